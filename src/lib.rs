@@ -1,0 +1,4 @@
+//! A virtual waiting room: one binary, or one tower layer, in front of a shop.
+
+mod clock;
+mod queue;

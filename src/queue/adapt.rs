@@ -1,0 +1,52 @@
+//! The rate that the shop's health allows.
+//!
+//! An overloaded shop piles up work, so latency follows the *sum* of past excess. Cutting by a fixed
+//! factor for as long as it is high would overshoot and swing. This is a proportional-integral
+//! controller instead: `base` drifts towards what the shop can bear, and the rate in force is `base`
+//! scaled by how far health is from the aim right now.
+
+use serde::{Deserialize, Serialize};
+
+use super::traffic::Traffic;
+use super::{Micros, SECOND, seconds};
+
+/// How often the rate is reconsidered.
+pub const PERIOD: Micros = 2 * SECOND;
+/// The controller aims below the target, so that ordinary noise stays under it.
+const AIM: f64 = 0.7;
+/// This share of 5xx answers counts as much as latency at the aim.
+const TOLERATED_ERRORS: f64 = 0.05;
+/// Fewer requests than this say nothing about a percentile.
+pub const ENOUGH_REQUESTS: u64 = 10;
+const PROPORTIONAL: f64 = 0.5;
+const INTEGRAL: f64 = 0.1;
+/// Limits on the log of health against the aim. Relief is trusted less than strain.
+const STRAIN_LIMITS: (f64, f64) = (-0.6, 2.0);
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Adapt {
+    pub target_latency: Micros,
+    pub min_admit: u64,
+}
+
+/// The controller's state, shared through the store. All zero until the first step.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Adapted {
+    pub admit: f64,
+    pub base: f64,
+    pub at: Micros,
+}
+
+impl Adapt {
+    /// One step, from the traffic since the last one. `ceiling` is the room's `admit`.
+    pub fn step(&self, state: Adapted, ceiling: u64, traffic: &Traffic, now: Micros) -> Adapted {
+        let (floor, ceiling) = (self.min_admit.min(ceiling) as f64, ceiling as f64);
+        let latency = traffic.p95().unwrap_or(0.0) / (AIM * seconds(self.target_latency));
+        let errors = traffic.error_share() / TOLERATED_ERRORS;
+        let strain = latency.max(errors).ln().clamp(STRAIN_LIMITS.0, STRAIN_LIMITS.1);
+
+        let base = if state.base > 0.0 { state.base } else { ceiling };
+        let base = (base * (-INTEGRAL * strain).exp()).max(floor).min(ceiling);
+        Adapted { admit: (base * (-PROPORTIONAL * strain).exp()).max(floor).min(ceiling), base, at: now }
+    }
+}

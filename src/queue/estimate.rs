@@ -1,0 +1,164 @@
+//! How long a position will wait, from the limit that binds and how the line has moved lately.
+
+use std::collections::VecDeque;
+
+use serde::{Deserialize, Serialize};
+
+use super::{MINUTE, Micros, Rate, SECOND, seconds};
+
+const SHORT_WINDOW: Micros = 2 * MINUTE;
+/// Slow rooms end few turns, so their turnover is measured over longer.
+const LONG_WINDOW: Micros = 15 * MINUTE;
+const ENOUGH_ENDS: u64 = 50;
+/// A cap that was reached this recently still counts as binding.
+const CAP_MEMORY: Micros = 20 * SECOND;
+
+/// Running totals for one room, over all nodes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
+pub struct Totals {
+    /// Tickets and passes given to newcomers.
+    pub joined: u64,
+    /// Turns begun.
+    pub offered: u64,
+    /// Turns whose visitor reached the shop.
+    pub entered: u64,
+    /// Turns that were offered and never used.
+    pub missed: u64,
+    /// Visitors who left the line or were set aside.
+    pub dropped: u64,
+    /// Turns ended, in any way.
+    pub ended: u64,
+}
+
+/// The line at one moment.
+#[derive(Clone, Copy, Debug)]
+pub struct Reading {
+    pub at: Micros,
+    pub waiting: u64,
+    pub active: u64,
+    /// Places left under `max_active`.
+    pub free: Option<u64>,
+    pub totals: Totals,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Mark {
+    at: Micros,
+    totals: Totals,
+    /// Visitor-seconds spent in line so far.
+    waited: f64,
+    /// Visitor-seconds spent in turns so far.
+    stayed: f64,
+}
+
+/// Turns readings, about one a second, into a [`Flow`].
+#[derive(Debug, Default)]
+pub struct FlowMeter {
+    marks: VecDeque<Mark>,
+    capped_at: Option<Micros>,
+}
+
+/// How the line moves. Each figure is per second.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Flow {
+    /// The share of the line that leaves it.
+    leaving: f64,
+    /// Offers that go unused, and so move the line on top of the rate.
+    missed: f64,
+    /// Set while `max_active` binds: how fast places come free, 0 when none has yet.
+    turnover: Option<f64>,
+}
+
+impl FlowMeter {
+    /// Forgets the past. A line that stood still says nothing of one that moves.
+    pub fn clear(&mut self) {
+        *self = Self::default();
+    }
+
+    pub fn read(&mut self, reading: Reading, rate: Option<Rate>) -> Flow {
+        let Reading { at, totals, .. } = reading;
+        let mut now = Mark { at, totals, waited: 0.0, stayed: 0.0 };
+        if let Some(last) = self.marks.back() {
+            now.waited = last.waited + reading.waiting as f64 * seconds(at - last.at);
+            now.stayed = last.stayed + reading.active as f64 * seconds(at - last.at);
+        }
+        self.marks.push_back(now);
+        while self.marks.front().is_some_and(|mark| mark.at < at - LONG_WINDOW || mark.at > at) {
+            self.marks.pop_front();
+        }
+        if reading.free == Some(0) || (rate.is_none() && reading.free.is_some()) {
+            self.capped_at = Some(at);
+        }
+
+        let recent = self.marks.partition_point(|mark| mark.at < at - SHORT_WINDOW);
+        let ends_since = |mark: &Mark| totals.ended.saturating_sub(mark.totals.ended);
+        let enough = self.marks.partition_point(|mark| ends_since(mark) >= ENOUGH_ENDS).saturating_sub(1);
+        let short = self.marks.get(recent).unwrap_or(&now);
+        let long = self.marks.get(recent.min(enough)).unwrap_or(&now);
+
+        let capped = self.capped_at.is_some_and(|capped_at| at - capped_at < CAP_MEMORY);
+        let places = (reading.active + reading.free.unwrap_or(0)) as f64;
+        Flow {
+            leaving: ratio(totals.dropped.saturating_sub(short.totals.dropped), now.waited - short.waited),
+            missed: ratio(totals.missed.saturating_sub(short.totals.missed), seconds(at - short.at)),
+            turnover: capped.then(|| places * ratio(ends_since(long), now.stayed - long.stayed)),
+        }
+    }
+}
+
+fn ratio(count: u64, exposure: f64) -> f64 {
+    if exposure > 0.0 { count as f64 / exposure } else { 0.0 }
+}
+
+impl Flow {
+    /// Seconds until `position` is offered a turn, if that can be known.
+    pub fn wait(&self, position: u64, rate: Option<Rate>, next_batch_in: Micros) -> Option<f64> {
+        let by_rate = rate.map(|rate| {
+            let per_second = rate.over(SECOND);
+            let ahead = position as f64 * per_second / (per_second + self.missed.min(per_second / 2.0));
+            if rate.batch {
+                seconds(next_batch_in) + ((ahead / rate.admit).ceil() - 1.0) * seconds(rate.every)
+            } else {
+                ahead / per_second
+            }
+        });
+        let if_all_stay = match self.turnover {
+            Some(turnover) if turnover > 0.0 => (position as f64 / turnover).max(by_rate.unwrap_or(0.0)),
+            Some(_) => return None,
+            None => by_rate?,
+        };
+        // Those ahead keep leaving while the visitor waits: dp/dt = -speed - leaving * p.
+        let thinning = self.leaving * if_all_stay;
+        Some(if thinning > 1e-6 { if_all_stay * thinning.ln_1p() / thinning } else { if_all_stay })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const RATE: Rate = Rate { admit: 750.0, every: 10 * SECOND, burst: 75.0, batch: false };
+
+    #[test]
+    fn at_750_every_10_seconds_number_12000_waits_160_seconds() {
+        assert_eq!(Flow::default().wait(12_000, Some(RATE), 0), Some(160.0));
+    }
+
+    #[test]
+    fn in_batches_the_wait_runs_to_the_start_of_ones_own_batch() {
+        let wait = |position| Flow::default().wait(position, Some(Rate { batch: true, ..RATE }), 4 * SECOND);
+        assert_eq!([wait(1), wait(750), wait(751)], [Some(4.0), Some(4.0), Some(14.0)]);
+    }
+
+    #[test]
+    fn a_full_room_is_estimated_from_its_turnover_once_a_turn_has_ended() {
+        let mut meter = FlowMeter::default();
+        let mut wait_at = |second, ended| {
+            let totals = Totals { ended, ..Totals::default() };
+            let reading = Reading { at: second * SECOND, waiting: 500, active: 100, free: Some(0), totals };
+            meter.read(reading, Some(RATE)).wait(200, Some(RATE), 0)
+        };
+        assert_eq!(wait_at(0, 0), None);
+        assert_eq!(wait_at(10, 20), Some(100.0));
+    }
+}

@@ -1,0 +1,57 @@
+//! The name under which a visitor stands in a line.
+
+use std::fmt;
+
+use aws_lc_rs::digest;
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
+/// 14 characters are the most that Redis fits in a 16-byte allocation.
+const LENGTH: usize = 14;
+const ALPHABET: &[u8; 64] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_";
+
+/// 84 bits as URL-safe text: random, or a hash of the user where a room has `identity`.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct VisitorId([u8; LENGTH]);
+
+impl VisitorId {
+    pub fn random() -> Self {
+        Self::from_bits(rand::random())
+    }
+
+    /// The hash has no key, so that a user keeps one id across key rotations.
+    pub fn of_user(user: &str) -> Self {
+        let hash = digest::digest(&digest::SHA256, user.as_bytes());
+        Self::from_bits(hash.as_ref().iter().fold(0, |bits, byte| bits << 8 | u128::from(*byte)))
+    }
+
+    pub fn from_bits(bits: u128) -> Self {
+        Self(std::array::from_fn(|place| ALPHABET[(bits >> (6 * place)) as usize % 64]))
+    }
+
+    pub fn parse(text: &str) -> Option<Self> {
+        let bytes: [u8; LENGTH] = text.as_bytes().try_into().ok()?;
+        bytes.iter().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(byte)).then_some(Self(bytes))
+    }
+
+    pub fn as_str(&self) -> &str {
+        std::str::from_utf8(&self.0).unwrap_or_default()
+    }
+}
+
+impl fmt::Debug for VisitorId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.as_str())
+    }
+}
+
+impl Serialize for VisitorId {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.as_str())
+    }
+}
+
+impl<'de> Deserialize<'de> for VisitorId {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::parse(<&str>::deserialize(deserializer)?).ok_or_else(|| de::Error::custom("not a visitor id"))
+    }
+}
