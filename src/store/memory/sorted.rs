@@ -1,0 +1,117 @@
+//! A sorted set of visitors, ordered as Redis orders one: by score, then by id.
+
+use std::collections::HashMap;
+
+use crate::queue::{Micros, VisitorId};
+
+type Member = (Micros, VisitorId);
+
+/// Runs are split at this length. Finding a rank adds up their lengths.
+const RUN: usize = 1024;
+
+#[derive(Clone, Debug, Default)]
+pub struct SortedSet {
+    scores: HashMap<VisitorId, Micros>,
+    /// Sorted, and none empty.
+    runs: Vec<Vec<Member>>,
+}
+
+impl SortedSet {
+    pub fn len(&self) -> u64 {
+        self.scores.len() as u64
+    }
+
+    pub fn score(&self, id: VisitorId) -> Option<Micros> {
+        self.scores.get(&id).copied()
+    }
+
+    /// The run in which `member` is or belongs, and its place there.
+    fn locate(&self, member: Member) -> (usize, usize) {
+        let run = self.runs.partition_point(|run| run.last().is_some_and(|last| *last < member));
+        let run = run.min(self.runs.len().saturating_sub(1));
+        (run, self.runs.get(run).map_or(0, |members| members.partition_point(|other| *other < member)))
+    }
+
+    pub fn insert(&mut self, id: VisitorId, score: Micros) {
+        self.remove(id);
+        self.scores.insert(id, score);
+        let (run, place) = self.locate((score, id));
+        let Some(members) = self.runs.get_mut(run) else { return self.runs.push(vec![(score, id)]) };
+        members.insert(place, (score, id));
+        if members.len() == RUN {
+            let back = members.split_off(RUN / 2);
+            members.shrink_to_fit();
+            self.runs.insert(run + 1, back);
+        }
+    }
+
+    pub fn remove(&mut self, id: VisitorId) -> Option<Micros> {
+        let score = self.scores.remove(&id)?;
+        let (run, place) = self.locate((score, id));
+        self.runs[run].remove(place);
+        if self.runs[run].is_empty() {
+            self.runs.remove(run);
+        }
+        Some(score)
+    }
+
+    /// 1 is first.
+    pub fn position(&self, id: VisitorId, score: Micros) -> u64 {
+        let (run, place) = self.locate((score, id));
+        (self.scores.len() - self.runs.iter().skip(run).map(Vec::len).sum::<usize>() + place + 1) as u64
+    }
+
+    /// The scores at `positions`, which must rise.
+    pub fn sample(&self, positions: impl Iterator<Item = u64>) -> Vec<(Micros, u64)> {
+        let (mut runs, mut passed) = (self.runs.iter().peekable(), 0);
+        positions
+            .filter_map(|position| {
+                while let Some(run) = runs.next_if(|run| passed + run.len() < position as usize) {
+                    passed += run.len();
+                }
+                Some((runs.peek()?.get(position as usize - passed - 1)?.0, position))
+            })
+            .collect()
+    }
+
+    /// The members whose score is above `score`, in order.
+    pub fn above(&self, score: Micros) -> impl Iterator<Item = Member> {
+        let first = self.runs.partition_point(|run| run.last().is_some_and(|last| last.0 <= score));
+        self.runs.iter().skip(first).flatten().copied().skip_while(move |member| member.0 <= score)
+    }
+
+    /// The first `limit` members whose score is at most `score`.
+    pub fn up_to(&self, score: Micros, limit: usize) -> Vec<Member> {
+        self.runs.iter().flatten().copied().take_while(|member| member.0 <= score).take(limit).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use rand::{RngExt, SeedableRng, rngs::StdRng};
+
+    use super::*;
+
+    #[test]
+    fn ranks_match_a_plain_sort_across_many_runs() {
+        let mut rng = StdRng::seed_from_u64(3);
+        let (mut set, mut model) = (SortedSet::default(), BTreeMap::new());
+        for _ in 0..20_000 {
+            let (id, score) = (VisitorId::from_bits(rng.random_range(0..6000)), rng.random_range(0..3000));
+            if rng.random_bool(0.3) {
+                assert_eq!(set.remove(id), model.remove(&id));
+            } else {
+                set.insert(id, score);
+                model.insert(id, score);
+            }
+        }
+        let mut sorted: Vec<Member> = model.into_iter().map(|(id, score)| (score, id)).collect();
+        sorted.sort();
+        assert_eq!(set.above(-1).collect::<Vec<_>>(), sorted);
+        for ((position, (score, id)), sampled) in (1..).zip(sorted).zip(set.sample(1..=set.len())) {
+            assert_eq!((set.position(id, score), sampled), (position, (score, position)));
+        }
+    }
+}

@@ -1,0 +1,33 @@
+-- Spends each turn on one item. The count and the stream entry change together.
+-- Input  [Claim]
+-- Reply  [Claimed]
+
+---@param claim_id string
+local function item_json(claim_id)
+  return encode({ item = { claim_id = claim_id, sold = state.sold } })
+end
+
+return reply_to_each(function(claim)
+  local id = claim.id
+  local earlier = redis.call("HGET", BUYERS, id)
+  if earlier and earlier ~= "" then
+    return item_json(earlier)
+  end
+  if state.halt == HALTED or now < state.settle_until then
+    return '"retry"'
+  end
+  if unsold() == 0 then
+    return '"sold_out"'
+  end
+  local turn = read_turn(id)
+  if not turn or is_spent(id, claim.number) or has_bought(id) then
+    return '"no_turn"'
+  end
+  close_turn(id, false)
+  if turn.stage == "held" then
+    count("entered")
+  end
+  record_sale(id, 1, given(claim.user), claim.claim_id)
+  spend(id, stamp(), "done")
+  return item_json(claim.claim_id)
+end)
