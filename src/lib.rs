@@ -3,3 +3,4 @@
 mod clock;
 mod queue;
 mod store;
+mod token;

@@ -1,0 +1,97 @@
+//! A token's JSON.
+
+use std::borrow::Cow;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Progress, Stage, Token, Unreadable};
+use crate::queue::{Micros, SECOND, VisitorId, seconds};
+
+const FORMAT: u32 = 1;
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Kind {
+    Ticket,
+    Held,
+    Taken,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Claims<'a> {
+    v: u32,
+    aud: &'a str,
+    sub: VisitorId,
+    kind: Kind,
+    n: Micros,
+    iat: f64,
+    exp: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    score: Option<Micros>,
+    /// A ticket's `due`, a held turn's `until`, or when the turn was taken.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    at: Option<Micros>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    first: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pos: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    user: Option<Cow<'a, str>>,
+}
+
+#[derive(Deserialize)]
+struct Version {
+    v: u32,
+}
+
+impl<'a> Claims<'a> {
+    pub fn of(room: &'a str, token: &'a Token, score: Option<Micros>) -> Self {
+        let (kind, at, progress) = match token.stage {
+            Stage::Ticket(progress) => (Kind::Ticket, progress.due, progress),
+            Stage::Held { until } => (Kind::Held, Some(until), Progress::default()),
+            Stage::Taken { at } => (Kind::Taken, Some(at), Progress::default()),
+        };
+        Self {
+            v: FORMAT,
+            aud: room,
+            sub: token.id,
+            kind,
+            n: token.number,
+            iat: seconds(token.reported_at),
+            exp: seconds(token.expires_at),
+            score,
+            at,
+            first: progress.first,
+            pos: progress.lowest,
+            user: token.user.as_deref().map(Cow::Borrowed),
+        }
+    }
+
+    pub fn read(room: &str, json: &'a str) -> Result<Token, Unreadable> {
+        match serde_json::from_str::<Self>(json) {
+            Ok(claims) if claims.v == FORMAT && claims.aud == room => {
+                claims.token().ok_or(Unreadable::Invalid)
+            }
+            _ if serde_json::from_str(json).is_ok_and(|Version { v }| v > FORMAT) => Err(Unreadable::Newer),
+            _ => Err(Unreadable::Invalid),
+        }
+    }
+
+    fn token(self) -> Option<Token> {
+        let exact = |seconds: f64| (seconds * SECOND as f64).round() as Micros;
+        let stage = match self.kind {
+            Kind::Ticket => Stage::Ticket(Progress { first: self.first, lowest: self.pos, due: self.at }),
+            Kind::Held => Stage::Held { until: self.at? },
+            Kind::Taken => Stage::Taken { at: self.at? },
+        };
+        Some(Token {
+            id: self.sub,
+            number: self.n,
+            score: self.score,
+            reported_at: exact(self.iat),
+            expires_at: exact(self.exp),
+            user: self.user.map(Cow::into_owned),
+            stage,
+        })
+    }
+}
