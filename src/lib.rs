@@ -2,5 +2,7 @@
 
 mod clock;
 mod queue;
+mod room;
+mod scheduler;
 mod store;
 mod token;
