@@ -1,0 +1,188 @@
+//! What a config will do, in plain words, and what in it is risky.
+
+use super::{Config, RoomConfig, Secret};
+use crate::queue::{Early, Micros, Overrides, Rules, span_text};
+use crate::room::WhenDown;
+use crate::store::redis::describe_url;
+
+fn time_text(time: Micros) -> String {
+    jiff::Timestamp::from_microsecond(time)
+        .map(|time| time.strftime("%F %T UTC").to_string())
+        .unwrap_or_default()
+}
+
+impl Config {
+    pub(crate) fn explanation(&self) -> String {
+        let mut lines = Vec::new();
+        let scheme = if self.tls.is_some() { "https" } else { "http" };
+        lines.extend(
+            self.upstream
+                .iter()
+                .map(|shop| format!("Listens on {scheme}://{}, in front of {shop}.", self.listen)),
+        );
+        lines.push(match &self.redis {
+            Some(redis) => format!(
+                "Keeps its lines in Redis at {}, under \"{}:\".",
+                describe_url(&redis.url),
+                redis.prefix
+            ),
+            None => "Keeps its lines in memory, for this one node.".into(),
+        });
+        if let Some(room) = self.rooms.first().filter(|_| self.redis.is_some()) {
+            lines.push(match room.settings.when_down {
+                WhenDown::Trickle => "While Redis is down, the oldest tickets keep entering.".into(),
+                WhenDown::Hold => "While Redis is down, nobody is admitted.".into(),
+                WhenDown::Open { after } => {
+                    format!("Once Redis has been down for {}, everyone is admitted.", span_text(after))
+                }
+            });
+        }
+        if let Secret::Kept(path) = &self.secret {
+            lines.push(format!("Makes its own secret, and keeps it in {}.", path.display()));
+        }
+        lines.extend(
+            self.admin
+                .iter()
+                .map(|admin| format!("Serves the dashboard and the admin API on http://{}.", admin.listen)),
+        );
+        for room in &self.rooms {
+            lines.push(format!("\nRoom {}:", room.name));
+            lines.extend(room.explanation().into_iter().map(|line| format!("  {line}")));
+        }
+        lines.join("\n")
+    }
+
+    pub(crate) fn warnings(&self) -> Vec<String> {
+        let mut warnings = Vec::new();
+        if let Some(admin) = &self.admin {
+            if !admin.listen.ip().is_loopback() {
+                warnings.push(
+                    "the admin listener is plain HTTP and not on loopback. Keep it on a private network"
+                        .into(),
+                );
+            }
+            if admin.token.as_ref().is_some_and(|token| token.len() < 16) {
+                warnings.push(
+                    "`admin.token` is short enough to guess. Use 16 characters or more, or leave it out"
+                        .into(),
+                );
+            }
+        }
+        if self.trusted_proxies.iter().any(|range| range.prefix_len() == 0) {
+            warnings.push("`trusted_proxies` trusts everyone, so any client can choose its address. List only your balancers".into());
+        }
+        for room in &self.rooms {
+            warnings
+                .extend(room.warnings().into_iter().map(|warning| format!("room {}: {warning}", room.name)));
+        }
+        warnings
+    }
+}
+
+impl RoomConfig {
+    fn explanation(&self) -> Vec<String> {
+        let rules = self.settings.rules.overridden(&Overrides::default());
+        let hosts: Vec<&str> = self.hosts.iter().map(|host| host.as_str()).collect();
+        let hosts = if hosts.is_empty() { "every host".into() } else { hosts.join(", ") };
+        let paths: Vec<&str> = self.paths.iter().map(|path| path.as_str()).collect();
+        let mut lines = vec![format!("Covers {} on {hosts}.", paths.join(", "))];
+        if !self.bypass.is_empty() {
+            lines.push(format!("Lets through whatever fits one of its {} bypass rules.", self.bypass.len()));
+        }
+        lines.extend(rules.rate(0.0).map(|rate| {
+            let pace = if rate.batch {
+                "as one batch".into()
+            } else {
+                format!("evenly, and up to {} at once after a lull", rate.burst)
+            };
+            format!("Admits {} visitors every {}, {pace}.", rate.admit, span_text(rate.every))
+        }));
+        lines.extend(self.settings.adapt.map(|adapt| {
+            format!(
+                "Slows to as few as {} when the shop's p95 latency nears {}, or it fails.",
+                adapt.min_admit,
+                span_text(adapt.target_latency)
+            )
+        }));
+        lines.extend(rules.max_active.map(|cap| format!("Lets at most {cap} shop at one time.")));
+        let longest = rules
+            .max_session
+            .map(|longest| format!(", or {} in all", span_text(longest)))
+            .unwrap_or_default();
+        let (hold, idle) = (span_text(rules.hold_turn), span_text(rules.idle_timeout));
+        lines.push(format!("Holds a turn for {hold}, and ends it after {idle} with no request{longest}."));
+        let (absent, keep) = (span_text(rules.absent_after), span_text(rules.keep_place));
+        lines.push(format!(
+            "Sets aside a visitor who is silent for {absent}, and keeps their place for {keep}."
+        ));
+        lines.extend(self.done_when.iter().map(|rule| {
+            format!(
+                "Ends a turn and counts {} sold when {:?} {} answers {:?}.",
+                rule.items,
+                rule.methods,
+                rule.path.as_str(),
+                rule.status
+            )
+        }));
+        lines.extend(rules.opens_at.map(|opens_at| {
+            let early = match rules.early {
+                Early::Lottery => "get a random order",
+                Early::Fifo => "line up as they arrive",
+                Early::Refuse => "get no ticket",
+            };
+            format!("Opens at {}. Those who come earlier {early}.", time_text(opens_at))
+        }));
+        lines.extend(rules.closes_at.map(|closes_at| format!("Closes at {}.", time_text(closes_at))));
+        lines.extend(rules.stock.map(|stock| format!("Has {stock} items, and each turn reserves one.")));
+        lines.extend(self.claims.then(|| "Takes claims at POST /_ropeline/claim.".into()));
+        lines.extend(
+            self.identity
+                .as_ref()
+                .map(|_| "Needs a login, and gives each user one place and one purchase.".into()),
+        );
+        lines
+    }
+
+    fn warnings(&self) -> Vec<&'static str> {
+        let Rules { max_active, max_session, stock, opens_at, closes_at, early, .. } = self.settings.rules;
+        let (rules, now) = (&self.settings.rules, jiff::Timestamp::now().as_microsecond());
+        let sells = stock.is_some() || self.claims;
+        let risks = [
+            (
+                max_active.is_some() && max_session.is_none() && stock.is_none(),
+                "with `max_active` and no `max_session`, open tabs can keep every place for ever. Set `max_session`",
+            ),
+            (
+                opens_at.is_some() && early == Early::Lottery && self.identity.is_none(),
+                "a lottery without `identity` rewards holding many tickets. Add `identity`, or set early = \"fifo\"",
+            ),
+            (
+                sells && !self.settings.shared,
+                "the embedded store forgets sales in a restart, and would sell the stock again. Set `store.url`",
+            ),
+            (
+                stock.is_some() && !self.claims && self.done_when.is_empty(),
+                "nothing here counts a sale against `stock`. Add `done_when`, unless the shop sends Ropeline-Done",
+            ),
+            (self.claims && stock.is_none(), "claims never run out without `stock`"),
+            (
+                self.claims && self.identity.is_none(),
+                "without `identity`, one person can claim once for each ticket",
+            ),
+            (
+                closes_at.is_some_and(|closes_at| closes_at <= now),
+                "`closes_at` has passed, so nobody will be admitted",
+            ),
+            (rules.batch && rules.burst.is_some(), "`burst` does nothing with pace = \"batch\""),
+            (
+                rules.keep_place < rules.absent_after,
+                "`keep_place` is shorter than `absent_after`, so a ticket can expire between two polls. Raise it",
+            ),
+            (
+                matches!(self.settings.when_down, WhenDown::Open { .. }) && stock.is_none(),
+                "with when_down = \"open\", a Redis outage sends the whole line to the shop",
+            ),
+        ];
+        risks.into_iter().filter_map(|(applies, warning)| applies.then_some(warning)).collect()
+    }
+}

@@ -1,0 +1,194 @@
+//! The config file and the environment, as checked types. `docs/config.md` is the reference.
+
+mod explain;
+mod read;
+mod reader;
+mod room;
+mod secret_file;
+#[cfg(test)]
+mod tests;
+mod tls;
+pub(crate) mod values;
+
+use std::fmt;
+use std::io::Read;
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use ipnet::IpNet;
+pub(crate) use room::{Bypass, DoneWhen, Identity, Look, RoomConfig};
+
+use crate::parse::host::Pattern;
+use crate::store::redis::Address;
+
+/// The file that `ropeline init` writes.
+pub(crate) const STARTER: &str = include_str!("../../config.toml");
+const MAX_FILE: u64 = 4 << 20;
+
+/// A checked configuration.
+///
+/// [`Config::load`] reads a file, and [`str::parse`] reads TOML text. `ROPELINE_SECRET`,
+/// `ROPELINE_REDIS_URL` and `ROPELINE_ADMIN_TOKEN` take precedence over both.
+#[derive(Clone)]
+pub struct Config {
+    pub(crate) listen: SocketAddr,
+    pub(crate) secret: Secret,
+    pub(crate) previous_secrets: Vec<String>,
+    pub(crate) trusted_proxies: Vec<IpNet>,
+    pub(crate) ungated_hosts: Vec<Pattern>,
+    pub(crate) cors_origins: Vec<String>,
+    pub(crate) tls: Option<Arc<rustls::ServerConfig>>,
+    pub(crate) upstream: Option<Upstream>,
+    pub(crate) redis: Option<Redis>,
+    pub(crate) admin: Option<Admin>,
+    pub(crate) limits: Limits,
+    pub(crate) cookie: Cookie,
+    pub(crate) log: Log,
+    pub(crate) rooms: Vec<Arc<RoomConfig>>,
+}
+
+#[derive(Clone)]
+pub(crate) enum Secret {
+    Given(String),
+    /// Made on first use, and kept in this file.
+    Kept(PathBuf),
+}
+
+#[derive(Clone)]
+pub(crate) struct Upstream {
+    /// As in a URL, so an IPv6 address has its brackets.
+    pub host: String,
+    pub port: u16,
+    pub tls: Option<Arc<rustls::ClientConfig>>,
+    pub timeout: Duration,
+}
+
+#[derive(Clone)]
+pub(crate) struct Redis {
+    pub url: String,
+    pub address: Address,
+    pub prefix: String,
+}
+
+#[derive(Clone)]
+pub(crate) struct Admin {
+    pub listen: SocketAddr,
+    pub token: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Limits {
+    pub joins_per_minute: u32,
+    pub requests_per_second: u32,
+    pub max_connections: usize,
+    pub max_event_streams: usize,
+    pub head_timeout: Duration,
+    pub keep_alive: Duration,
+    pub stall_timeout: Duration,
+    pub shutdown_notice: Duration,
+    pub shutdown_timeout: Duration,
+}
+
+/// The cookie's attributes, as they follow its value.
+#[derive(Clone, Debug)]
+pub(crate) struct Cookie {
+    pub over_http: String,
+    pub over_https: String,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Log {
+    pub json: bool,
+    pub access: bool,
+}
+
+/// Why a configuration cannot be used. Its text names each cause and its fix, and holds no secret.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Error(pub(crate) String);
+
+/// What a config needs from outside its text.
+pub(crate) struct Context<'a> {
+    /// Starts each message.
+    pub name: &'a str,
+    /// Where relative paths start.
+    pub directory: &'a Path,
+    pub variable: &'a dyn Fn(&str) -> Option<String>,
+    pub needs_upstream: bool,
+}
+
+impl<'a> Context<'a> {
+    pub fn named(name: &'a str) -> Self {
+        Self { name, directory: Path::new(""), variable: &environment, needs_upstream: false }
+    }
+}
+
+fn environment(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.trim().is_empty())
+}
+
+fn read_file(path: &Path, limit: u64) -> std::io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    std::fs::File::open(path)?.take(limit + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > limit {
+        return Err(std::io::Error::other(format!("it is over the limit of {} KiB", limit >> 10)));
+    }
+    Ok(bytes)
+}
+
+impl Config {
+    /// Reads a config file. Paths in it start from its directory.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
+        Self::from_file(path.as_ref(), false)
+    }
+
+    pub(crate) fn from_file(path: &Path, needs_upstream: bool) -> Result<Self, Error> {
+        let name = &path.display().to_string();
+        let bytes = read_file(path, MAX_FILE).map_err(|error| {
+            Error(format!(
+                "cannot read {name}: {error}. `ropeline init` writes a config, and --config names another"
+            ))
+        })?;
+        let text = String::from_utf8(bytes)
+            .map_err(|_| Error(format!("{name} is not UTF-8 text. Save it again with the encoding UTF-8")))?;
+        let directory = path.parent().unwrap_or(Path::new(""));
+        Self::read(&text, &Context { directory, needs_upstream, ..Context::named(name) })
+    }
+
+    /// The signing secret. If none is given, this makes the secret file or reads it.
+    pub(crate) fn secret(&self) -> Result<String, Error> {
+        match &self.secret {
+            Secret::Given(secret) => Ok(secret.clone()),
+            Secret::Kept(path) => secret_file::read_or_make(path),
+        }
+    }
+}
+
+/// With no `secret` and no `secret_file`, a config from text signs with a secret that ends with the process.
+impl FromStr for Config {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        let mut config = Self::read(text, &Context::named("config"))?;
+        if matches!(&config.secret, Secret::Kept(path) if path == Path::new(secret_file::DEFAULT_NAME)) {
+            config.secret = Secret::Given(crate::token::new_secret());
+        }
+        Ok(config)
+    }
+}
+
+impl fmt::Debug for Config {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let rooms: Vec<&str> = self.rooms.iter().map(|room| room.name.as_str()).collect();
+        f.debug_struct("Config").field("rooms", &rooms).finish_non_exhaustive()
+    }
+}
+
+impl fmt::Display for Upstream {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}://{}:{}", if self.tls.is_some() { "https" } else { "http" }, self.host, self.port)
+    }
+}

@@ -1,0 +1,257 @@
+//! Walks a TOML document and collects every mistake, each with its line and key.
+//! serde would stop at the first.
+
+use std::cell::RefCell;
+
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+
+use super::{Context, Error};
+
+pub type Parsed<T> = Result<T, String>;
+const MAX_SHOWN: usize = 50;
+
+struct Mistake {
+    /// The byte offset, if the mistake is in the text.
+    at: Option<usize>,
+    key: String,
+    fix: Fix,
+}
+
+enum Fix {
+    Said(String),
+    /// Depends on the other tables' keys, which are not all known yet.
+    UnknownKey {
+        name: String,
+        known: Vec<&'static str>,
+    },
+}
+
+pub struct Reader<'a> {
+    text: &'a str,
+    pub context: &'a Context<'a>,
+    mistakes: RefCell<Vec<Mistake>>,
+    /// Each key that has been asked for, and its table.
+    homes: RefCell<Vec<(&'static str, String)>>,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(text: &'a str, context: &'a Context<'a>) -> Self {
+        Self { text, context, mistakes: RefCell::default(), homes: RefCell::default() }
+    }
+
+    fn line_of(&self, at: usize) -> usize {
+        self.text.bytes().take(at).filter(|byte| *byte == b'\n').count() + 1
+    }
+
+    /// The message never quotes the line, which may hold a secret.
+    pub fn parse(&self) -> Result<DeTable<'a>, Error> {
+        DeTable::parse(self.text).map(Spanned::into_inner).map_err(|error| {
+            let number = self.line_of(error.span().map_or(0, |span| span.start));
+            let line = self.text.lines().nth(number - 1).unwrap_or_default();
+            let is_key = |key: &&str| {
+                !key.is_empty() && key.chars().all(|c| c.is_ascii_lowercase() || "_.".contains(c))
+            };
+            let key = line.split_once('=').map(|(key, _)| key.trim()).filter(is_key);
+            let hint = match error.message() {
+                _ if line.contains(['“', '”', '‘', '’']) => "Use straight quotes, not curly ones",
+                _ if line.contains(['\u{a0}', '\u{3000}', '\u{200b}']) => {
+                    "The line has an unusual space: type it again"
+                }
+                message if message.contains("duplicate") => "Keep only one of the two",
+                message if message.contains("escape") || message.contains("unicode") => {
+                    "Put text with a backslash in 'single quotes'"
+                }
+                _ => "Write key = value, with text, addresses and durations in \"quotes\"",
+            };
+            let key = key.map(|key| format!(" {key}:")).unwrap_or_default();
+            Error(format!("{}, line {number}:{key} {}. {hint}", self.context.name, error.message().trim()))
+        })
+    }
+
+    pub fn root(&'a self, table: &'a DeTable<'a>) -> Section<'a> {
+        Section { reader: self, table: Some(table), path: String::new(), at: None, known: RefCell::default() }
+    }
+
+    pub fn finish(&self) -> Result<(), Error> {
+        let mut mistakes = self.mistakes.borrow_mut();
+        mistakes.sort_by_key(|mistake| mistake.at.unwrap_or(usize::MAX));
+        let mut lines: Vec<String> =
+            mistakes.iter().take(MAX_SHOWN).map(|mistake| self.describe(mistake)).collect();
+        if mistakes.len() > MAX_SHOWN {
+            lines.push(format!("and {} more mistakes", mistakes.len() - MAX_SHOWN));
+        }
+        if lines.is_empty() { Ok(()) } else { Err(Error(lines.join("\n"))) }
+    }
+
+    fn describe(&self, mistake: &Mistake) -> String {
+        let line = mistake.at.map(|at| format!(", line {}", self.line_of(at))).unwrap_or_default();
+        let fix = match &mistake.fix {
+            Fix::Said(fix) => fix.clone(),
+            Fix::UnknownKey { name, known } => format!("unknown key. {}", self.suggest(name, known)),
+        };
+        format!("{}{line}: {}: {fix}", self.context.name, mistake.key.escape_debug())
+    }
+
+    fn suggest(&self, name: &str, known: &[&'static str]) -> String {
+        match (self.homes.borrow().iter().find(|(key, _)| *key == name), closest(name, known.iter().copied()))
+        {
+            (Some((_, table)), _) if table.is_empty() => "Move it to the top, above the first [table]".into(),
+            (Some((_, table)), _) => format!("It belongs under [{table}]"),
+            (None, Some(key)) => format!("Did you mean `{key}`?"),
+            (None, None) => format!("The keys here are {}", known.join(", ")),
+        }
+    }
+}
+
+pub fn closest<'a>(typed: &str, choices: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+    let typed: String = typed.chars().take(64).flat_map(char::to_lowercase).collect();
+    let scored = choices.map(|choice| (strsim::jaro_winkler(&typed, choice), choice));
+    scored.filter(|(score, _)| *score > 0.8).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, choice)| choice)
+}
+
+/// One table. When it is dropped, any key that nobody asked for is a mistake.
+pub struct Section<'a> {
+    pub reader: &'a Reader<'a>,
+    table: Option<&'a DeTable<'a>>,
+    path: String,
+    at: Option<usize>,
+    known: RefCell<Vec<&'static str>>,
+}
+
+impl<'a> Section<'a> {
+    pub fn is_present(&self) -> bool {
+        self.table.is_some()
+    }
+
+    pub fn has(&self, key: &str) -> bool {
+        self.raw(key).is_some()
+    }
+
+    fn raw(&self, key: &str) -> Option<&'a Spanned<DeValue<'a>>> {
+        self.table?.get(key)
+    }
+
+    fn value(&self, key: &'static str) -> Option<&'a Spanned<DeValue<'a>>> {
+        if !self.known.borrow().contains(&key) {
+            self.known.borrow_mut().push(key);
+        }
+        let mut homes = self.reader.homes.borrow_mut();
+        if homes.iter().all(|(known, _)| *known != key) {
+            homes.push((key, self.path.clone()));
+        }
+        self.raw(key)
+    }
+
+    fn path_to(&self, key: &str) -> String {
+        if self.path.is_empty() || key.is_empty() {
+            format!("{}{key}", self.path)
+        } else {
+            format!("{}.{key}", self.path)
+        }
+    }
+
+    fn record(&self, at: Option<usize>, key: &str, fix: Fix) {
+        self.reader.mistakes.borrow_mut().push(Mistake { at, key: self.path_to(key), fix });
+    }
+
+    /// With an empty `key`, the mistake is the table's.
+    pub fn mistake(&self, key: &str, fix: impl Into<String>) {
+        self.record(self.raw(key).map(|value| value.span().start).or(self.at), key, Fix::Said(fix.into()));
+    }
+
+    pub fn require(&self, key: &str, example: &str) {
+        if !self.has(key) {
+            self.mistake(key, format!("is missing. Add it, as in {key} = {example}"));
+        }
+    }
+
+    pub fn get<T>(&self, key: &'static str, parse: impl FnOnce(&DeValue<'_>) -> Parsed<T>) -> Option<T> {
+        parse(self.value(key)?.get_ref()).map_err(|fix| self.mistake(key, fix)).ok()
+    }
+
+    /// Like [`Self::get`], but the environment variable comes first.
+    pub fn get_or_variable<T>(
+        &self,
+        key: &'static str,
+        variable: &str,
+        parse: impl FnOnce(&DeValue<'_>) -> Parsed<T>,
+    ) -> Option<T> {
+        let Some(text) = (self.reader.context.variable)(variable) else { return self.get(key, parse) };
+        self.value(key);
+        let refuse = |fix| {
+            self.reader.mistakes.borrow_mut().push(Mistake {
+                at: None,
+                key: variable.into(),
+                fix: Fix::Said(fix),
+            })
+        };
+        parse(&DeValue::String(text.into())).map_err(refuse).ok()
+    }
+
+    /// A lone value counts as a list of one.
+    fn items(&self, key: &'static str) -> &'a [Spanned<DeValue<'a>>] {
+        let Some(value) = self.value(key) else { return &[] };
+        value.get_ref().as_array().map_or(std::slice::from_ref(value), |array| array)
+    }
+
+    pub fn list<T>(&self, key: &'static str, parse: impl Fn(&DeValue<'_>) -> Parsed<T>) -> Vec<T> {
+        let parse = |item: &Spanned<DeValue<'_>>| {
+            parse(item.get_ref())
+                .map_err(|fix| self.record(Some(item.span().start), key, Fix::Said(fix)))
+                .ok()
+        };
+        self.items(key).iter().filter_map(parse).collect()
+    }
+
+    fn child(&self, key: &str, value: Option<&'a Spanned<DeValue<'a>>>) -> Self {
+        let (table, at) =
+            (value.and_then(|value| value.get_ref().as_table()), value.map(|value| value.span().start));
+        let path = self.path_to(key);
+        if value.is_some() && table.is_none() {
+            self.record(
+                at,
+                key,
+                Fix::Said(format!(
+                    "must be a table: [{path}] on a line with its keys below, or {{ key = value }}"
+                )),
+            );
+        }
+        Section { reader: self.reader, table, path, at, known: RefCell::default() }
+    }
+
+    pub fn section(&self, key: &'static str) -> Self {
+        self.child(key, self.value(key))
+    }
+
+    /// The tables in a list.
+    pub fn sections(&self, key: &'static str) -> impl Iterator<Item = Self> {
+        self.items(key).iter().map(move |item| self.child(key, Some(item))).filter(Self::is_present)
+    }
+
+    /// The tables in a table whose keys are the operator's, in the file's order.
+    pub fn named_sections(mut self) -> Vec<(&'a str, Self)> {
+        let mut entries: Vec<_> = self.table.take().into_iter().flatten().collect();
+        entries.sort_by_key(|(name, _)| name.span().start);
+        let named = entries
+            .into_iter()
+            .map(|(name, value)| (&**name.get_ref(), self.child(name.get_ref(), Some(value))));
+        named.filter(|(_, section)| section.is_present()).collect()
+    }
+}
+
+impl Drop for Section<'_> {
+    fn drop(&mut self) {
+        let known = self.known.borrow();
+        for (key, _) in self.table.into_iter().flatten() {
+            let name: &str = key.get_ref();
+            if !known.contains(&name) {
+                self.record(
+                    Some(key.span().start),
+                    name,
+                    Fix::UnknownKey { name: name.into(), known: known.clone() },
+                );
+            }
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! Certificates and keys.
+
+use std::sync::Arc;
+
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::{ClientConfig, RootCertStore, ServerConfig};
+
+use super::reader::{Parsed, Section};
+use super::{read_file, values};
+
+const MAX_PEM: u64 = 1 << 20;
+
+impl Section<'_> {
+    /// Reads the file that a key names.
+    pub fn file<T>(
+        &self,
+        key: &'static str,
+        limit: u64,
+        parse: impl FnOnce(Vec<u8>) -> Parsed<T>,
+    ) -> Option<T> {
+        self.get(key, |value| parse(self.file_named(values::text(value)?, limit)?))
+    }
+
+    pub fn file_named(&self, name: &str, limit: u64) -> Parsed<Vec<u8>> {
+        let path = self.reader.context.directory.join(name.trim());
+        read_file(&path, limit).map_err(|error| {
+            format!("cannot read {}: {error}. Paths start at the config's directory", path.display())
+        })
+    }
+}
+
+/// Windows editors put a byte-order mark first, which would hide the first PEM block.
+pub fn without_mark(bytes: &[u8]) -> &[u8] {
+    bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes)
+}
+
+fn certificates(pem: Vec<u8>) -> Parsed<Vec<CertificateDer<'static>>> {
+    let chain = CertificateDer::pem_slice_iter(without_mark(&pem)).collect::<Result<Vec<_>, _>>();
+    chain
+        .ok()
+        .filter(|chain| !chain.is_empty())
+        .ok_or_else(|| "must name a PEM file that has BEGIN CERTIFICATE".into())
+}
+
+pub fn server(section: Section<'_>) -> Option<Arc<ServerConfig>> {
+    let chain = section.file("cert", MAX_PEM, certificates);
+    let key = section.file("key", MAX_PEM, |pem| {
+        PrivateKeyDer::from_pem_slice(without_mark(&pem))
+            .map_err(|_| "must name a PEM file with a private key that has no passphrase".into())
+    });
+    if section.is_present() {
+        section.require("cert", "\"cert.pem\"");
+        section.require("key", "\"key.pem\"");
+    }
+    let builder =
+        ServerConfig::builder_with_provider(provider()).with_safe_default_protocol_versions().ok()?;
+    let config = builder.with_no_client_auth().with_single_cert(chain?, key?);
+    let mut config =
+        config.map_err(|error| section.mistake("key", format!("does not go with `cert`: {error}"))).ok()?;
+    config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
+    Some(Arc::new(config))
+}
+
+/// Reads the table's `ca`. The result makes a client that trusts it or, without one, the system's roots.
+pub fn client(section: &Section<'_>) -> impl FnOnce() -> Parsed<ClientConfig> + use<> {
+    let private = section.file("ca", MAX_PEM, certificates);
+    move || {
+        let mut roots = RootCertStore::empty();
+        roots.add_parsable_certificates(
+            private.unwrap_or_else(|| rustls_native_certs::load_native_certs().certs),
+        );
+        if roots.is_empty() {
+            return Err(
+                "has no root certificate to check it with. Install ca-certificates, or set `ca`".into()
+            );
+        }
+        let builder = ClientConfig::builder_with_provider(provider()).with_safe_default_protocol_versions();
+        Ok(builder.map_err(|error| error.to_string())?.with_root_certificates(roots).with_no_client_auth())
+    }
+}
+
+/// Named, since rustls panics if it has to choose and an embedder has enabled a second one.
+fn provider() -> Arc<rustls::crypto::CryptoProvider> {
+    Arc::new(rustls::crypto::aws_lc_rs::default_provider())
+}

@@ -1,0 +1,198 @@
+//! Single values. Each error says how to write the value.
+
+use std::net::{IpAddr, SocketAddr};
+use std::ops::RangeInclusive;
+
+use http::{Method, Uri};
+use ipnet::IpNet;
+use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
+use toml::de::DeValue;
+
+use super::reader::{Parsed, closest};
+use crate::parse::host::Pattern;
+use crate::parse::path::Prefix;
+use crate::queue::{HOUR, Micros, span_text};
+
+pub const SHORTEST_SECRET: usize = 32;
+pub const MAX_COUNT: u64 = 1_000_000_000;
+const LONGEST_SPAN: Micros = 366 * 24 * HOUR;
+
+pub fn text<'a>(value: &'a DeValue<'_>) -> Parsed<&'a str> {
+    value.as_str().ok_or_else(|| format!("must be text in \"quotes\", not {}", kind(value)))
+}
+
+fn kind(value: &DeValue<'_>) -> &'static str {
+    match value {
+        DeValue::String(_) => "text",
+        DeValue::Integer(_) => "a number",
+        DeValue::Float(_) => "a fraction",
+        DeValue::Boolean(_) => "true or false",
+        DeValue::Datetime(_) => "a time",
+        DeValue::Array(_) => "a list",
+        DeValue::Table(_) => "a table",
+    }
+}
+
+/// Text that `parse` understands. Spaces around it are a slip of the hand.
+pub fn from_text<T>(parse: impl Fn(&str) -> Parsed<T>) -> impl Fn(&DeValue<'_>) -> Parsed<T> {
+    move |value| parse(text(value)?.trim())
+}
+
+pub fn words(longest: usize) -> impl Fn(&DeValue<'_>) -> Parsed<String> {
+    from_text(move |text| match text.chars().count() {
+        length if length > longest => Err(format!("has {length} characters. Shorten it to {longest}")),
+        _ => Ok(text.replace("\r\n", "\n")),
+    })
+}
+
+pub fn flag(value: &DeValue<'_>) -> Parsed<bool> {
+    value.as_bool().ok_or_else(|| "must be true or false, with no quotes".into())
+}
+
+pub fn whole(range: RangeInclusive<u64>) -> impl Fn(&DeValue<'_>) -> Parsed<u64> {
+    move |value| {
+        let number =
+            value.as_integer().and_then(|number| u64::from_str_radix(number.as_str(), number.radix()).ok());
+        let quotes = if value.is_str() { ", with no quotes" } else { "" };
+        let fix = || format!("must be a whole number from {} to {}{quotes}", range.start(), range.end());
+        number.filter(|number| range.contains(number)).ok_or_else(fix)
+    }
+}
+
+pub fn count(value: &DeValue<'_>) -> Parsed<u64> {
+    whole(1..=MAX_COUNT)(value)
+}
+
+pub fn one_of<T: Copy>(choices: &[(&'static str, T)]) -> impl Fn(&DeValue<'_>) -> Parsed<T> {
+    from_text(move |text| {
+        let found = choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(text));
+        found.map(|(_, choice)| *choice).ok_or_else(|| {
+            let names: Vec<String> = choices.iter().map(|(name, _)| format!("\"{name}\"")).collect();
+            let guess = closest(text, choices.iter().map(|(name, _)| *name));
+            let guess = guess.map(|name| format!(". Did you mean \"{name}\"?")).unwrap_or_default();
+            format!("must be {}{guess}", names.join(" or "))
+        })
+    })
+}
+
+pub fn span(shortest: Micros) -> impl Fn(&DeValue<'_>) -> Parsed<Micros> {
+    move |value| match value {
+        DeValue::Integer(number) => span_from(number.as_str(), shortest),
+        DeValue::Float(number) => span_from(number.as_str(), shortest),
+        _ => span_from(text(value)?, shortest),
+    }
+}
+
+pub fn span_from(text: &str, shortest: Micros) -> Parsed<Micros> {
+    let text = text.trim().to_lowercase();
+    if text.parse::<f64>().is_ok_and(f64::is_finite) {
+        return Err(format!("needs a unit. Write \"{text}s\" for seconds or \"{text}m\" for minutes"));
+    }
+    if text.contains(':') {
+        return Err("could be hours or minutes. Write the units, as in \"1m30s\"".into());
+    }
+    let duration =
+        text.parse::<Span>().and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
+    let duration: SignedDuration =
+        duration.map_err(|_| "is not a duration. Write one like \"10s\", \"2m\" or \"1h30m\"")?;
+    match Micros::try_from(duration.as_micros()) {
+        Ok(span) if (shortest..=LONGEST_SPAN).contains(&span) => Ok(span),
+        _ => Err(format!("must be at least {} and at most a year", span_text(shortest))),
+    }
+}
+
+pub fn time(value: &DeValue<'_>) -> Parsed<Micros> {
+    let text = match value {
+        DeValue::Datetime(time) => time.to_string(),
+        _ => text(value)?.trim().to_owned(),
+    };
+    match (text.parse::<Timestamp>(), text.parse::<jiff::civil::DateTime>()) {
+        (Ok(time), _) if (1_200_000_000..7_000_000_000).contains(&time.as_second()) => {
+            Ok(time.as_microsecond())
+        }
+        (Ok(_), _) => Err("is not in our time. Check the year".into()),
+        (_, Ok(local)) => Err(format!(
+            "is ambiguous with no UTC offset. Write {local}+09:00 for Seoul, say, or {local}Z for UTC"
+        )),
+        _ => Err("is not a time. Write one like 2027-03-01T10:00:00+09:00".into()),
+    }
+}
+
+pub fn secret(value: &DeValue<'_>) -> Parsed<String> {
+    match text(value)?.trim() {
+        secret if secret.len() >= SHORTEST_SECRET => Ok(secret.to_owned()),
+        _ => Err(format!("must be {SHORTEST_SECRET} bytes or more. `openssl rand -base64 32` makes one")),
+    }
+}
+
+pub fn socket_address(text: &str) -> Parsed<SocketAddr> {
+    let fix = "must be an address and a port: \"127.0.0.1:8080\" for this machine only, or \"0.0.0.0:8080\" for everyone";
+    text.replacen("localhost:", "127.0.0.1:", 1).parse().map_err(|_| fix.into())
+}
+
+pub fn range(text: &str) -> Parsed<IpNet> {
+    let range = text.parse().or(text.parse::<IpAddr>().map(|address| address.to_canonical().into()));
+    range.map_err(|_| {
+        format!("{text:?} is not an address or a range. Write one like \"192.0.2.7\" or \"10.0.0.0/8\"")
+    })
+}
+
+pub fn host(text: &str) -> Parsed<Pattern> {
+    Pattern::new(text).ok_or_else(|| match text.is_ascii() {
+        true => format!("{text:?} is not a host name. Write \"shop.example\" or \"*.shop.example\", with no scheme, port or path"),
+        false => format!("write {text:?} as browsers send it, in its xn-- form"),
+    })
+}
+
+pub fn prefix(text: &str) -> Parsed<Prefix> {
+    let fix = match Prefix::new(text) {
+        _ if !text.starts_with('/') => "must start with /",
+        _ if text.contains('*') => "takes no *: a path covers everything below it already",
+        Some(prefix) => return Ok(prefix),
+        None => "must be a plain path such as \"/checkout\", with no query, dot segment or double slash",
+    };
+    Err(format!("{text:?} {fix}"))
+}
+
+pub fn method(text: &str) -> Parsed<Method> {
+    const METHODS: [&str; 7] = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"];
+    let known = METHODS
+        .iter()
+        .find(|method| method.eq_ignore_ascii_case(text))
+        .and_then(|method| method.parse().ok());
+    known.ok_or_else(|| format!("{text:?} is not one of {}", METHODS.join(", ")))
+}
+
+/// A server's URL with nothing after its port: whether it is HTTPS, its host, and its port.
+pub fn server_url(text: &str) -> Parsed<(bool, String, u16)> {
+    let fix = "must be a URL like \"http://127.0.0.1:3000\" or \"https://shop.example\"";
+    let url: Uri = text.parse().map_err(|_| fix)?;
+    let (Some(scheme @ ("http" | "https")), Some(authority)) = (url.scheme_str(), url.authority()) else {
+        return Err(fix.into());
+    };
+    if !url.path().trim_matches('/').is_empty() || url.query().is_some() || authority.as_str().contains('@') {
+        return Err("must end after the host and port, and have no user name".into());
+    }
+    let https = scheme == "https";
+    let usual = (authority.as_str() == authority.host()).then_some(if https { 443 } else { 80 });
+    let port =
+        authority.port_u16().or(usual).filter(|port| *port > 0 && !authority.host().is_empty()).ok_or(fix)?;
+    Ok((https, authority.host().to_ascii_lowercase(), port))
+}
+
+/// As a browser writes it in `Origin`.
+pub fn origin(text: &str) -> Parsed<String> {
+    if text.contains('*') {
+        return Err("takes no *, since these origins act with the visitor's cookie. List each one".into());
+    }
+    Ok(match server_url(text)? {
+        (true, host, 443) => format!("https://{host}"),
+        (false, host, 80) => format!("http://{host}"),
+        (https, host, port) => format!("{}://{host}:{port}", if https { "https" } else { "http" }),
+    })
+}
+
+/// For names that go into cookies, headers and Redis keys as they are.
+pub fn is_identifier(text: &str, also: &str) -> bool {
+    (1..=64).contains(&text.len()) && text.chars().all(|c| c.is_ascii_alphanumeric() || also.contains(c))
+}

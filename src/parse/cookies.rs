@@ -1,0 +1,37 @@
+//! The `Cookie` header. It is read as bytes, since one stray cookie that is not UTF-8 must not hide ours.
+
+/// Every cookie of ours has a name that starts with this.
+pub const OURS: &str = "ropeline_";
+
+fn pairs(header: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let mut start = 0;
+    memchr::memchr_iter(b';', header).chain([header.len()]).filter_map(move |end| {
+        let pair = header.get(start..end);
+        start = end + 1;
+        pair
+    })
+}
+
+/// The values of the cookie `name`. A browser sends several if they differ in domain or path.
+pub fn values<'a>(header: &'a [u8], name: &'a str) -> impl Iterator<Item = &'a [u8]> {
+    pairs(header).filter_map(move |pair| {
+        let value = pair.trim_ascii().strip_prefix(name.as_bytes())?.strip_prefix(b"=")?;
+        Some(value.strip_prefix(b"\"").and_then(|quoted| quoted.strip_suffix(b"\"")).unwrap_or(value))
+    })
+}
+
+/// The header without our cookies, if it has any. The others keep every byte.
+pub fn without_ours(header: &[u8]) -> Option<Vec<u8>> {
+    let is_ours = |pair: &&[u8]| pair.trim_ascii_start().starts_with(OURS.as_bytes());
+    pairs(header).find(is_ours)?;
+    let mut rest = Vec::new();
+    for pair in pairs(header).filter(|pair| !is_ours(pair)) {
+        if rest.is_empty() {
+            rest.extend_from_slice(pair.trim_ascii_start());
+        } else {
+            rest.push(b';');
+            rest.extend_from_slice(pair);
+        }
+    }
+    Some(rest)
+}

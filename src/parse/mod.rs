@@ -1,0 +1,8 @@
+//! Readers for the parts of a request that decide its fate. They take bytes, and never fail on them.
+
+pub mod cookies;
+pub mod forwarded;
+pub mod host;
+pub mod path;
+#[cfg(test)]
+mod tests;

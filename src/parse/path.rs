@@ -1,0 +1,137 @@
+//! A request's path, read as the shop might read it.
+//!
+//! Servers disagree on case, escapes, slashes, parameters and dots. So a path is *covered* if any
+//! common reading of it is, and is *exempt* only if it is plain: all of them read it alike.
+
+use std::borrow::Cow;
+
+use percent_encoding::percent_decode;
+
+/// Each proxy in a chain may decode once.
+const DECODINGS: usize = 3;
+
+/// A path from the config, matched by whole segments.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Prefix {
+    /// Decoded, with no trailing slash. The root is empty.
+    exact: String,
+    loose: String,
+}
+
+impl Prefix {
+    pub fn new(text: &str) -> Option<Self> {
+        let path = Path::read(text);
+        Some(Self { exact: path.plain?.into_owned(), loose: path.loose.into_owned() })
+    }
+
+    pub fn depth(&self) -> usize {
+        segments(&self.loose).count()
+    }
+
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        self.loose == other.loose
+    }
+
+    pub fn as_str(&self) -> &str {
+        if self.exact.is_empty() { "/" } else { &self.exact }
+    }
+}
+
+#[derive(Debug)]
+pub struct Path<'a> {
+    /// Only the names in it, in lower case, with no trailing slash.
+    loose: Cow<'a, str>,
+    plain: Option<Cow<'a, str>>,
+    /// Some servers would drop segments that others keep, as after `..`.
+    pub is_uncertain: bool,
+}
+
+fn segments(path: &str) -> impl Iterator<Item = &str> {
+    path.split('/').skip(1)
+}
+
+impl<'a> Path<'a> {
+    pub fn read(text: &'a str) -> Self {
+        let trimmed = text.strip_suffix('/').unwrap_or(text);
+        if is_simple(trimmed) {
+            return Self { loose: trimmed.into(), plain: Some(trimmed.into()), is_uncertain: false };
+        }
+        let mut bytes = text.as_bytes().to_vec();
+        for _ in 0..DECODINGS {
+            bytes = percent_decode(&bytes).collect();
+        }
+        // Upper case first, since that is where `ſ` and `ı` meet `s` and `i`.
+        let decoded = String::from_utf8_lossy(&bytes).to_uppercase().to_lowercase();
+        // A parameter that hides a slash ends at different places on different servers.
+        let mut is_uncertain = decoded.contains(';') && text.contains(['%', '\\']);
+        let mut loose = String::with_capacity(decoded.len() + 1);
+        for segment in decoded.split(['/', '\\']) {
+            let segment = segment.split([';', '\0', '?', '#']).next().unwrap_or_default();
+            let name = segment.trim_matches(|c: char| c.is_whitespace() || c.is_control());
+            is_uncertain |= name.starts_with("..") && name.trim_matches(['.', ' ']).is_empty();
+            let name = name.trim_end_matches(|c: char| c == '.' || c.is_whitespace() || c.is_control());
+            // PHP front controllers route `/index.php/checkout` to `/checkout`.
+            if !name.is_empty() && name != "index.php" {
+                loose.push('/');
+                loose.push_str(name);
+            }
+        }
+        Self { loose: loose.into(), plain: plain(trimmed), is_uncertain }
+    }
+
+    /// Whether some server would route this to `prefix` or below it.
+    pub fn may_be_under(&self, prefix: &Prefix) -> bool {
+        // `/checkout.json` is `/checkout` to Rails, Spring and Apache's MultiViews.
+        let is_named = |rest: &str| rest.is_empty() || rest.starts_with(['/', '.']);
+        if !self.is_uncertain {
+            return self.loose.strip_prefix(&prefix.loose).is_some_and(is_named);
+        }
+        let mut names = segments(&self.loose);
+        segments(&prefix.loose)
+            .all(|wanted| names.any(|name| name.strip_prefix(wanted).is_some_and(is_named)))
+    }
+
+    /// Whether some server would route this to exactly `path`.
+    pub fn may_be(&self, path: &Prefix) -> bool {
+        self.loose == path.loose || (self.is_uncertain && self.may_be_under(path))
+    }
+
+    /// Whether every server would route this to `prefix` or below it.
+    pub fn is_under(&self, prefix: &str) -> bool {
+        let rest = self.plain.as_ref().and_then(|plain| plain.strip_prefix(prefix.trim_end_matches('/')));
+        rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+    }
+
+    pub fn is(&self, path: &str) -> bool {
+        self.plain.as_deref() == Some(path.trim_end_matches('/'))
+    }
+}
+
+/// Whether the path is already as [`Path::read`] would make it. Most are.
+fn is_simple(path: &str) -> bool {
+    let mut previous = b'x';
+    let ordinary = path.bytes().all(|byte| {
+        let fits = matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'_' | b'.')
+            || (byte == b'/' && previous != b'/' && previous != b'.');
+        previous = byte;
+        fits
+    });
+    ordinary
+        && previous != b'/'
+        && previous != b'.'
+        && (path.is_empty() || path.starts_with('/'))
+        && !path.contains("/index.php")
+}
+
+fn plain(path: &str) -> Option<Cow<'_, str>> {
+    // An escape that was not needed is decoded by some routers and not by others.
+    let needless = path.split('%').skip(1).any(|rest| {
+        let byte = rest.get(..2).and_then(|hex| u8::from_str_radix(hex, 16).ok());
+        byte.is_none_or(|byte| byte.is_ascii_alphanumeric() || b"/-._".contains(&byte))
+    });
+    let decoded = percent_decode(path.as_bytes()).decode_utf8().ok()?;
+    let odd = decoded.contains(|c: char| c.is_control() || "%\\;?#".contains(c));
+    let names =
+        segments(&decoded).all(|name| !name.is_empty() && name.trim() == name && !name.ends_with('.'));
+    (path.starts_with('/') && !needless && !odd && names).then_some(decoded)
+}

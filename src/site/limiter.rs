@@ -1,0 +1,98 @@
+//! Rate limits by key, in bounded memory.
+
+use std::hash::Hash;
+use std::net::{IpAddr, Ipv6Addr};
+use std::num::NonZeroU32;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::Duration;
+
+use arc_swap::ArcSwap;
+use governor::clock::Clock;
+use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter};
+use parking_lot::Mutex;
+use tokio::time::Instant;
+
+/// governor never evicts a key, so its map is looked at after this many checks.
+const TIDY_EVERY: usize = 16_384;
+/// With more keys than this still in debt, all are forgiven. Refusing new keys instead would let
+/// whoever has many addresses lock everyone else out.
+const MAX_KEYS: usize = 80_000;
+
+pub struct Limiter<K: Hash + Eq + Clone>(Option<Keyed<K>>);
+
+struct Keyed<K: Hash + Eq + Clone> {
+    quota: Quota,
+    keys: ArcSwap<DefaultKeyedRateLimiter<K>>,
+    checks: AtomicUsize,
+}
+
+impl<K: Hash + Eq + Clone> Limiter<K> {
+    /// A `rate` of 0 is no limit.
+    pub fn new(rate: u32, per: Duration, burst: u32) -> Self {
+        let quota = per.checked_div(rate).and_then(Quota::with_period).zip(NonZeroU32::new(burst));
+        Self(quota.map(|(quota, burst)| {
+            let quota = quota.allow_burst(burst);
+            Keyed {
+                quota,
+                keys: ArcSwap::from_pointee(RateLimiter::keyed(quota)),
+                checks: AtomicUsize::new(1),
+            }
+        }))
+    }
+
+    /// An error says how long to wait.
+    pub fn check(&self, key: &K) -> Result<(), Duration> {
+        let Some(Keyed { quota, keys, checks }) = &self.0 else { return Ok(()) };
+        let limiter = keys.load();
+        if checks.fetch_add(1, Relaxed) % TIDY_EVERY == 0 && limiter.len() > TIDY_EVERY {
+            limiter.retain_recent();
+            if limiter.len() > MAX_KEYS {
+                keys.store(Arc::new(RateLimiter::keyed(*quota)));
+            }
+        }
+        limiter.check_key(key).map_err(|refusal| refusal.wait_time_from(limiter.clock().now()))
+    }
+}
+
+/// One subscriber has a whole IPv6 /64.
+pub fn network(address: IpAddr) -> IpAddr {
+    match address {
+        IpAddr::V4(_) => address,
+        IpAddr::V6(address) => Ipv6Addr::from_bits(address.to_bits() >> 64 << 64).into(),
+    }
+}
+
+/// Lets a warning that every request could cause be logged once a minute.
+#[derive(Default)]
+pub struct Seldom(Mutex<Option<Instant>>);
+
+impl Seldom {
+    pub fn is_due(&self) -> bool {
+        let mut last = self.0.lock();
+        let due = last.is_none_or(|last| last.elapsed() >= Duration::from_secs(60));
+        if due {
+            *last = Some(Instant::now());
+        }
+        due
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_million_addresses_keep_the_map_bounded_and_a_busy_one_is_still_limited() {
+        let limiter = Limiter::new(2, Duration::from_secs(3600), 2);
+        let mut refused = 0;
+        for address in 0..1_000_000u32 {
+            assert!(limiter.check(&address).is_ok());
+            refused += u32::from(address % 100 == 0 && limiter.check(&u32::MAX).is_err());
+            if address % 1000 == 0 {
+                assert!(limiter.0.as_ref().unwrap().keys.load().len() <= MAX_KEYS + TIDY_EVERY);
+            }
+        }
+        assert!(refused > 9_900, "{refused}");
+    }
+}

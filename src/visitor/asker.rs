@@ -1,0 +1,278 @@
+//! Who is asking: their address, the host that they asked for, their token and their login.
+
+use std::net::IpAddr;
+
+use http::header::{COOKIE, HOST};
+use http::request::Parts;
+use http::{HeaderValue, Method};
+
+use super::headers::{self, FETCH_DEST, FETCH_SITE, FORWARDED_FOR, FORWARDED_HOST, FORWARDED_PROTO};
+use crate::config::Identity;
+use crate::parse::{cookies, forwarded, host};
+use crate::queue::{VisitorId, Window};
+use crate::room::{Newcomer, Outcome, State};
+use crate::site::{Entrance, Node, Site, network};
+use crate::store::Entry;
+use crate::token::{Token, Unreadable};
+
+/// The most values of one cookie, or forwarded hosts, that are looked at.
+const MAX_CANDIDATES: usize = 8;
+
+/// The other end of a connection.
+#[derive(Clone, Debug)]
+pub struct Peer {
+    pub address: IpAddr,
+    /// The address as it goes into `X-Forwarded-For`.
+    pub text: HeaderValue,
+    pub tls: bool,
+}
+
+impl Peer {
+    pub fn new(address: IpAddr, tls: bool) -> Self {
+        let address = address.to_canonical();
+        Self {
+            address,
+            text: HeaderValue::try_from(address.to_string()).unwrap_or(HeaderValue::from_static("")),
+            tls,
+        }
+    }
+}
+
+/// A request, and what can be believed about it.
+#[derive(Clone, Copy)]
+pub struct Asker<'a> {
+    pub node: &'a Node,
+    pub site: &'a Site,
+    pub head: &'a Parts,
+    pub source: Source,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Source {
+    /// Unknown to an embedder that passes on no peer address.
+    pub client: Option<IpAddr>,
+    pub https: bool,
+    /// The peer is one of `trusted_proxies`.
+    pub trusted: bool,
+}
+
+impl Source {
+    pub fn of(head: &Parts, peer: Option<&Peer>, site: &Site) -> Self {
+        let Some(peer) = peer else {
+            return Self { client: None, https: head.uri.scheme_str() == Some("https"), trusted: false };
+        };
+        let proxies = &site.config.trusted_proxies;
+        if !forwarded::is_within(proxies, peer.address) {
+            return Self { client: Some(peer.address), https: peer.tls, trusted: false };
+        }
+        let items = |name| forwarded::items(head.headers.get_all(name).into_iter());
+        let https =
+            items(FORWARDED_PROTO).next().map_or(peer.tls, |scheme| scheme.eq_ignore_ascii_case(b"https"));
+        // Those whose address was garbled share one limit, and match no bypass rule.
+        let client =
+            forwarded::client(peer.address, items(FORWARDED_FOR), proxies).unwrap_or([0, 0, 0, 0].into());
+        Self { client: Some(client), https, trusted: true }
+    }
+}
+
+impl<'a> Asker<'a> {
+    pub fn header(&self, name: impl http::header::AsHeaderName) -> Option<&'a [u8]> {
+        self.head.headers.get(name).map(HeaderValue::as_bytes)
+    }
+
+    /// Every `host:port` that the shop might take this request to be for.
+    pub fn authorities(&self) -> impl Iterator<Item = &'a [u8]> + Clone + use<'a> {
+        let headers = &self.head.headers;
+        let own =
+            self.head.uri.authority().map(|authority| authority.as_str().as_bytes()).or(self.header(HOST));
+        let lines =
+            self.source.trusted.then(|| headers.get_all(FORWARDED_HOST).into_iter()).into_iter().flatten();
+        let forwarded: Vec<&[u8]> = forwarded::items(lines).take(MAX_CANDIDATES + 1).collect();
+        std::iter::once(own.unwrap_or_default()).chain(forwarded)
+    }
+
+    pub fn hosts(&self) -> impl Iterator<Item = &'a str> + Clone + use<'a> {
+        self.authorities().filter_map(host::name)
+    }
+
+    pub fn has_clear_host(&self) -> bool {
+        let mut authorities = self.authorities().enumerate();
+        self.head.headers.get_all(HOST).iter().nth(1).is_none()
+            && authorities
+                .all(|(count, authority)| count <= MAX_CANDIDATES && host::name(authority).is_some())
+    }
+
+    fn cookies(&self, name: &'a str) -> impl Iterator<Item = &'a [u8]> + use<'a> {
+        let lines = self.head.headers.get_all(COOKIE).into_iter();
+        lines.flat_map(move |line| cookies::values(line.as_bytes(), name)).take(MAX_CANDIDATES)
+    }
+
+    pub fn has_cookie(&self, entrance: &'a Entrance) -> bool {
+        self.cookies(&entrance.cookie_name).next().is_some()
+    }
+
+    /// The visitor's token for this room. The header comes before the cookie.
+    pub fn token(&self, entrance: &'a Entrance) -> Result<Token, Unreadable> {
+        let verify = |text| self.site.keys.verify(&entrance.config.name, text);
+        let mut found = self.header(headers::TOKEN).map_or(Err(Unreadable::Invalid), verify);
+        if found == Err(Unreadable::Invalid) {
+            for candidate in self.cookies(&entrance.cookie_name).map(verify) {
+                found = match (found, candidate) {
+                    (Ok(old), Ok(new)) => Ok(if new.reported_at > old.reported_at { new } else { old }),
+                    (Err(Unreadable::Invalid), other) | (other, _) => other,
+                };
+            }
+        }
+        // A login that has lapsed costs no place, but someone else's login does not inherit one.
+        match (found, &entrance.config.identity) {
+            (Ok(Token { user: None, .. }), Some(_)) => Err(Unreadable::Invalid),
+            (Ok(Token { user: Some(user), .. }), Some(identity))
+                if self.logins(identity).any(|login| identity.login.names_another(login, &user)) =>
+            {
+                Err(Unreadable::Invalid)
+            }
+            (found, _) => found,
+        }
+    }
+
+    fn logins(&self, identity: &'a Identity) -> impl Iterator<Item = &'a [u8]> + use<'a> {
+        let asker = *self;
+        super::bearer(&self.head.headers)
+            .into_iter()
+            .chain(identity.cookie.iter().flat_map(move |name| asker.cookies(name)))
+    }
+
+    /// The visitor as a newcomer, unless the room wants a login and there is none.
+    pub fn newcomer(&self, entrance: &'a Entrance, entry: Entry) -> Option<Newcomer> {
+        let user = match &entrance.config.identity {
+            Some(identity) => Some(self.logins(identity).find_map(|login| identity.login.user(login))?),
+            None => None,
+        };
+        let id = user.as_deref().map_or_else(VisitorId::random, VisitorId::of_user);
+        let rules = &entrance.config.settings.rules;
+        // The store decides whether the visitor is early. A second's margin covers the two clocks.
+        let may_be_early =
+            |_: &i64| rules.window(entrance.room.clock.now() - crate::queue::SECOND) == Window::Before;
+        let draw = rules
+            .opens_at
+            .filter(may_be_early)
+            .map(|opens_at| self.site.keys.draw(&entrance.config.name, opens_at, id));
+        Some(Newcomer { id, user, draw, entry })
+    }
+
+    pub async fn join(&self, entrance: &'a Entrance, entry: Entry) -> Outcome {
+        let refusal = entrance.room.moment().refusal();
+        let Some(newcomer) = self.newcomer(entrance, entry) else {
+            return refusal.unwrap_or(State::LoginRequired).into();
+        };
+        if let Some(client) = self.source.client.filter(|_| refusal.is_none()) {
+            let allowed = self.site.limiters.joins.check(&network(client));
+            self.warn_of_unlisted_proxy(client, allowed.is_err());
+            if let Err(wait) = allowed {
+                return Outcome::limited(wait);
+            }
+        }
+        entrance.room.join(newcomer).await
+    }
+
+    fn warn_of_unlisted_proxy(&self, client: IpAddr, limited: bool) {
+        let is_local = match client {
+            IpAddr::V4(address) => address.is_private() || address.is_loopback(),
+            IpAddr::V6(address) => address.is_unique_local() || address.is_loopback(),
+        };
+        let forwards = !self.source.trusted && self.head.headers.contains_key(FORWARDED_FOR);
+        if forwards && (limited || is_local) && self.node.proxy_warning.is_due() {
+            tracing::warn!(
+                "{client} sends X-Forwarded-For but is not trusted, so everyone behind it shares one join limit. \
+                 If it is your balancer, add it to `trusted_proxies`"
+            );
+        }
+    }
+
+    pub fn is_read_only(&self) -> bool {
+        matches!(self.head.method, Method::GET | Method::HEAD)
+    }
+
+    fn accepts(&self, kind: &str) -> bool {
+        let accept = self.header(http::header::ACCEPT).unwrap_or_default();
+        accept.get(..kind.len()).is_some_and(|start| start.eq_ignore_ascii_case(kind.as_bytes()))
+    }
+
+    /// Browsers send `Sec-Fetch-*` only over HTTPS and to localhost. Elsewhere `Accept` has to tell.
+    pub fn is_page_load(&self) -> bool {
+        match self.header(FETCH_DEST) {
+            Some(b"document" | b"iframe" | b"frame") => true,
+            // A service worker that passes on a page load.
+            Some(b"empty") if self.header(headers::FETCH_MODE) == Some(b"navigate") => true,
+            Some(_) => false,
+            None => self.accepts("text/html"),
+        }
+    }
+
+    pub fn is_sub_resource(&self) -> bool {
+        let path = self.head.uri.path();
+        let is_asset = || {
+            [".js", ".mjs", ".woff", ".woff2", ".ttf", ".otf", ".webmanifest"]
+                .iter()
+                .any(|ending| path.ends_with(ending))
+        };
+        self.is_read_only()
+            && match self.header(FETCH_DEST) {
+                Some(destination) => !matches!(destination, b"document" | b"iframe" | b"frame" | b"empty"),
+                None => {
+                    path == "/favicon.ico"
+                        || self.accepts("image/")
+                        || self.accepts("text/css")
+                        || (self.accepts("*/*")
+                            && self.head.headers.contains_key(http::header::REFERER)
+                            && is_asset())
+                }
+            }
+    }
+
+    pub fn is_preflight(&self) -> bool {
+        let has = |name| self.head.headers.contains_key(name);
+        self.head.method == Method::OPTIONS
+            && has(http::header::ORIGIN)
+            && has(http::header::ACCESS_CONTROL_REQUEST_METHOD)
+    }
+
+    /// The request's origin, if it is one of `cors_origins`.
+    pub fn listed_origin(&self) -> Option<&'a HeaderValue> {
+        let listed = &self.site.config.cors_origins;
+        if listed.is_empty() {
+            return None;
+        }
+        self.head
+            .headers
+            .get(http::header::ORIGIN)
+            .filter(|origin| listed.iter().any(|listed| listed == *origin))
+    }
+
+    /// A page of some other origin made the browser send this.
+    pub fn is_from_elsewhere(&self) -> bool {
+        let foreign = match self.header(FETCH_SITE) {
+            Some(site) => !matches!(site, b"same-origin" | b"none"),
+            None => self.header(http::header::ORIGIN).is_some_and(|origin| !self.is_own(origin, b"")),
+        };
+        foreign && self.listed_origin().is_none()
+    }
+
+    /// The browser may have held back the cookie.
+    pub fn is_cross_site(&self) -> bool {
+        self.is_from_elsewhere() && self.header(FETCH_SITE) != Some(b"same-site")
+    }
+
+    /// Whether `url` is this host's, followed by `rest`. A balancer may have dropped the port.
+    pub fn is_own(&self, url: &[u8], rest: &[u8]) -> bool {
+        let theirs = url
+            .strip_prefix(b"https://")
+            .or(url.strip_prefix(b"http://"))
+            .and_then(|url| url.strip_suffix(rest));
+        theirs.is_some_and(|theirs| {
+            let name = host::name(theirs).map_or(theirs, str::as_bytes);
+            self.authorities()
+                .any(|ours| ours.eq_ignore_ascii_case(theirs) || ours.eq_ignore_ascii_case(name))
+        })
+    }
+}

@@ -1,0 +1,18 @@
+//! The names of headers that `http` does not have.
+
+use http::HeaderName;
+
+pub const TOKEN: HeaderName = HeaderName::from_static("ropeline-token");
+pub const STATE: HeaderName = HeaderName::from_static("ropeline-state");
+pub const ROOM: HeaderName = HeaderName::from_static("ropeline-room");
+pub const VISITOR: HeaderName = HeaderName::from_static("ropeline-visitor");
+pub const USER: HeaderName = HeaderName::from_static("ropeline-user");
+pub const DONE: HeaderName = HeaderName::from_static("ropeline-done");
+
+pub const FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
+pub const FORWARDED_HOST: HeaderName = HeaderName::from_static("x-forwarded-host");
+pub const FORWARDED_PROTO: HeaderName = HeaderName::from_static("x-forwarded-proto");
+
+pub const FETCH_DEST: HeaderName = HeaderName::from_static("sec-fetch-dest");
+pub const FETCH_MODE: HeaderName = HeaderName::from_static("sec-fetch-mode");
+pub const FETCH_SITE: HeaderName = HeaderName::from_static("sec-fetch-site");

@@ -1,0 +1,189 @@
+//! The waiting page: the built-in one, or the operator's template. `docs/page.md` lists the variables.
+
+use std::sync::{Arc, LazyLock};
+
+use http::header::{ACCEPT_LANGUAGE, REFERER};
+use http::{HeaderValue, StatusCode};
+use minijinja::{Environment, UndefinedBehavior, Value, context};
+
+use super::language::Language;
+use super::reply::{JSON, reply};
+use super::{Asker, Content, Reply, Status};
+use crate::config::Look;
+use crate::room::{Outcome, State};
+use crate::site::{Entrance, Seldom};
+use crate::token::{Progress, Token};
+
+/// The name's ending turns on HTML escaping.
+const NAME: &str = "page.html";
+
+static BUILT_IN: LazyLock<Option<Template>> = LazyLock::new(|| {
+    Template::new(
+        &compact(include_str!("page.html")).replace("/* page.css */", &compact(include_str!("page.css"))),
+    )
+    .ok()
+});
+static SCRIPT: LazyLock<String> = LazyLock::new(|| compact(include_str!("page.js")));
+
+/// Drops indentation, and comments that have their lines to themselves.
+fn compact(source: &str) -> String {
+    let is_comment = |line: &str| ["//", "/**", "* ", "*/"].iter().any(|start| line.starts_with(start));
+    source
+        .lines()
+        .map(str::trim)
+        .filter(|line| !line.is_empty() && !is_comment(line))
+        .collect::<Vec<_>>()
+        .join("\n")
+}
+
+#[derive(Clone)]
+pub struct Template(Arc<(Environment<'static>, Seldom)>);
+
+/// Everything that a page shows.
+struct Scene<'a> {
+    look: &'a Look,
+    language: &'a Language,
+    status: &'a Status<'a>,
+    progress: Progress,
+    /// The request was not a GET, so it was lost and must not be repeated by a reload.
+    unsent: bool,
+    no_cookies: bool,
+}
+
+impl Template {
+    /// Renders a sample too, so that a misspelt variable is found before a visitor finds it.
+    pub fn new(source: &str) -> Result<Self, String> {
+        let mut environment = Environment::new();
+        environment.set_undefined_behavior(UndefinedBehavior::SemiStrict);
+        environment
+            .add_template_owned(NAME, source.to_owned())
+            .map_err(|error| format!("is not a valid template: {error}"))?;
+        let template = Self(Arc::new((environment, Seldom::default())));
+        let (look, language, status) = (&Look::default(), Language::choose(b""), &Status::sample());
+        let sample =
+            Scene { look, language, status, progress: Progress::default(), unsent: false, no_cookies: false };
+        let page = template
+            .render(&sample)
+            .map_err(|error| format!("cannot be rendered: {error}. Check its variables"))?;
+        if !page.contains("ropeline-data") {
+            return Err(
+                "must have {{ head }} inside its <head>, or the page would never let its visitor in".into()
+            );
+        }
+        Ok(template)
+    }
+
+    fn render(&self, scene: &Scene<'_>) -> Result<String, minijinja::Error> {
+        self.0.0.get_template(NAME)?.render(scene.variables())
+    }
+}
+
+impl Scene<'_> {
+    /// The lowest position that the visitor has been told.
+    fn position(&self) -> Option<u64> {
+        self.status
+            .position
+            .map(|position| self.progress.lowest.map_or(position, |lowest| lowest.min(position)))
+    }
+
+    fn head(&self) -> String {
+        let Self { status, unsent, no_cookies, .. } = *self;
+        let reloads = !unsent && !no_cookies && status.state != State::LoginRequired;
+        let refresh = status.poll_after_seconds.filter(|_| reloads);
+        let refresh = refresh.map(|after| {
+            format!("<noscript><meta http-equiv=\"refresh\" content=\"{}\"></noscript>", after as u64)
+        });
+        let status = Status { position: self.position(), ..status.clone() };
+        let data = serde_json::json!({ "status": status, "first": self.progress.first, "unsent": unsent, "noCookies": no_cookies });
+        format!(
+            "{}<link rel=\"icon\" href=\"data:,\">\n<script id=\"ropeline-data\" type=\"application/json\">[{},{}]</script>\n<script type=\"module\">{}</script>",
+            refresh.unwrap_or_default(),
+            data.to_string().replace('<', "\\u003c"),
+            self.language.json,
+            *SCRIPT,
+        )
+    }
+
+    /// `page.js` chooses the same words.
+    fn variables(&self) -> Value {
+        let Self { look, language, status, .. } = *self;
+        let position = self.position().filter(|_| !self.no_cookies);
+        let scene = match status.state {
+            _ if self.no_cookies => "no_cookies",
+            State::Early if position.is_none() => "draw",
+            state => state.name(),
+        };
+        let in_line = matches!(scene, "waiting" | "early" | "draw");
+        let notices = [
+            ("not_submitted", self.unsent),
+            ("paused", status.paused && in_line),
+            ("may_sell_out", status.may_sell_out),
+        ];
+        let notices = notices.iter().filter(|(_, shown)| *shown).map(|(key, _)| language.word(key));
+        let wait = status.opens_in_seconds.or(status.eta_seconds).map(|seconds| language.span(seconds));
+        let first = self.progress.first.or(position).unwrap_or(1).max(1);
+        context! {
+            head => Value::from_safe_string(self.head()),
+            lang => language.tag,
+            room => status.room,
+            state => scene,
+            title => look.title.as_deref().unwrap_or(language.word("title")),
+            message => look.message.as_deref().unwrap_or_default(),
+            logo => look.logo.as_deref().unwrap_or_default(),
+            color => look.color.as_deref().unwrap_or_default(),
+            headline => language.word(scene),
+            detail => language.word(&format!("{scene}_detail")),
+            notice => notices.chain(status.message).collect::<Vec<_>>().join("\n"),
+            position => position.map(|position| language.number(position)).unwrap_or_default(),
+            waiting => language.number(status.waiting),
+            wait => wait.as_deref().unwrap_or(language.word("unknown")),
+            progress => 100 * first.saturating_sub(position.unwrap_or(first)) / first,
+            labels => context! {
+                position => language.word("position"),
+                waiting => language.word("line"),
+                wait => language.word(if status.opens_in_seconds.is_some() { "opens" } else { "wait" }),
+                progress => language.word("progress"),
+                back => language.word("back"),
+                again => language.word("again"),
+            },
+        }
+    }
+}
+
+pub fn render(
+    asker: &Asker<'_>,
+    entrance: &Entrance,
+    outcome: &Outcome,
+    status: &Status<'_>,
+    code: StatusCode,
+) -> Reply {
+    let look = &entrance.config.look;
+    let here = asker.head.uri.path_and_query().map_or("/", |target| target.as_str());
+    // The page has refreshed itself, and the cookie that it set has not come back.
+    let from_itself = asker.header(REFERER).is_some_and(|referer| asker.is_own(referer, here.as_bytes()));
+    let scene = Scene {
+        look,
+        language: Language::choose(asker.header(ACCEPT_LANGUAGE).unwrap_or_default()),
+        status,
+        progress: outcome.token.as_ref().map(Token::progress).unwrap_or_default(),
+        unsent: !asker.is_read_only(),
+        no_cookies: from_itself && asker.is_read_only() && outcome.issued && !asker.has_cookie(entrance),
+    };
+    let own = look.template.as_ref().and_then(|template| {
+        let failure = |error| {
+            if template.0.1.is_due() {
+                tracing::error!(
+                    room = status.room,
+                    "the template failed, so the built-in page is shown: {error}"
+                );
+            }
+        };
+        template.render(&scene).map_err(failure).ok()
+    });
+    let Some(page) = own.or_else(|| BUILT_IN.as_ref()?.render(&scene).ok()) else {
+        return reply(code, JSON, Content::Whole(status.json().into()));
+    };
+    let mut reply = reply(code, "text/html; charset=utf-8", Content::Whole(page.into()));
+    reply.headers_mut().insert(http::header::CONTENT_LANGUAGE, HeaderValue::from_static(scene.language.tag));
+    reply
+}

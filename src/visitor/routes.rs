@@ -1,0 +1,277 @@
+//! The routes under `/_ropeline/`.
+
+use std::sync::Arc;
+
+use http::header::*;
+use http::{Method, StatusCode};
+
+use super::reply::{Extra, JSON, reply};
+use super::{Asker, Content, Reply, Status, error, events};
+use crate::room::{ClaimOutcome, Outcome, Purpose, State};
+use crate::site::{Entrance, Node};
+use crate::store::Entry;
+use crate::token::{Token, Unreadable};
+
+pub const PREFIX: &str = "/_ropeline";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Action {
+    Join,
+    Status,
+    Events,
+    Leave,
+    Claim,
+    Health,
+}
+
+/// A route that has yet to wait for the store.
+pub struct Pending {
+    action: Action,
+    room: usize,
+    token: Option<Token>,
+}
+
+pub enum Started {
+    Answered(Reply),
+    Pending(Pending),
+}
+
+/// Answers at once where it can, as for most polls.
+pub fn start(asker: &Asker<'_>, node: &Arc<Node>) -> Started {
+    let (action, room) = match resolve(asker) {
+        Ok(resolved) => resolved,
+        Err(reply) => return Started::Answered(*reply),
+    };
+    let entrance = &asker.site.entrances[room];
+    let token = match asker.token(entrance) {
+        Err(Unreadable::Newer) => return Started::Answered(asker.refuse_newer_token()),
+        token => token.ok(),
+    };
+    let recalled = match (action, &token) {
+        (Action::Status | Action::Events, None) => Some(stranger(asker, entrance)),
+        (Action::Status, Some(token)) => entrance.room.moment().recall(token, Purpose::Poll),
+        (Action::Events, Some(token)) => {
+            return Started::Answered(events::open(asker, node, entrance, token));
+        }
+        _ => None,
+    };
+    let limited = || asker.site.limiters.requests.check(&token.as_ref()?.id).err().map(Outcome::limited);
+    match recalled.or_else(limited) {
+        Some(outcome) => Started::Answered(asker.tell(entrance, &outcome, Extra::default())),
+        None => Started::Pending(Pending { action, room, token }),
+    }
+}
+
+impl Pending {
+    pub async fn finish(self, asker: &Asker<'_>) -> Reply {
+        let entrance = &asker.site.entrances[self.room];
+        match (self.action, self.token) {
+            (Action::Join, token) => join(asker, entrance, token).await,
+            (Action::Leave, token) => leave(asker, entrance, token).await,
+            (Action::Claim, token) => claim(asker, entrance, token).await,
+            (_, token) => status(asker, entrance, token).await,
+        }
+    }
+}
+
+fn resolve(asker: &Asker<'_>) -> Result<(Action, usize), Box<Reply>> {
+    let (action, method) =
+        match asker.head.uri.path().strip_prefix(PREFIX).unwrap_or_default().trim_end_matches('/') {
+            "/status" => (Action::Status, Method::GET),
+            "/join" => (Action::Join, Method::POST),
+            "/events" => (Action::Events, Method::GET),
+            "/leave" => (Action::Leave, Method::POST),
+            "/claim" => (Action::Claim, Method::POST),
+            "/health" => (Action::Health, Method::GET),
+            _ => {
+                return Err(error(
+                    StatusCode::NOT_FOUND,
+                    "the routes here are join, status, events, leave, claim and health",
+                )
+                .into());
+            }
+        };
+    if asker.is_preflight() {
+        return Err(preflight(asker).into());
+    }
+    if asker.head.method != method && !(method == Method::GET && asker.is_read_only()) {
+        let mut reply = error(StatusCode::METHOD_NOT_ALLOWED, &format!("use {method}"));
+        reply.headers_mut().insert(
+            ALLOW,
+            HeaderValue::from_static(if method == Method::GET { "GET, HEAD" } else { "POST" }),
+        );
+        return Err(reply.into());
+    }
+    if action == Action::Health {
+        return Err(health(asker.node).into());
+    }
+    if method == Method::POST && asker.is_from_elsewhere() {
+        return Err(error(
+            StatusCode::FORBIDDEN,
+            "another origin may not do this for a visitor, unless it is in `cors_origins`",
+        )
+        .into());
+    }
+    Ok((action, choose_room(asker)?))
+}
+
+fn choose_room(asker: &Asker<'_>) -> Result<usize, Box<Reply>> {
+    let site = asker.site;
+    let mut query = form_urlencoded::parse(asker.head.uri.query().unwrap_or_default().as_bytes());
+    if let Some((_, name)) = query.find(|(key, _)| key == "room") {
+        let room = site.entrances.iter().position(|entrance| entrance.config.name == name);
+        return room.ok_or_else(|| error(StatusCode::NOT_FOUND, "there is no room of that name").into());
+    }
+    let mut rooms = site.rooms_on(asker.hosts());
+    match (rooms.next(), rooms.next()) {
+        (Some(room), None) => Ok(room),
+        (None, _) => {
+            Err(error(StatusCode::NOT_FOUND, "this host has no room. Name one with ?room=NAME").into())
+        }
+        _ => {
+            Err(error(StatusCode::BAD_REQUEST, "this host has several rooms. Name one with ?room=NAME")
+                .into())
+        }
+    }
+}
+
+fn preflight(asker: &Asker<'_>) -> Reply {
+    if asker.listed_origin().is_none() {
+        return error(StatusCode::FORBIDDEN, "this origin is not in `cors_origins`");
+    }
+    let mut reply = reply(StatusCode::NO_CONTENT, JSON, Content::Whole(Default::default()));
+    let headers = reply.headers_mut();
+    headers.insert(ACCESS_CONTROL_ALLOW_METHODS, HeaderValue::from_static("GET, POST"));
+    headers.insert(ACCESS_CONTROL_MAX_AGE, 7200.into());
+    headers.extend(
+        asker
+            .head
+            .headers
+            .get(ACCESS_CONTROL_REQUEST_HEADERS)
+            .map(|asked| (ACCESS_CONTROL_ALLOW_HEADERS, asked.clone())),
+    );
+    reply
+}
+
+fn stranger(asker: &Asker<'_>, entrance: &Entrance) -> Outcome {
+    if asker.newcomer(entrance, Entry::Ask).is_some() { State::None } else { State::LoginRequired }.into()
+}
+
+/// For balancers: 200 while this node serves, even with its store down.
+#[utoipa::path(get, path = "/_ropeline/health", tag = "visitor", responses(
+    (status = 200, description = "Serving"),
+    (status = 503, description = "Shutting down"),
+))]
+fn health(node: &Node) -> Reply {
+    match node.draining.is_cancelled() {
+        true => {
+            reply(StatusCode::SERVICE_UNAVAILABLE, JSON, Content::Whole(r#"{"status":"draining"}"#.into()))
+        }
+        false => reply(StatusCode::OK, JSON, Content::Whole(r#"{"status":"ok"}"#.into())),
+    }
+}
+
+/// The room to ask about.
+#[derive(utoipa::IntoParams)]
+#[into_params(parameter_in = Query)]
+#[expect(dead_code, reason = "it describes the query for OpenAPI")]
+pub struct InRoom {
+    /// Optional when the host has one room.
+    room: Option<String>,
+}
+
+/// Takes a ticket, or a pass if the room is quiet. With a live token, gives the same place again.
+#[utoipa::path(post, path = "/_ropeline/join", tag = "visitor", params(InRoom), responses(
+    (status = 200, description = "`admitted`", body = Status),
+    (status = 202, description = "`waiting` or `early`", body = Status),
+    (status = 401, description = "`login_required`", body = Status),
+    (status = 403, description = "`not_open`, or the request is from another origin", body = Status),
+    (status = 410, description = "`done`, `closed` or `sold_out`", body = Status),
+    (status = 429, description = "`full` or `limited`", body = Status),
+))]
+async fn join(asker: &Asker<'_>, entrance: &Entrance, token: Option<Token>) -> Reply {
+    let mut outcome = Outcome::from(State::None);
+    if let Some(token) = token {
+        outcome = entrance.room.visit(&token, Purpose::Poll).await;
+        outcome.issued |= !outcome.in_grace;
+    }
+    if outcome.is_void() {
+        outcome = asker.join(entrance, Entry::Ask).await;
+    }
+    asker.tell(entrance, &outcome, Extra::default())
+}
+
+/// Keeps the place alive, and hands over the pass once the turn has come.
+#[utoipa::path(get, path = "/_ropeline/status", tag = "visitor", params(InRoom), responses(
+    (status = 200, description = "`admitted`", body = Status),
+    (status = 202, description = "`waiting` or `early`", body = Status),
+    (status = 401, description = "`none` or `login_required`", body = Status),
+    (status = 410, description = "`done`, `closed` or `sold_out`", body = Status),
+    (status = 429, description = "`limited`", body = Status),
+))]
+async fn status(asker: &Asker<'_>, entrance: &Entrance, token: Option<Token>) -> Reply {
+    let outcome = match token {
+        Some(token) => entrance.room.ask(&token, Purpose::Poll).await,
+        None => stranger(asker, entrance),
+    };
+    asker.tell(entrance, &outcome, Extra::default())
+}
+
+/// Gives up the place or the turn.
+#[utoipa::path(post, path = "/_ropeline/leave", tag = "visitor", params(InRoom), responses(
+    (status = 200, description = "`done`, or `none` if there was nothing to give up", body = Status),
+    (status = 403, description = "The request is from another origin"),
+))]
+async fn leave(asker: &Asker<'_>, entrance: &Entrance, token: Option<Token>) -> Reply {
+    let ok = Extra { code: Some(StatusCode::OK), ..Extra::default() };
+    let Some(token) = token else { return asker.tell(entrance, &State::None.into(), ok) };
+    entrance.room.leave(&token).await;
+    let mut reply = asker.tell(entrance, &State::Done.into(), ok);
+    asker.clear_cookie(entrance, &mut reply);
+    reply
+}
+
+/// Spends the turn on one item, without calling the shop.
+#[utoipa::path(post, path = "/_ropeline/claim", tag = "visitor", params(InRoom), responses(
+    (status = 200, description = "`done`, with `claim_id`. A repeat gives the same one", body = Status),
+    (status = 202, description = "`waiting` or `early`: the turn has not come", body = Status),
+    (status = 401, description = "`none` or `login_required`", body = Status),
+    (status = 403, description = "The request is from another origin"),
+    (status = 404, description = "The room takes no claims"),
+    (status = 410, description = "`done`, `closed` or `sold_out`", body = Status),
+    (status = 503, description = "The store cannot count it now. Try again after `Retry-After`", body = Status),
+))]
+async fn claim(asker: &Asker<'_>, entrance: &Entrance, token: Option<Token>) -> Reply {
+    if !entrance.config.claims {
+        return error(StatusCode::NOT_FOUND, "this room takes no claims. Set claims = true");
+    }
+    let claimed = match (token, asker.newcomer(entrance, Entry::Ask)) {
+        (Some(token), _) => entrance.room.claim(&token).await,
+        (None, Some(newcomer)) if newcomer.user.is_some() => entrance.room.earlier_claim(newcomer.id).await,
+        (None, _) => ClaimOutcome::Refused(stranger(asker, entrance)),
+    };
+    match claimed {
+        ClaimOutcome::Claimed(id) => asker.tell(
+            entrance,
+            &State::Done.into(),
+            Extra { code: Some(StatusCode::OK), claim_id: Some(&id), error: None },
+        ),
+        ClaimOutcome::Refused(outcome) if outcome.state != State::Admitted => {
+            asker.tell(entrance, &outcome, Extra::default())
+        }
+        ClaimOutcome::Retry(outcome) | ClaimOutcome::Refused(outcome) => {
+            let error = Some("the claim cannot be counted right now. Try again: a repeat is safe");
+            let mut reply = asker.tell(
+                entrance,
+                &outcome,
+                Extra { code: Some(StatusCode::SERVICE_UNAVAILABLE), claim_id: None, error },
+            );
+            reply.headers_mut().insert(RETRY_AFTER, 1.into());
+            reply
+        }
+    }
+}
+
+#[derive(utoipa::OpenApi)]
+#[openapi(paths(join, status, events::open, leave, claim, health))]
+pub struct Description;
