@@ -1,0 +1,72 @@
+//! Checks the body of a PATCH, field by field.
+
+use http::StatusCode;
+use serde_json::{Map, Value};
+
+use super::Problem;
+use crate::config::values::{MAX_COUNT, span_from};
+use crate::queue::MILLISECOND;
+use crate::room::View;
+use crate::store::Change;
+
+pub const FIELDS: [&str; 6] = ["admit", "every", "max_active", "stock", "paused", "message"];
+const LONGEST_MESSAGE: usize = 500;
+
+pub fn read(body: &[u8], view: &View) -> Result<Change, Problem> {
+    let fields: Map<String, Value> = serde_json::from_slice(body).map_err(|error| {
+        Problem::new(
+            StatusCode::BAD_REQUEST,
+            format!("the body must be a JSON object, such as {{\"admit\": 500}}: {error}"),
+        )
+    })?;
+    let mut change = Change::default();
+    for (name, value) in &fields {
+        read_field(name, value, &mut change).map_err(|fix| Problem::in_field(name, fix))?;
+    }
+
+    // Half a rate would be no limit at all.
+    let (file, old) = (&view.settings.rules, &view.figures.overrides);
+    let kept = |name, is_set: bool| is_set && !change.unset.contains(&name);
+    let has_admit = file.admit.or(change.set.admit).is_some() || kept("admit", old.admit.is_some());
+    let has_every = file.every.or(change.set.every).is_some() || kept("every", old.every.is_some());
+    match (has_admit, has_every) {
+        (true, false) => {
+            Err(Problem::in_field("every", "is needed with `admit`, since the file gives this room no rate"))
+        }
+        (false, true) => {
+            Err(Problem::in_field("admit", "is needed with `every`, since the file gives this room no rate"))
+        }
+        _ => Ok(change),
+    }
+}
+
+fn read_field(name: &str, value: &Value, change: &mut Change) -> Result<(), String> {
+    let name = FIELDS
+        .into_iter()
+        .find(|field| *field == name)
+        .ok_or(format!("cannot be changed. The fields are {}", FIELDS.join(", ")))?;
+    let whole = |least| {
+        let number = value.as_u64().filter(|number| (least..=MAX_COUNT).contains(number));
+        number.ok_or(format!(
+            "must be a whole number from {least} to {MAX_COUNT}, or null to go back to the file"
+        ))
+    };
+    let set = &mut change.set;
+    match (name, value) {
+        (_, Value::Null) => change.unset.push(name),
+        ("admit", _) => set.admit = Some(whole(1)?),
+        ("max_active", _) => set.max_active = Some(whole(1)?),
+        ("stock", _) => set.stock = Some(whole(0)?),
+        ("every", _) => {
+            set.every =
+                Some(span_from(&value.as_str().map_or(value.to_string(), str::to_owned), MILLISECOND)?)
+        }
+        ("paused", _) => set.paused = Some(value.as_bool().ok_or("must be true or false")?),
+        (_, Value::String(text)) if text.trim().is_empty() => change.unset.push(name),
+        (_, Value::String(text)) if text.chars().count() <= LONGEST_MESSAGE => {
+            set.message = Some(text.trim().to_owned())
+        }
+        _ => return Err(format!("must be text of at most {LONGEST_MESSAGE} characters")),
+    }
+    Ok(())
+}

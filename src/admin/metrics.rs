@@ -1,0 +1,184 @@
+//! Prometheus metrics, read from each room's snapshot when they are asked for. The only labels are
+//! the config's rooms and fixed sets of words.
+
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use axum::response::IntoResponse;
+use http::header::CONTENT_TYPE;
+use prometheus_client::collector::Collector;
+use prometheus_client::encoding::{DescriptorEncoder, NoLabelSet, text};
+use prometheus_client::metrics::MetricType;
+use prometheus_client::registry::Registry;
+
+use crate::queue::traffic::{BUCKETS, bound};
+use crate::queue::{SECOND, seconds};
+use crate::room::{Limit, Room, State, View};
+use crate::server::Connections;
+use crate::site::{Node, Site};
+
+type Reading = (&'static str, &'static str, fn(&Room, &View) -> Option<f64>);
+
+const GAUGES: [Reading; 10] = [
+    ("waiting", "Visitors in line, on all nodes", |_, view| Some(view.figures.waiting as f64)),
+    ("active", "Turns held or taken, on all nodes", |_, view| Some(view.figures.active as f64)),
+    ("max_active", "The cap in force", |_, view| Some(view.rules.max_active? as f64)),
+    ("admit_per_second", "The rate in force", |_, view| Some(view.rate?.over(SECOND))),
+    ("stock", "The stock in force", |_, view| Some(view.rules.stock? as f64)),
+    ("sold", "Items sold since the last reset", |_, view| Some(view.figures.sold as f64)),
+    ("paused", "1 while the room is paused", |_, view| Some(view.is_paused().into())),
+    ("wait_seconds", "What a newcomer would wait", |_, view| {
+        view.wait(view.figures.waiting + 1, view.figures.now)
+    }),
+    ("nodes", "Nodes that serve the room", |_, view| Some(view.nodes as f64)),
+    ("store_up", "1 while this node reaches the store", |room, _| Some((!room.outage.is_on()).into())),
+];
+
+const COUNTERS: [Reading; 6] = [
+    ("joined", "Newcomers given a ticket or a pass, on all nodes", |_, view| {
+        Some(view.figures.totals.joined as f64)
+    }),
+    ("offered", "Turns begun, on all nodes", |_, view| Some(view.figures.totals.offered as f64)),
+    ("entered", "Visitors who reached the shop, on all nodes", |_, view| {
+        Some(view.figures.totals.entered as f64)
+    }),
+    ("missed", "Turns that were never taken, on all nodes", |_, view| {
+        Some(view.figures.totals.missed as f64)
+    }),
+    ("dropped", "Visitors who left the line or were set aside, on all nodes", |_, view| {
+        Some(view.figures.totals.dropped as f64)
+    }),
+    ("shop_errors", "The shop's 5xx answers to admitted requests, on this node", |room, _| {
+        Some(room.traffic().errors as f64)
+    }),
+];
+
+struct Scrape {
+    site: Arc<Site>,
+    connections: usize,
+    refused: u64,
+    event_streams: usize,
+}
+
+impl fmt::Debug for Scrape {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Scrape")
+    }
+}
+
+pub fn render(node: &Node, connections: &Connections) -> impl IntoResponse + use<> {
+    let mut registry = Registry::with_prefix("ropeline");
+    registry.register_collector(Box::new(Scrape {
+        site: node.site.load_full(),
+        connections: connections.count(),
+        refused: connections.refused.load(Relaxed),
+        event_streams: node.event_streams.load(Relaxed),
+    }));
+    let mut body = String::new();
+    // Writing to a string cannot fail.
+    let _ = text::encode_registry(&mut body, &registry);
+    ([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], classic(&body))
+}
+
+/// The crate writes OpenMetrics, where a counter's HELP and TYPE leave out `_total`. Prometheus's
+/// own text format, which `promtool` reads, wants it there.
+fn classic(open_metrics: &str) -> String {
+    let counters =
+        open_metrics.lines().filter_map(|line| line.strip_prefix("# TYPE")?.strip_suffix(" counter"));
+    counters.fold(open_metrics.to_owned(), |text, name| {
+        text.replace(&format!("{name} "), &format!("{name}_total "))
+    })
+}
+
+impl Collector for Scrape {
+    fn encode(&self, mut encoder: DescriptorEncoder<'_>) -> fmt::Result {
+        for (kind, readings) in [(MetricType::Gauge, &GAUGES[..]), (MetricType::Counter, &COUNTERS[..])] {
+            for (name, help, read) in readings {
+                let mut family = encoder.encode_descriptor(name, help, None, kind)?;
+                for room in self.rooms() {
+                    let Some(value) = read(room, &room.view.load()) else { continue };
+                    let labels = [("room", room.name.as_str())];
+                    match (kind, family.encode_family(&labels)?) {
+                        (MetricType::Gauge, mut metric) => metric.encode_gauge(&value)?,
+                        (_, mut metric) => metric.encode_counter::<NoLabelSet, _, f64>(&value, None)?,
+                    }
+                }
+            }
+        }
+        self.encode_labelled(&mut encoder)?;
+        self.encode_latency(&mut encoder)?;
+        let (connections, streams) = (self.connections as i64, self.event_streams as i64);
+        encoder
+            .encode_descriptor("connections", "Open connections, on this node", None, MetricType::Gauge)?
+            .encode_gauge(&connections)?;
+        encoder
+            .encode_descriptor("event_streams", "Open event streams, on this node", None, MetricType::Gauge)?
+            .encode_gauge(&streams)?;
+        let mut refused = encoder.encode_descriptor(
+            "refused_connections",
+            "Connections past the cap, on this node",
+            None,
+            MetricType::Counter,
+        )?;
+        refused.encode_counter::<NoLabelSet, _, f64>(&self.refused, None)
+    }
+}
+
+impl Scrape {
+    fn rooms(&self) -> impl Iterator<Item = &Room> {
+        self.site.entrances.iter().map(|entrance| &*entrance.room)
+    }
+
+    fn encode_labelled(&self, encoder: &mut DescriptorEncoder<'_>) -> fmt::Result {
+        let mut family = encoder.encode_descriptor(
+            "answers",
+            "Requests by the visitor's state, on this node",
+            None,
+            MetricType::Counter,
+        )?;
+        for (entrance, state) in
+            self.site.entrances.iter().flat_map(|entrance| State::ALL.map(|state| (entrance, state)))
+        {
+            let labels = [("room", entrance.config.name.as_str()), ("state", state.name())];
+            family
+                .encode_family(&labels)?
+                .encode_counter::<NoLabelSet, _, f64>(&entrance.answers.total(state), None)?;
+        }
+        let mut family = encoder.encode_descriptor(
+            "limited_by",
+            "1 for what holds admission back",
+            None,
+            MetricType::Gauge,
+        )?;
+        for room in self.rooms() {
+            let binding = room.view.load().limit(room.clock.now(), room.outage.is_on());
+            for limit in Limit::ALL {
+                let name = serde_json::to_value(limit).unwrap_or_default();
+                let labels = [("room", room.name.as_str()), ("limit", name.as_str().unwrap_or_default())];
+                family.encode_family(&labels)?.encode_gauge(&i64::from(limit == binding))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn encode_latency(&self, encoder: &mut DescriptorEncoder<'_>) -> fmt::Result {
+        let help = "Time to the head of the shop's answer to admitted requests, on this node";
+        let mut family =
+            encoder.encode_descriptor("shop_latency_seconds", help, None, MetricType::Histogram)?;
+        for room in self.rooms() {
+            let traffic = room.traffic();
+            let upper =
+                |bucket| if bucket == BUCKETS - 1 { f64::MAX } else { (bound(bucket) * 1e5).round() / 1e5 };
+            let buckets: Vec<(f64, u64)> = (0..).map(upper).zip(traffic.latencies).collect();
+            let (labels, sum) = ([("room", room.name.as_str())], seconds(room.total_latency.load(Relaxed)));
+            family.encode_family(&labels)?.encode_histogram::<NoLabelSet>(
+                sum,
+                traffic.requests(),
+                &buckets,
+                None,
+            )?;
+        }
+        Ok(())
+    }
+}

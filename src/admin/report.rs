@@ -1,0 +1,117 @@
+//! A room as the admin API shows it.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::queue::{Micros, Overrides, Rules, seconds, span_text};
+use crate::room::{Limit, Room};
+use crate::scheduler::Point;
+
+/// What can be overridden while a room runs. In `overrides`, a missing field is not overridden.
+#[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
+pub struct Knobs {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub admit: Option<u64>,
+    /// A duration, such as `10s`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub every: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_active: Option<u64>,
+    /// The total, not the remainder.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stock: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub paused: Option<bool>,
+    /// Shown to those who wait.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
+}
+
+/// The settings in force, and live figures for all nodes.
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct RoomReport {
+    pub room: String,
+    pub waiting: u64,
+    /// Turns, held or taken.
+    pub active: u64,
+    pub sold: u64,
+    pub admit: Option<u64>,
+    pub every: Option<String>,
+    pub max_active: Option<u64>,
+    pub stock: Option<u64>,
+    /// Also true while the room waits for its operator after a loss of data.
+    pub paused: bool,
+    pub message: Option<String>,
+    /// `admit`, or less while `adapt` has lowered it.
+    pub admit_now: Option<u64>,
+    pub limited_by: Limit,
+    /// What a newcomer would wait.
+    pub eta_seconds: Option<u64>,
+    pub opens_at: Option<String>,
+    pub closes_at: Option<String>,
+    pub target_latency_seconds: Option<f64>,
+    pub nodes: u64,
+    /// If false, the figures are the last that were heard.
+    pub store_up: bool,
+    /// The line is being put back together from tickets.
+    pub rebuilding: bool,
+    /// What the config file says.
+    pub file: Knobs,
+    /// What has been changed since, and so comes before the file.
+    pub overrides: Knobs,
+    /// The newest point of the room's history.
+    pub now: Point,
+}
+
+impl Knobs {
+    fn in_file(rules: &Rules) -> Self {
+        let Rules { admit, max_active, stock, .. } = *rules;
+        Self {
+            admit,
+            every: rules.every.map(span_text),
+            max_active,
+            stock,
+            paused: Some(rules.paused),
+            message: None,
+        }
+    }
+
+    fn overridden(overrides: &Overrides) -> Self {
+        let Overrides { admit, every, max_active, stock, paused, message } = overrides.clone();
+        Self { admit, every: every.map(span_text), max_active, stock, paused, message }
+    }
+}
+
+impl RoomReport {
+    pub fn of(room: &Room) -> Self {
+        let moment = room.moment();
+        let (view, store_up) = (&moment.view, !room.outage.is_on());
+        let (rules, figures) = (&view.rules, &view.figures);
+        let time = |time: Micros| Some(jiff::Timestamp::from_microsecond(time).ok()?.to_string());
+        let wait = if figures.quiet { Some(0.0) } else { view.wait(figures.waiting + 1, moment.now) };
+        Self {
+            room: room.name.clone(),
+            waiting: figures.waiting,
+            active: figures.active,
+            sold: figures.sold,
+            admit: rules.admit,
+            every: rules.every.map(span_text),
+            max_active: rules.max_active,
+            stock: rules.stock,
+            paused: view.is_paused(),
+            message: figures.overrides.message.clone(),
+            admit_now: view.rate.map(|rate| rate.admit as u64),
+            limited_by: view.limit(moment.now, !store_up),
+            eta_seconds: wait.map(|wait| wait.ceil() as u64),
+            opens_at: rules.opens_at.and_then(time),
+            closes_at: rules.closes_at.and_then(time),
+            target_latency_seconds: view.settings.adapt.map(|adapt| seconds(adapt.target_latency)),
+            nodes: view.nodes,
+            store_up,
+            rebuilding: figures.rebuilding,
+            file: Knobs::in_file(&view.settings.rules),
+            overrides: Knobs::overridden(&figures.overrides),
+            now: Point::of(view),
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! The body of whatever the gate answers with.
+
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use bytes::Bytes;
+use futures_util::StreamExt;
+use http_body::{Body, Frame, SizeHint};
+
+use crate::room::Attendance;
+use crate::visitor::Content;
+
+pin_project_lite::pin_project! {
+    /// The inner service's body, or one that the gate wrote.
+    pub struct GateBody<B> {
+        #[pin]
+        kind: Kind<B>,
+    }
+}
+
+pin_project_lite::pin_project! {
+    #[project = Projected]
+    enum Kind<B> {
+        // The mutex is never locked. It makes a body with a stream in it `Sync`.
+        Own { content: parking_lot::Mutex<Content>, length: Option<u64> },
+        Shop { #[pin] body: B, attendance: Option<Arc<Attendance>> },
+    }
+}
+
+impl<B> GateBody<B> {
+    pub(crate) fn own(content: Content) -> Self {
+        let length = if let Content::Whole(bytes) = &content { Some(bytes.len() as u64) } else { None };
+        Self { kind: Kind::Own { content: content.into(), length } }
+    }
+
+    /// The turn stays active until the body has been sent.
+    pub(crate) fn shop(body: B, attendance: Option<Arc<Attendance>>) -> Self {
+        Self { kind: Kind::Shop { body, attendance } }
+    }
+}
+
+impl<B: Body<Data = Bytes>> Body for GateBody<B> {
+    type Data = Bytes;
+    type Error = B::Error;
+
+    fn poll_frame(
+        self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>, B::Error>>> {
+        let (content, length) = match self.project().kind.project() {
+            Projected::Shop { body, .. } => return body.poll_frame(context),
+            Projected::Own { content, length } => (content.get_mut(), length),
+        };
+        let bytes = match content {
+            Content::Stream(stream) => stream.poll_next_unpin(context),
+            Content::Whole(bytes) => {
+                *length = Some(0);
+                Poll::Ready(Some(std::mem::take(bytes)).filter(|bytes| !bytes.is_empty()))
+            }
+        };
+        bytes.map(|bytes| bytes.map(|bytes| Ok(Frame::data(bytes))))
+    }
+
+    fn is_end_stream(&self) -> bool {
+        match &self.kind {
+            Kind::Own { length, .. } => *length == Some(0),
+            Kind::Shop { body, .. } => body.is_end_stream(),
+        }
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        match &self.kind {
+            Kind::Own { length, .. } => length.map(SizeHint::with_exact).unwrap_or_default(),
+            Kind::Shop { body, .. } => body.size_hint(),
+        }
+    }
+}

@@ -1,0 +1,176 @@
+//! Forward or hold.
+
+use std::sync::{Arc, LazyLock};
+
+use http::{Method, StatusCode};
+
+use crate::parse::path::{Path, Prefix};
+use crate::room::{Outcome, Purpose, State};
+use crate::site::routing::{Route, Target};
+use crate::site::{Entrance, Node, network};
+use crate::store::Entry;
+use crate::token::{Token, Unreadable};
+use crate::visitor::routes::{self, Started};
+use crate::visitor::{Asker, Reply, error};
+
+static OUR_ROUTES: LazyLock<Option<Prefix>> = LazyLock::new(|| Prefix::new(routes::PREFIX));
+
+pub enum Decision {
+    Reply(Reply),
+    Forward(Passage),
+    /// The rest need the store.
+    Route(routes::Pending),
+    Look {
+        room: usize,
+        token: Token,
+    },
+    Join {
+        room: usize,
+        entry: Entry,
+    },
+}
+
+/// On what grounds a request reaches the shop.
+pub enum Passage {
+    Turn {
+        room: usize,
+        token: Token,
+        issued: bool,
+    },
+    /// A room covers it, but it needs no turn.
+    Exempt {
+        room: usize,
+    },
+    Uncovered,
+}
+
+/// Decides from memory, where that is enough.
+pub fn decide(asker: &Asker<'_>, node: &Arc<Node>) -> Decision {
+    let refuse = |code, message| Decision::Reply(error(code, message));
+    let (site, head) = (asker.site, asker.head);
+    if head.method == Method::CONNECT {
+        return refuse(StatusCode::METHOD_NOT_ALLOWED, "this is not a forward proxy");
+    }
+    let path = Path::read(head.uri.path());
+    if !path.is_uncertain && OUR_ROUTES.as_ref().is_some_and(|prefix| path.may_be_under(prefix)) {
+        return match routes::start(asker, node) {
+            Started::Answered(reply) => Decision::Reply(reply),
+            Started::Pending(pending) => Decision::Route(pending),
+        };
+    }
+    if !asker.has_clear_host() {
+        return refuse(StatusCode::BAD_REQUEST, "the request must name one valid host");
+    }
+    let target =
+        Target { method: &head.method, path: &path, query: head.uri.query(), client: asker.source.client };
+    match site.route(asker.hosts(), &path) {
+        Route::Uncovered => Decision::Forward(Passage::Uncovered),
+        Route::Misdirected if target.is_always_open() => Decision::Forward(Passage::Uncovered),
+        Route::Misdirected => refuse(
+            StatusCode::MISDIRECTED_REQUEST,
+            "this host is in no room's `hosts`, nor in `ungated_hosts`",
+        ),
+        Route::Ambiguous => refuse(
+            StatusCode::BAD_REQUEST,
+            "this request could be for more than one room. Send one host and a plain path",
+        ),
+        Route::Room(room) if is_exempt(asker, &site.entrances[room], &target) => {
+            Decision::Forward(Passage::Exempt { room })
+        }
+        Route::Room(room) => at_entrance(asker, room),
+    }
+}
+
+fn is_exempt(asker: &Asker<'_>, entrance: &Entrance, target: &Target<'_>) -> bool {
+    let mut login_pages =
+        asker.site.entrances.iter().filter_map(|any| any.config.identity.as_ref()?.login_page.as_ref());
+    let is_here = |host: &String| asker.hosts().any(|ours| ours.eq_ignore_ascii_case(host));
+    target.is_always_open()
+        || entrance.config.bypass.iter().any(|rule| target.fits(rule))
+        || login_pages.any(|(host, page)| target.fits(page) && host.as_ref().is_none_or(is_here))
+}
+
+fn at_entrance(asker: &Asker<'_>, room: usize) -> Decision {
+    let entrance = &asker.site.entrances[room];
+    let token = match asker.token(entrance) {
+        Ok(token) => token,
+        Err(Unreadable::Invalid) => return without_token(asker, room),
+        Err(Unreadable::Newer) => return Decision::Reply(asker.refuse_newer_token()),
+    };
+    if let Err(wait) = asker.site.limiters.requests.check(&token.id) {
+        return Decision::Reply(asker.turn_away(entrance, &Outcome::limited(wait)));
+    }
+    let recalled = entrance.room.moment().recall(&token, Purpose::Enter);
+    match recalled {
+        Some(outcome) if outcome.is_void() => without_token(asker, room),
+        Some(outcome) => follow(asker, room, outcome).map_or_else(Decision::Reply, Decision::Forward),
+        None => Decision::Look { room, token },
+    }
+}
+
+fn follow(asker: &Asker<'_>, room: usize, outcome: Outcome) -> Result<Passage, Reply> {
+    // A WebSocket starts with a GET, but can go on to buy.
+    let only_reads = || asker.is_read_only() && !asker.head.headers.contains_key(http::header::UPGRADE);
+    match outcome {
+        Outcome { state: State::Admitted, token: Some(token), issued, .. } => {
+            Ok(Passage::Turn { room, token, issued })
+        }
+        Outcome { in_grace: true, token: Some(token), .. } if only_reads() => {
+            Ok(Passage::Turn { room, token, issued: false })
+        }
+        outcome => Err(asker.turn_away(&asker.site.entrances[room], &outcome)),
+    }
+}
+
+/// Some requests are never given a token, since it could overwrite one that the browser has.
+fn without_token(asker: &Asker<'_>, room: usize) -> Decision {
+    let entrance = &asker.site.entrances[room];
+    let is_preflight = asker.is_preflight();
+    if !is_preflight && !asker.is_sub_resource() {
+        let held_back = !asker.is_read_only() && asker.is_cross_site();
+        return Decision::Join { room, entry: if held_back { Entry::Once } else { Entry::Request } };
+    }
+    let moment = entrance.room.moment();
+    let limit = |client| asker.site.limiters.tokenless.check(&network(client)).err();
+    let refusal = match asker.source.client.and_then(limit) {
+        Some(wait) => Outcome::limited(wait),
+        None if is_preflight || moment.is_quiet() => return Decision::Forward(Passage::Exempt { room }),
+        None => moment.refusal().unwrap_or(State::None).into(),
+    };
+    Decision::Reply(asker.turn_away(entrance, &refusal))
+}
+
+impl Decision {
+    /// Waits for the store, if the decision needs it.
+    pub async fn settle(mut self, asker: &Asker<'_>) -> Result<Passage, Reply> {
+        loop {
+            self = match self {
+                Self::Forward(passage) => return Ok(passage),
+                Self::Reply(reply) => return Err(reply),
+                // Boxed, so that an admitted request does not carry the size of these futures.
+                undecided => Box::pin(undecided.ask_store(asker)).await,
+            }
+        }
+    }
+
+    async fn ask_store(self, asker: &Asker<'_>) -> Self {
+        let (room, outcome) = match self {
+            Self::Route(pending) => return Self::Reply(pending.finish(asker).await),
+            Self::Look { room, token } => {
+                match asker.site.entrances[room].room.ask(&token, Purpose::Enter).await {
+                    outcome if outcome.is_void() => return without_token(asker, room),
+                    outcome => (room, outcome),
+                }
+            }
+            Self::Join { room, entry: Entry::Once } => {
+                match asker.join(&asker.site.entrances[room], Entry::Once).await {
+                    Outcome { state: State::Full, .. } => (room, State::None.into()),
+                    outcome => (room, Outcome { issued: false, ..outcome }),
+                }
+            }
+            Self::Join { room, entry } => (room, asker.join(&asker.site.entrances[room], entry).await),
+            decided => return decided,
+        };
+        follow(asker, room, outcome).map_or_else(Self::Reply, Self::Forward)
+    }
+}

@@ -1,0 +1,204 @@
+//! The tower middleware: which room a request is for, and whether it goes through or waits.
+
+mod body;
+mod decide;
+mod forward;
+mod scrub;
+
+use std::net::SocketAddr;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use axum::extract::ConnectInfo;
+pub use body::GateBody;
+use decide::Decision;
+pub(crate) use forward::Tunnel;
+use http::request::Parts;
+use http::{Request, Response};
+use tokio::time::Instant;
+use tower::{Layer, Service};
+
+use crate::config::{Config, Error};
+use crate::site::{Node, Site};
+use crate::visitor::{Asker, Peer, Source};
+
+/// Puts a waiting room in front of any tower service.
+///
+/// ```
+/// use axum::{Router, routing::get};
+/// use ropeline::GateLayer;
+///
+/// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// let config = "[rooms.shop]\nadmit = 100\nevery = '10s'".parse()?;
+/// let app = Router::new()
+///     .route("/", get(async || "Welcome to the shop"))
+///     .layer(GateLayer::new(config).await?);
+/// let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await?;
+/// let app = app.into_make_service_with_connect_info::<std::net::SocketAddr>();
+/// # let address = listener.local_addr()?;
+/// tokio::spawn(async { axum::serve(listener, app).await });
+/// # use tokio::io::{AsyncReadExt, AsyncWriteExt};
+/// # let (mut client, mut answer) = (tokio::net::TcpStream::connect(address).await?, String::new());
+/// # client.write_all(b"GET / HTTP/1.0\r\n\r\n").await?;
+/// # client.read_to_string(&mut answer).await?;
+/// # assert!(answer.contains("set-cookie: ropeline_shop=") && answer.ends_with("Welcome to the shop"));
+/// # Ok(()) }
+/// ```
+///
+/// - The client's address comes from a [`SocketAddr`] or axum `ConnectInfo` in the request's
+///   extensions. Without one, there are no limits by address, and no `X-Forwarded-*` is believed.
+/// - The layer must see every path, since it answers those under `/_ropeline/` itself.
+/// - `listen`, `[tls]`, `[upstream]` and `[admin]` are for the binary, and have no effect here.
+/// - Rooms run on the tokio runtime until the last clone of the layer and its services is dropped.
+#[derive(Clone)]
+pub struct GateLayer(pub(crate) Arc<Node>);
+
+impl GateLayer {
+    /// Starts the config's rooms. It fails if Redis refuses the node, but not if Redis is away.
+    pub async fn new(config: Config) -> Result<Self, Error> {
+        Node::start(config).await.map(Self)
+    }
+}
+
+impl<S> Layer<S> for GateLayer {
+    type Service = Gate<S>;
+
+    fn layer(&self, inner: S) -> Gate<S> {
+        Gate { node: self.0.clone(), inner, peer: None }
+    }
+}
+
+/// The service that [`GateLayer`] makes.
+#[derive(Clone)]
+pub struct Gate<S> {
+    node: Arc<Node>,
+    inner: S,
+    peer: Option<Peer>,
+}
+
+/// The answer of a [`Gate`].
+pub struct GateFuture<B, E>(Answer<B, E>);
+
+type Answered<B, E> = Result<Response<GateBody<B>>, E>;
+
+enum Answer<B, E> {
+    Now(Option<crate::visitor::Reply>),
+    Later(Pin<Box<dyn Future<Output = Answered<B, E>> + Send>>),
+}
+
+impl<B, E> Future for GateFuture<B, E> {
+    type Output = Answered<B, E>;
+
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        match &mut self.0 {
+            Answer::Now(reply) => {
+                reply.take().map_or(Poll::Pending, |reply| Poll::Ready(Ok(reply.map(GateBody::own))))
+            }
+            Answer::Later(future) => future.as_mut().poll(context),
+        }
+    }
+}
+
+impl<S, In, Out> Service<Request<In>> for Gate<S>
+where
+    S: Service<Request<In>, Response = Response<Out>, Future: Send, Error: Send> + Clone + Send + 'static,
+    In: Send + 'static,
+    Out: Send + 'static,
+{
+    type Response = Response<GateBody<Out>>;
+    type Error = S::Error;
+    type Future = GateFuture<Out, S::Error>;
+
+    /// A busy shop must not hold up those who wait, so its readiness is awaited for each request.
+    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), S::Error>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn call(&mut self, request: Request<In>) -> Self::Future {
+        self.answer(request)
+    }
+}
+
+impl<S> Gate<S> {
+    /// For all the requests of one connection.
+    pub(crate) fn for_peer(self, peer: Peer) -> Self {
+        Self { peer: Some(peer), ..self }
+    }
+
+    pub(crate) fn answer<In, Out>(&self, request: Request<In>) -> GateFuture<Out, S::Error>
+    where
+        S: Service<Request<In>, Response = Response<Out>, Future: Send, Error: Send> + Clone + Send + 'static,
+        In: Send + 'static,
+        Out: Send + 'static,
+    {
+        let (head, body) = request.into_parts();
+        let site = self.node.site.load();
+        let told_peer = if self.peer.is_none() { peer_in(&head) } else { None };
+        let peer = self.peer.as_ref().or(told_peer.as_ref());
+        let source = Source::of(&head, peer, &site);
+        let asker = Asker { node: &self.node, site: &site, head: &head, source };
+        let entry = AccessEntry::begin(&site, &head, source);
+
+        let decision = match decide::decide(&asker, &self.node) {
+            Decision::Reply(reply) => {
+                entry.inspect(|entry| entry.log(&reply));
+                return GateFuture(Answer::Now(Some(asker.share(reply))));
+            }
+            decision => decision,
+        };
+        let (node, site, inner, peer) =
+            (self.node.clone(), Arc::clone(&site), self.inner.clone(), peer.cloned());
+        GateFuture(Answer::Later(Box::pin(async move {
+            let asker = Asker { node: &node, site: &site, head: &head, source };
+            let response = match decision.settle(&asker).await {
+                Err(reply) => asker.share(reply).map(GateBody::own),
+                Ok(passage) => {
+                    let errand = forward::Errand::new(&asker, passage);
+                    let request = Request::from_parts(errand.prepare(head, &site, source, peer), body);
+                    errand.run(&node, site, inner, request).await?
+                }
+            };
+            entry.inspect(|entry| entry.log(&response));
+            Ok(response)
+        })))
+    }
+}
+
+fn peer_in(head: &Parts) -> Option<Peer> {
+    let address =
+        head.extensions.get::<SocketAddr>().or(head.extensions.get().map(|ConnectInfo(address)| address))?;
+    Some(Peer::new(address.ip(), head.uri.scheme_str() == Some("https")))
+}
+
+/// A line of the access log. It leaves out the query, which may hold the shop's secrets.
+struct AccessEntry {
+    started: Instant,
+    method: http::Method,
+    path: String,
+    source: Source,
+}
+
+impl AccessEntry {
+    fn begin(site: &Site, head: &Parts, source: Source) -> Option<Box<Self>> {
+        let entry = || Self {
+            started: Instant::now(),
+            method: head.method.clone(),
+            path: head.uri.path().to_owned(),
+            source,
+        };
+        site.config.log.access.then(|| Box::new(entry()))
+    }
+
+    fn log<B>(&self, response: &Response<B>) {
+        tracing::info!(
+            target: "access",
+            client = self.source.client.map(tracing::field::display),
+            method = self.method.as_str(),
+            path = self.path,
+            status = response.status().as_u16(),
+            state = response.headers().get(crate::visitor::headers::STATE).and_then(|state| state.to_str().ok()),
+            ms = self.started.elapsed().as_micros() as f64 / 1000.0,
+        );
+    }
+}

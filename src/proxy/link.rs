@@ -1,0 +1,144 @@
+//! One connection to the shop. It has no task of its own: whoever uses it drives it, which saves
+//! two task switches on every request.
+
+use std::future::poll_fn;
+use std::io;
+use std::pin::{Pin, pin};
+use std::task::{Context, Poll, Waker};
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use http::{Request, Response};
+use hyper::body::Incoming;
+use hyper::client::conn::http1;
+use hyper_util::rt::TokioIo;
+use socket2::{SockRef, TcpKeepalive};
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::net::TcpStream;
+
+use super::Failure;
+use super::upload::Upload;
+use crate::config::Upstream;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// In a response. hyper's own limit of 100 is too low for a shop that sets many cookies.
+const MAX_HEADERS: usize = 400;
+const MAX_BUFFER: usize = 256 << 10;
+
+pub struct Link {
+    sender: http1::SendRequest<Upload>,
+    /// None once the connection has ended.
+    driver: Option<Pin<Box<dyn Future<Output = ()> + Send + Sync>>>,
+}
+
+impl Link {
+    pub async fn open(upstream: &Upstream) -> Result<Self, Failure> {
+        let host = upstream.host.trim_matches(['[', ']']);
+        let connect = async {
+            let stream = TcpStream::connect((host, upstream.port)).await?;
+            stream.set_nodelay(true)?;
+            SockRef::from(&stream)
+                .set_tcp_keepalive(&TcpKeepalive::new().with_time(Duration::from_secs(60)))?;
+            let Some(tls) = &upstream.tls else { return Self::over(HearsOut(stream)).await };
+            let name = host.to_owned().try_into().map_err(io::Error::other)?;
+            Self::over(tokio_rustls::TlsConnector::from(tls.clone()).connect(name, HearsOut(stream)).await?)
+                .await
+        };
+        tokio::time::timeout(CONNECT_TIMEOUT, connect)
+            .await
+            .map_err(|_| io::Error::from(io::ErrorKind::TimedOut))?
+    }
+
+    async fn over(
+        stream: impl AsyncRead + AsyncWrite + Unpin + Send + Sync + 'static,
+    ) -> Result<Self, Failure> {
+        let mut builder = http1::Builder::new();
+        builder
+            .max_headers(MAX_HEADERS)
+            .max_buf_size(MAX_BUFFER)
+            .allow_obsolete_multiline_headers_in_responses(true);
+        let (sender, connection) = builder.handshake(TokioIo::new(stream)).await?;
+        // Its errors reach the request or the body that they concern.
+        Ok(Self { sender, driver: Some(Box::pin(connection.with_upgrades().map(drop))) })
+    }
+
+    pub fn drive(&mut self, context: &mut Context<'_>) {
+        if self.driver.as_mut().is_some_and(|driver| driver.as_mut().poll(context).is_ready()) {
+            self.driver = None;
+        }
+    }
+
+    /// Whether the last exchange is complete and the shop has not hung up.
+    pub fn is_ready(&mut self) -> bool {
+        self.drive(&mut Context::from_waker(Waker::noop()));
+        self.driver.is_some() && self.sender.is_ready()
+    }
+
+    /// An error brings the request back if none of it was sent.
+    pub async fn send(
+        &mut self,
+        request: Request<Upload>,
+    ) -> Result<Response<Incoming>, (hyper::Error, Option<Box<Request<Upload>>>)> {
+        let mut response = pin!(self.sender.try_send_request(request));
+        let outcome = poll_fn(|context| {
+            self.drive(context);
+            response.as_mut().poll(context)
+        });
+        outcome.await.map_err(|mut error| {
+            let unsent = error.take_message().map(Box::new);
+            (error.into_error(), unsent)
+        })
+    }
+
+    /// Lets hyper give up the socket after a 101.
+    pub async fn hand_over(self) {
+        if let Some(driver) = self.driver {
+            driver.await;
+        }
+    }
+}
+
+/// A shop may refuse an upload and hang up. Failing the write would lose its answer, so writes seem
+/// to succeed, and reading finds either that answer or the end.
+struct HearsOut(TcpStream);
+
+impl AsyncRead for HearsOut {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        buffer: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.0).poll_read(context, buffer)
+    }
+}
+
+impl AsyncWrite for HearsOut {
+    fn poll_write(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        Pin::new(&mut self.0).poll_write(context, bytes).map(|written| written.or(Ok(bytes.len())))
+    }
+
+    fn poll_write_vectored(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        slices: &[io::IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
+        let all = |_| Ok(slices.iter().map(|slice| slice.len()).sum());
+        Pin::new(&mut self.0).poll_write_vectored(context, slices).map(|written| written.or_else(all))
+    }
+
+    fn is_write_vectored(&self) -> bool {
+        true
+    }
+
+    fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.0).poll_shutdown(context)
+    }
+}

@@ -1,0 +1,175 @@
+//! Forwards requests to the shop over HTTP/1.1, streaming both ways.
+
+mod download;
+mod hop_by_hop;
+mod link;
+mod pool;
+mod upload;
+
+use std::convert::Infallible;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use arc_swap::ArcSwap;
+pub use download::Download;
+use http::header::{CACHE_CONTROL, CONTENT_TYPE};
+use http::{HeaderValue, Request, Response, StatusCode};
+use hyper::body::Incoming;
+use hyper::upgrade::OnUpgrade;
+use hyper_util::rt::TokioIo;
+use link::Link;
+use pool::Pool;
+use tokio::time::{Instant, timeout_at};
+use upload::{Progress, Upload};
+
+use crate::config::Upstream;
+use crate::gate::Tunnel;
+use crate::site::Seldom;
+
+/// A request that cannot be sent again goes only on a connection too fresh for the shop to be closing it.
+const FRESH: Duration = Duration::from_secs(1);
+
+type BoxError = Box<dyn std::error::Error + Send + Sync>;
+
+#[derive(Clone)]
+pub struct Proxy(Arc<(ArcSwap<Pool>, Seldom)>);
+
+#[derive(Debug, thiserror::Error)]
+pub enum Failure {
+    #[error("cannot connect: {0}")]
+    Connect(#[from] std::io::Error),
+    #[error("the connection failed: {0}")]
+    Broken(#[from] hyper::Error),
+    #[error("no answer within `upstream.timeout`")]
+    Slow,
+    #[error("the visitor's upload stopped")]
+    Upload,
+}
+
+impl Proxy {
+    pub fn new(upstream: Upstream, stall_timeout: Duration) -> Self {
+        Self(Arc::new((Pool::start(upstream, stall_timeout).into(), Seldom::default())))
+    }
+
+    /// Requests under way finish on their old connections.
+    pub fn point_at(&self, upstream: Upstream, stall_timeout: Duration) {
+        self.0.0.store(Pool::start(upstream, stall_timeout));
+    }
+
+    async fn forward(self, request: Request<Incoming>) -> Result<Response<Download>, Infallible> {
+        let pool = self.0.0.load_full();
+        Ok(exchange(&pool, request).await.unwrap_or_else(|failure| {
+            let (status, text) = match failure {
+                Failure::Upload => {
+                    (StatusCode::REQUEST_TIMEOUT, "The upload stopped before it was complete.\n")
+                }
+                Failure::Slow => {
+                    (StatusCode::GATEWAY_TIMEOUT, "The shop took too long to answer. Please try again.\n")
+                }
+                _ => (StatusCode::BAD_GATEWAY, "The shop cannot be reached. Please try again.\n"),
+            };
+            if status.is_server_error() && self.0.1.is_due() {
+                tracing::error!("answering {status} for the shop at {}: {failure}", pool.upstream);
+            }
+            let mut response = Response::new(Download::text(text));
+            *response.status_mut() = status;
+            response
+                .headers_mut()
+                .insert(CONTENT_TYPE, HeaderValue::from_static("text/plain; charset=utf-8"));
+            response.headers_mut().insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
+            response
+        }))
+    }
+}
+
+impl tower::Service<Request<Incoming>> for Proxy {
+    type Response = Response<Download>;
+    type Error = Infallible;
+    type Future = Pin<Box<dyn Future<Output = Result<Self::Response, Infallible>> + Send>>;
+
+    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), Infallible>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn call(&mut self, request: Request<Incoming>) -> Self::Future {
+        Box::pin(self.clone().forward(request))
+    }
+}
+
+async fn exchange(pool: &Arc<Pool>, request: Request<Incoming>) -> Result<Response<Download>, Failure> {
+    let mut request = Upload::wrap(request, pool.stall_timeout);
+    let upgrades = hop_by_hop::prepare_request(&mut request, &pool.upstream);
+    let visitor =
+        upgrades.then(|| (hyper::upgrade::on(&mut request), request.extensions_mut().remove::<Tunnel>()));
+    let progress = request.body().progress();
+
+    let (patience, mut started) = (pool.upstream.timeout, Instant::now());
+    let (mut response, link) = {
+        let mut sending = std::pin::pin!(send(pool, request));
+        loop {
+            match timeout_at(started + patience, &mut sending).await {
+                Ok(Err(_)) if progress.as_deref().is_some_and(Progress::has_failed) => {
+                    return Err(Failure::Upload);
+                }
+                Ok(outcome) => break outcome?,
+                // The shop's time starts when it has the whole request.
+                Err(_) => {
+                    started = progress
+                        .as_deref()
+                        .map(Progress::moved_at)
+                        .filter(|at| *at > started)
+                        .ok_or(Failure::Slow)?
+                }
+            }
+        }
+    };
+
+    let switches = response.status() == StatusCode::SWITCHING_PROTOCOLS;
+    hop_by_hop::prepare_response(&mut response, switches);
+    if let Some((visitor, turn)) = visitor.filter(|_| switches) {
+        tokio::spawn(tunnel(visitor, hyper::upgrade::on(&mut response), link, turn));
+        return Ok(response.map(|_| Download::text("")));
+    }
+    Ok(Download::wrap(response, link, pool.clone()))
+}
+
+async fn send(pool: &Pool, mut request: Request<Upload>) -> Result<(Response<Incoming>, Link), Failure> {
+    let replayable = request.method().is_idempotent() && request.body().is_empty();
+    if let Some(mut link) = pool.take(if replayable { pool::MAX_IDLE_TIME } else { FRESH }) {
+        let copy =
+            replayable.then(|| (request.method().clone(), request.uri().clone(), request.headers().clone()));
+        request = match (link.send(request).await, copy) {
+            (Ok(response), _) => return Ok((response, link)),
+            (Err((_, Some(unsent))), _) => *unsent,
+            // The shop closed the connection just as the request left.
+            (Err((error, None)), Some((method, uri, headers))) if !error.is_parse() => {
+                let mut again = Request::new(Upload::default());
+                (*again.method_mut(), *again.uri_mut(), *again.headers_mut()) = (method, uri, headers);
+                again
+            }
+            (Err((error, None)), _) => return Err(error.into()),
+        };
+    }
+    // Boxed, so that a request on a pooled connection does not carry the size of a handshake.
+    let mut link = Box::pin(Link::open(&pool.upstream)).await?;
+    let response = link.send(request).await.map_err(|(error, _)| error)?;
+    Ok((response, link))
+}
+
+async fn tunnel(visitor: OnUpgrade, shop: OnUpgrade, link: Link, turn: Option<Tunnel>) {
+    link.hand_over().await;
+    let Ok((visitor, shop)) = tokio::try_join!(visitor, shop) else { return };
+    let (mut visitor, mut shop) = (TokioIo::new(visitor), TokioIo::new(shop));
+    let turn_ended = async {
+        match turn {
+            Some(Tunnel(attendance)) => attendance.turn_ended().await,
+            None => std::future::pending().await,
+        }
+    };
+    tokio::select! {
+        _ = tokio::io::copy_bidirectional(&mut visitor, &mut shop) => {}
+        () = turn_ended => {}
+    }
+}

@@ -1,0 +1,109 @@
+//! A request's body on its way to the shop.
+
+use std::pin::Pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::header::EXPECT;
+use http::{Request, StatusCode};
+use http_body::{Body, Frame, SizeHint};
+use hyper::body::Incoming;
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+use tokio::time::Instant;
+
+use super::BoxError;
+use super::download::Stall;
+
+/// A shop that ignores `Expect: 100-continue` gets the body after this long, as it would from curl.
+const CONTINUE_WAIT: Duration = Duration::from_secs(1);
+
+/// Empty for most requests.
+#[derive(Default)]
+pub struct Upload(Option<Box<Sending>>);
+
+struct Sending {
+    body: Incoming,
+    /// Reading the body tells the visitor to continue, so that waits for the shop's word.
+    go_ahead: Option<Pin<Box<dyn Future<Output = ()> + Send + Sync>>>,
+    stall: Stall,
+    progress: Arc<Progress>,
+}
+
+pub struct Progress {
+    /// None while it is the visitor who is being waited for.
+    moved_at: Mutex<Option<Instant>>,
+    failed: AtomicBool,
+}
+
+impl Progress {
+    pub fn moved_at(&self) -> Instant {
+        self.moved_at.lock().unwrap_or_else(Instant::now)
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.failed.load(Relaxed)
+    }
+}
+
+impl Upload {
+    pub fn wrap(mut request: Request<Incoming>, stall_timeout: Duration) -> Request<Self> {
+        if request.body().is_end_stream() {
+            return request.map(|_| Self::default());
+        }
+        let go_ahead = request.headers().contains_key(EXPECT).then(|| {
+            let word = Arc::new(Notify::new());
+            let heard = word.clone();
+            hyper::ext::on_informational(&mut request, move |response| {
+                if response.status() == StatusCode::CONTINUE {
+                    word.notify_one();
+                }
+            });
+            Box::pin(async move { drop(tokio::time::timeout(CONTINUE_WAIT, heard.notified()).await) }) as _
+        });
+        let progress = Arc::new(Progress { moved_at: Some(Instant::now()).into(), failed: false.into() });
+        request.map(|body| {
+            Self(Some(Box::new(Sending { body, go_ahead, stall: Stall::after(stall_timeout), progress })))
+        })
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_none()
+    }
+
+    pub fn progress(&self) -> Option<Arc<Progress>> {
+        Some(self.0.as_ref()?.progress.clone())
+    }
+}
+
+impl Body for Upload {
+    type Data = Bytes;
+    type Error = BoxError;
+
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>, BoxError>>> {
+        let Some(sending) = &mut self.0 else { return Poll::Ready(None) };
+        if let Some(go_ahead) = &mut sending.go_ahead {
+            ready!(go_ahead.as_mut().poll(context));
+            sending.go_ahead = None;
+        }
+        let frame = Pin::new(&mut sending.body).poll_frame(context);
+        let frame = sending.stall.watch(frame, context);
+        *sending.progress.moved_at.lock() = frame.is_ready().then(Instant::now);
+        sending.progress.failed.fetch_or(matches!(frame, Poll::Ready(Some(Err(_)))), Relaxed);
+        frame
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.0.as_ref().is_none_or(|sending| sending.body.is_end_stream())
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        self.0.as_ref().map_or(SizeHint::with_exact(0), |sending| sending.body.size_hint())
+    }
+}

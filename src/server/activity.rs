@@ -1,0 +1,119 @@
+//! What a connection is doing, and so how long it may go on doing it. One timer a connection serves
+//! for the handshake, the head, a visitor who stops reading, and idling, in both HTTP versions.
+
+use std::sync::atomic::AtomicU64;
+use std::task::Waker;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::time::Instant;
+
+use crate::config::Limits;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Order {
+    Serve,
+    /// Take no further request.
+    Finish,
+    Close,
+}
+
+pub struct Activity {
+    /// Its place among the open connections.
+    pub key: AtomicU64,
+    head_timeout: Duration,
+    keep_alive: Duration,
+    stall_timeout: Duration,
+    state: Mutex<State>,
+}
+
+struct State {
+    /// When the present phase began, or a response last moved.
+    since: Instant,
+    /// Requests whose responses have not ended.
+    open: usize,
+    /// Of those, the ones that wait for the visitor to take what has been sent.
+    blocked: usize,
+    /// A request's head has begun to arrive, or the first one is due.
+    in_head: bool,
+    multiplexed: bool,
+    had_body: bool,
+    order: Order,
+    task: Option<Waker>,
+}
+
+impl Activity {
+    pub fn new(limits: &Limits) -> Self {
+        let state = State {
+            since: Instant::now(),
+            open: 0,
+            blocked: 0,
+            in_head: true,
+            multiplexed: false,
+            had_body: false,
+            order: Order::Serve,
+            task: None,
+        };
+        let Limits { head_timeout, keep_alive, stall_timeout, .. } = *limits;
+        Self { key: AtomicU64::default(), head_timeout, keep_alive, stall_timeout, state: state.into() }
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.state.lock().open == 0
+    }
+
+    pub fn order(&self, order: Order) {
+        let mut state = self.state.lock();
+        state.order = state.order.max(order);
+        state.task.iter().for_each(Waker::wake_by_ref);
+    }
+
+    /// The standing order, and when the connection is overdue. `task` is woken for a new order.
+    pub fn review(&self, task: &Waker) -> (Order, Option<Instant>) {
+        let mut state = self.state.lock();
+        state.task.get_or_insert_with(|| task.clone());
+        let allowed = match *state {
+            State { open: 0, in_head: true, .. } => Some(self.head_timeout),
+            State { open: 0, .. } => Some(self.keep_alive),
+            State { blocked: 0, .. } => None,
+            _ => Some(self.stall_timeout),
+        };
+        (state.order, allowed.map(|allowed| state.since + allowed))
+    }
+
+    /// No deadline that another task may start comes sooner than this from now.
+    pub fn review_period(&self) -> Duration {
+        self.keep_alive.min(self.stall_timeout)
+    }
+
+    pub fn received_bytes(&self) {
+        let mut state = self.state.lock();
+        if state.open == 0 && !state.in_head && !state.multiplexed {
+            (state.in_head, state.since) = (true, Instant::now());
+        }
+    }
+
+    pub fn request_began(&self, multiplexed: bool, has_body: bool) {
+        let mut state = self.state.lock();
+        (state.open, state.in_head, state.multiplexed, state.had_body) =
+            (state.open + 1, false, multiplexed, has_body);
+    }
+
+    pub fn response_moved(&self, was_blocked: bool, is_blocked: bool) {
+        let mut state = self.state.lock();
+        state.blocked = state.blocked + usize::from(is_blocked) - usize::from(was_blocked);
+        state.since = Instant::now();
+    }
+
+    pub fn response_ended(&self, was_blocked: bool) {
+        let mut state = self.state.lock();
+        (state.open, state.blocked, state.since) =
+            (state.open - 1, state.blocked - usize::from(was_blocked), Instant::now());
+    }
+
+    /// The visitor may still be sending a request that has been answered.
+    pub fn may_be_sending(&self) -> bool {
+        let state = self.state.lock();
+        state.order == Order::Serve && (state.had_body || state.in_head)
+    }
+}

@@ -1,0 +1,179 @@
+//! Serving one connection, in HTTP/1.1 or HTTP/2, within its deadlines.
+
+use std::convert::Infallible;
+use std::future::poll_fn;
+use std::pin::{Pin, pin};
+use std::sync::{Arc, LazyLock};
+use std::task::{Context, Poll};
+
+use bytes::Bytes;
+use futures_util::TryFutureExt;
+use http::{Request, Response, StatusCode, Version};
+use http_body::{Body, Frame, SizeHint};
+use hyper::body::Incoming;
+use hyper_util::rt::{TokioExecutor, TokioIo};
+use hyper_util::server::conn::auto;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::time::{Instant, sleep};
+
+use super::activity::{Activity, Order};
+use super::socket::Socket;
+
+/// A request's line and headers. On HTTP/1.1 hyper also allows no more than 100 headers.
+const MAX_HEAD: usize = 64 << 10;
+const MAX_STREAMS: u32 = 128;
+
+static HTTP: LazyLock<auto::Builder<TokioExecutor>> = LazyLock::new(|| {
+    let mut builder = auto::Builder::new(TokioExecutor::new());
+    builder.http1().max_buf_size(MAX_HEAD);
+    builder
+        .http2()
+        .max_header_list_size(MAX_HEAD as u32)
+        .max_concurrent_streams(MAX_STREAMS)
+        .max_send_buf_size(MAX_HEAD);
+    builder
+});
+
+pub trait ResponseBody:
+    Body<Data = Bytes, Error: Into<Box<dyn std::error::Error + Send + Sync>>> + Send + 'static
+{
+}
+impl<B: Body<Data = Bytes, Error: Into<Box<dyn std::error::Error + Send + Sync>>> + Send + 'static>
+    ResponseBody for B
+{
+}
+
+pub async fn serve_plain<H, F, B>(socket: Socket, handler: H)
+where
+    H: Fn(Request<Incoming>) -> F + Send + 'static,
+    F: Future<Output = Result<Response<B>, Infallible>> + Send + 'static,
+    B: ResponseBody,
+{
+    serve(socket.activity(), socket, handler).await;
+}
+
+pub async fn serve_tls<H, F, B>(socket: Socket, tls: Arc<rustls::ServerConfig>, handler: H)
+where
+    H: Fn(Request<Incoming>) -> F + Send + 'static,
+    F: Future<Output = Result<Response<B>, Infallible>> + Send + 'static,
+    B: ResponseBody,
+{
+    let activity = socket.activity();
+    let handshake = Box::pin(tokio_rustls::TlsAcceptor::from(tls).accept(socket));
+    if let Some(Ok(stream)) = supervise(&activity, pin!(handshake), |_| ()).await {
+        serve(activity, Box::new(stream), handler).await;
+    }
+}
+
+async fn serve<H, F, B>(
+    activity: Arc<Activity>,
+    stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    handler: H,
+) where
+    H: Fn(Request<Incoming>) -> F + Send + 'static,
+    F: Future<Output = Result<Response<B>, Infallible>> + Send + 'static,
+    B: ResponseBody,
+{
+    let shared = activity.clone();
+    let service = hyper::service::service_fn(move |request: Request<Incoming>| {
+        shared.request_began(request.version() == Version::HTTP_2, !request.body().is_end_stream());
+        let exchange = Exchange { activity: shared.clone(), blocked: false };
+        handler(request).map_ok(|response| {
+            if response.status() == StatusCode::SWITCHING_PROTOCOLS {
+                // A tunnel is a request that never ends.
+                exchange.activity.request_began(false, false);
+            }
+            response.map(|body| Watched { body, exchange })
+        })
+    });
+    let connection = pin!(HTTP.serve_connection_with_upgrades(TokioIo::new(stream), service));
+    supervise(&activity, connection, |connection| connection.graceful_shutdown()).await;
+}
+
+/// Runs `work` until it ends, is overdue, or is ordered to close.
+async fn supervise<W: Future>(
+    activity: &Activity,
+    mut work: Pin<&mut W>,
+    finish: impl FnOnce(Pin<&mut W>),
+) -> Option<W::Output> {
+    let (mut timer, mut finish, mut armed) = (pin!(sleep(activity.review_period())), Some(finish), false);
+    poll_fn(|context| {
+        loop {
+            if let Poll::Ready(output) = work.as_mut().poll(context) {
+                return Poll::Ready(Some(output));
+            }
+            let (order, deadline) = activity.review(context.waker());
+            if let Some(finish) = finish.take_if(|_| order == Order::Finish) {
+                finish(work.as_mut());
+                continue;
+            }
+            // The timer is left alone while deadlines only move later, as they do under steady requests.
+            if armed
+                && order != Order::Close
+                && !timer.is_elapsed()
+                && deadline.is_none_or(|deadline| deadline >= timer.deadline())
+            {
+                return Poll::Pending;
+            }
+            let now = Instant::now();
+            if order == Order::Close || deadline.is_some_and(|deadline| deadline <= now) {
+                return Poll::Ready(None);
+            }
+            let next_review = now + activity.review_period();
+            timer.as_mut().reset(deadline.map_or(next_review, |deadline| deadline.min(next_review)));
+            // A task that has spent its budget is polled again, but its timer is not yet set.
+            armed = tokio::task::coop::has_budget_remaining();
+            if timer.as_mut().poll(context).is_pending() {
+                return Poll::Pending;
+            }
+        }
+    })
+    .await
+}
+
+/// One request, from its head to the end of its response.
+struct Exchange {
+    activity: Arc<Activity>,
+    /// hyper has been given a frame, and asks for the next only once there is room for it.
+    blocked: bool,
+}
+
+impl Drop for Exchange {
+    fn drop(&mut self) {
+        self.activity.response_ended(self.blocked);
+    }
+}
+
+pin_project_lite::pin_project! {
+    struct Watched<B> {
+        #[pin]
+        body: B,
+        exchange: Exchange,
+    }
+}
+
+impl<B: Body> Body for Watched<B> {
+    type Data = B::Data;
+    type Error = B::Error;
+
+    fn poll_frame(
+        self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<B::Data>, B::Error>>> {
+        let this = self.project();
+        let frame = this.body.poll_frame(context);
+        let was_blocked = std::mem::replace(&mut this.exchange.blocked, frame.is_ready());
+        if was_blocked || frame.is_ready() {
+            this.exchange.activity.response_moved(was_blocked, frame.is_ready());
+        }
+        frame
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.body.is_end_stream()
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        self.body.size_hint()
+    }
+}

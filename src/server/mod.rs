@@ -1,0 +1,119 @@
+//! The gateway as a whole: its listeners, its reloads and its shutdown.
+
+mod activity;
+mod connection;
+mod listener;
+mod socket;
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use anyhow::{Context, bail, ensure};
+pub use listener::Connections;
+use listener::Listener;
+use tokio::task::JoinSet;
+use tower::{Layer, ServiceExt};
+
+use crate::config::Config;
+use crate::gate::GateLayer;
+use crate::proxy::Proxy;
+use crate::site::Node;
+
+const MAX_ADMIN_CONNECTIONS: usize = 128;
+
+pub struct Gateway {
+    pub node: Arc<Node>,
+    pub address: SocketAddr,
+    pub admin_address: Option<SocketAddr>,
+    proxy: Proxy,
+    connections: [Arc<Connections>; 2],
+    /// Dropping them closes the listeners.
+    accepting: JoinSet<()>,
+}
+
+impl Gateway {
+    pub async fn start(config: Config) -> anyhow::Result<Self> {
+        let upstream = config.upstream.clone().context("upstream.url is missing")?;
+        let public = Listener::bind(config.listen, "listen", descriptors_for_visitors(&config))?;
+        let admin = config
+            .admin
+            .as_ref()
+            .map(|admin| Listener::bind(admin.listen, "admin.listen", MAX_ADMIN_CONNECTIONS))
+            .transpose()?;
+        let proxy = Proxy::new(upstream, config.limits.stall_timeout);
+        let node = Node::start(config).await?;
+
+        let (address, admin_address) = (public.address, admin.as_ref().map(|admin| admin.address));
+        let connections = [
+            public.connections.clone(),
+            admin.as_ref().map(|admin| admin.connections.clone()).unwrap_or_default(),
+        ];
+        let mut accepting = JoinSet::new();
+        let gate = GateLayer(node.clone()).layer(proxy.clone());
+        accepting.spawn(public.serve(node.clone(), true, move |peer| {
+            let gate = gate.clone().for_peer(peer);
+            move |request| gate.answer(request)
+        }));
+        if let Some(admin) = admin {
+            let router = crate::admin::router(node.clone(), connections[0].clone());
+            accepting.spawn(admin.serve(node.clone(), false, move |_| {
+                let router = router.clone();
+                move |request| router.clone().oneshot(request)
+            }));
+        }
+        Ok(Self { node, address, admin_address, proxy, connections, accepting })
+    }
+
+    /// Applies a new config with no connection dropped. On an error, nothing has changed.
+    pub async fn reload(&self, new: Config) -> anyhow::Result<()> {
+        let old = &self.node.site.load_full().config;
+        let redis =
+            |config: &Config| config.redis.as_ref().map(|redis| (redis.url.clone(), redis.prefix.clone()));
+        let admin = |config: &Config| config.admin.as_ref().map(|admin| admin.listen);
+        for (key, same) in [
+            ("`listen`", old.listen == new.listen),
+            ("`admin.listen`", admin(old) == admin(&new)),
+            ("`store.url` or `store.prefix`", redis(old) == redis(&new)),
+            ("`log.format`", old.log.json == new.log.json),
+        ] {
+            ensure!(same, "a change of {key} needs a restart");
+        }
+        let Some(upstream) = new.upstream.clone() else { bail!("upstream.url is missing") };
+        let stall_timeout = new.limits.stall_timeout;
+        self.node.reload(new).await?;
+        self.proxy.point_at(upstream, stall_timeout);
+        Ok(())
+    }
+
+    /// Fails `health`, gives balancers time to notice, and then lets what is under way finish.
+    pub async fn drain(mut self) {
+        let limits = self.node.site.load().config.limits;
+        self.node.draining.cancel();
+        tokio::time::sleep(limits.shutdown_notice).await;
+        self.accepting.shutdown().await;
+        self.node.tasks.close();
+        let finished = async {
+            tokio::join!(self.connections[0].close(), self.connections[1].close());
+            self.node.tasks.wait().await;
+        };
+        if tokio::time::timeout(limits.shutdown_timeout, finished).await.is_err() {
+            tracing::warn!(
+                "cutting off {} connections at `limits.shutdown_timeout`",
+                self.connections[0].count()
+            );
+        }
+        self.node.flush().await;
+    }
+}
+
+/// Raises the descriptor limit. A quarter of it is left for the shop, Redis and the admin listener.
+fn descriptors_for_visitors(config: &Config) -> usize {
+    let limit = rlimit::increase_nofile_limit(u64::MAX).unwrap_or(1024);
+    let share = usize::try_from(limit / 4 * 3).unwrap_or(usize::MAX);
+    if share < config.limits.max_connections.min(10_000) {
+        tracing::warn!(
+            "the limit of {limit} open files allows {share} connections. Raise it with LimitNOFILE or `ulimit -Hn`"
+        );
+    }
+    share
+}
