@@ -1,0 +1,133 @@
+//! The commands.
+
+mod admin;
+mod serve;
+
+use std::io::{ErrorKind, IsTerminal, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::anyhow;
+use clap::{Args, Parser, Subcommand};
+use tracing_subscriber::EnvFilter;
+
+use crate::config::{Config, STARTER};
+use crate::{demo, rehearse};
+
+/// A virtual waiting room: one binary in front of your shop.
+#[derive(Parser)]
+#[command(name = "ropeline", version)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run a box office, the gateway and a simulated crowd, with no files or Redis
+    Demo(demo::Options),
+    /// Run the gateway
+    Serve(serve::Options),
+    /// Write a commented config.toml
+    Init(ConfigFile),
+    /// Say what a config will do, or what is wrong with it
+    Check(ConfigFile),
+    /// Predict a sale from the config
+    Rehearse {
+        #[command(flatten)]
+        file: ConfigFile,
+        #[command(flatten)]
+        options: rehearse::Options,
+    },
+    #[command(flatten)]
+    Admin(admin::Command),
+}
+
+#[derive(Args)]
+struct ConfigFile {
+    /// The config file
+    #[arg(long, short, value_name = "FILE", default_value = "config.toml")]
+    config: PathBuf,
+}
+
+/// The whole of the binary. It is not part of the library's API.
+pub fn main() -> ExitCode {
+    let outcome = match Arguments::parse().command {
+        Command::Demo(options) => block_on(run_demo(options)),
+        Command::Serve(options) => block_on(serve::run(options)),
+        Command::Init(file) => init(&file),
+        Command::Check(file) => check(&file),
+        Command::Rehearse { file, options } => Config::load(file.config)
+            .map_err(Into::into)
+            .and_then(|config| say(&rehearse::run(&config, &options)?)),
+        Command::Admin(command) => block_on(admin::run(command)),
+    };
+    let Err(error) = outcome else { return ExitCode::SUCCESS };
+    // With nowhere to write, the exit code has to tell.
+    let _ = writeln!(std::io::stderr(), "{error:#}");
+    ExitCode::FAILURE
+}
+
+fn block_on(work: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let mut builder = if cores > 1 {
+        tokio::runtime::Builder::new_multi_thread()
+    } else {
+        tokio::runtime::Builder::new_current_thread()
+    };
+    let runtime = builder.enable_all().build()?;
+    let outcome = runtime.block_on(work);
+    // A name lookup that hangs must not hold up the exit.
+    runtime.shutdown_background();
+    outcome
+}
+
+/// `println!` panics when its reader has gone, as after `| head`.
+fn say(text: &str) -> anyhow::Result<()> {
+    match writeln!(std::io::stdout(), "{text}") {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(()),
+    }
+}
+
+fn start_logging(json: bool, level: &str) {
+    // fred logs whole commands when asked for detail, and those hold passwords.
+    let filter = format!("{},fred=off", std::env::var("RUST_LOG").unwrap_or(level.to_owned()));
+    let logger = tracing_subscriber::fmt()
+        .with_env_filter(EnvFilter::new(filter))
+        .with_writer(std::io::stderr)
+        .log_internal_errors(false);
+    if json {
+        logger.json().flatten_event(true).init();
+    } else {
+        logger.with_target(false).with_ansi(std::io::stderr().is_terminal()).init();
+    }
+}
+
+fn init(file: &ConfigFile) -> anyhow::Result<()> {
+    let name = file.config.display();
+    let written =
+        std::fs::File::create_new(&file.config).and_then(|mut file| file.write_all(STARTER.as_bytes()));
+    written.map_err(|error| match error.kind() {
+        ErrorKind::AlreadyExists => anyhow!(
+            "{name} exists already, and is left as it is. Move it away, or name another file with --config"
+        ),
+        _ => anyhow!("cannot write {name}: {error}"),
+    })?;
+    say(&format!("Wrote {name}. Set your shop's URL and the rate in it, and then run `ropeline check`."))
+}
+
+fn check(file: &ConfigFile) -> anyhow::Result<()> {
+    let config = Config::from_file(&file.config, true)?;
+    say(&config.explanation())?;
+    config.warnings().iter().try_for_each(|warning| say(&format!("\nwarning: {warning}.")))
+}
+
+async fn run_demo(options: demo::Options) -> anyhow::Result<()> {
+    start_logging(false, "warn");
+    let mut signals = serve::Signals::new()?;
+    let demo = demo::start(&options).await?;
+    say(&demo.welcome)?;
+    signals.stop().await;
+    Ok(())
+}

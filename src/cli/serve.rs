@@ -1,0 +1,119 @@
+//! `ropeline serve`.
+
+use std::net::SocketAddr;
+
+use clap::Args;
+use tokio::signal::unix::{Signal, SignalKind, signal};
+
+use super::ConfigFile;
+use crate::config::{self, Config, Context, values};
+use crate::queue::MILLISECOND;
+use crate::server::Gateway;
+
+#[derive(Args)]
+pub struct Options {
+    #[command(flatten)]
+    file: ConfigFile,
+    /// Use no file, and put one room, `main`, in front of this shop
+    #[arg(long, value_name = "URL", requires_all = ["admit", "every"], conflicts_with = "config", value_parser = url)]
+    upstream: Option<String>,
+    /// How many visitors to admit …
+    #[arg(long, value_name = "M", requires = "upstream", value_parser = 1..=values::MAX_COUNT as i64)]
+    admit: Option<i64>,
+    /// … in how long, such as 10s
+    #[arg(long, value_name = "N", requires = "upstream", value_parser = every)]
+    every: Option<String>,
+    /// Where visitors connect [default: 127.0.0.1:8080]
+    #[arg(long, value_name = "ADDR", requires = "upstream", value_parser = values::socket_address)]
+    listen: Option<SocketAddr>,
+    /// Keep the line in Redis. Needs ROPELINE_SECRET
+    #[arg(long, value_name = "URL", requires = "upstream")]
+    redis: Option<String>,
+}
+
+fn url(text: &str) -> Result<String, String> {
+    values::server_url(text).map(|_| text.to_owned())
+}
+
+fn every(text: &str) -> Result<String, String> {
+    values::span_from(text, MILLISECOND).map(|_| text.to_owned())
+}
+
+impl Options {
+    fn load(&self) -> Result<Config, config::Error> {
+        let Self { upstream: Some(url), admit: Some(admit), every: Some(every), .. } = self else {
+            return Config::from_file(&self.file.config, true);
+        };
+        let (url, admit, every) = (url.as_str(), *admit, every.as_str());
+        let mut file = toml::toml! {
+            upstream = { url = url }
+            rooms = { main = { admit = admit, every = every } }
+        };
+        file.extend(self.listen.map(|listen| ("listen".to_owned(), listen.to_string().into())));
+        // A flag comes before the environment.
+        let usual = Context::named("serve");
+        let variable = |name: &str| {
+            self.redis.clone().filter(|_| name == "ROPELINE_REDIS_URL").or((usual.variable)(name))
+        };
+        Config::read(&file.to_string(), &Context { variable: &variable, ..usual })
+    }
+}
+
+pub struct Signals {
+    terminate: Signal,
+    interrupt: Signal,
+}
+
+impl Signals {
+    pub fn new() -> std::io::Result<Self> {
+        Ok(Self { terminate: signal(SignalKind::terminate())?, interrupt: signal(SignalKind::interrupt())? })
+    }
+
+    pub async fn stop(&mut self) {
+        tokio::select! {
+            _ = self.terminate.recv() => {}
+            _ = self.interrupt.recv() => {}
+        }
+    }
+}
+
+pub async fn run(options: Options) -> anyhow::Result<()> {
+    let (mut signals, mut hang_ups) = (Signals::new()?, signal(SignalKind::hangup())?);
+    let config = options.load()?;
+    super::start_logging(config.log.json, "info");
+    warn_of_risks(&config);
+    let scheme = if config.tls.is_some() { "https" } else { "http" };
+    let gateway = Gateway::start(config).await?;
+    if let Some(address) = gateway.admin_address {
+        tracing::info!("the dashboard is on http://{address}");
+    }
+    tracing::info!("listening on {scheme}://{}", gateway.address);
+
+    loop {
+        tokio::select! {
+            () = signals.stop() => break,
+            _ = hang_ups.recv() => match reload(&gateway, &options).await {
+                Ok(()) => tracing::info!("reloaded"),
+                Err(error) => tracing::error!("the reload failed, and nothing has changed: {error:#}"),
+            },
+        }
+    }
+    tracing::info!("shutting down");
+    let node = gateway.node.clone();
+    tokio::select! {
+        () = gateway.drain() => {}
+        // A second signal does not wait for connections.
+        () = signals.stop() => node.flush().await,
+    }
+    Ok(())
+}
+
+async fn reload(gateway: &Gateway, options: &Options) -> anyhow::Result<()> {
+    let config = options.load()?;
+    warn_of_risks(&config);
+    gateway.reload(config).await
+}
+
+fn warn_of_risks(config: &Config) {
+    config.warnings().iter().for_each(|warning| tracing::warn!("{warning}"));
+}

@@ -1,0 +1,103 @@
+//! Simulated visitors. They queue and shop over HTTP, as anyone else would.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::{Method, Request};
+use rand::seq::IteratorRandom;
+use serde_json::Value;
+use tokio::task::JoinSet;
+use tokio::time::sleep;
+
+use super::coupons::login_token;
+use crate::room::Room;
+use crate::visitor::headers;
+
+/// However the operator turns the rate up.
+const MAX_VISITORS: usize = 600;
+
+struct Visitor {
+    gateway: String,
+    token: Option<http::HeaderValue>,
+    login: Option<String>,
+}
+
+/// Keeps about `line` visitors waiting.
+pub async fn run(gateway: SocketAddr, room: Arc<Room>, line: u64, login_secret: Option<String>) {
+    let mut visitors = JoinSet::new();
+    for round in 0u64.. {
+        while visitors.try_join_next().is_some() {}
+        let swell = 1.0 + (round as f64 / 60.0).sin() / 8.0;
+        let missing = ((line as f64 * swell) as u64).saturating_sub(room.view.load().figures.waiting);
+        for arrival in (0..missing).take(if room.moment().refusal().is_some() {
+            0
+        } else {
+            MAX_VISITORS - visitors.len()
+        }) {
+            let login = login_secret
+                .as_ref()
+                .and_then(|secret| login_token(secret, &format!("simulated-{round}-{arrival}")));
+            visitors.spawn(Visitor { gateway: gateway.to_string(), token: None, login }.visit());
+        }
+        sleep(Duration::from_millis(500)).await;
+    }
+}
+
+impl Visitor {
+    async fn send(&mut self, method: Method, path: &str, form: String) -> Option<Value> {
+        let mut request = Request::builder()
+            .method(method)
+            .uri(path)
+            .header("content-type", "application/x-www-form-urlencoded");
+        if let Some(token) = &self.token {
+            request = request.header(headers::TOKEN, token);
+        }
+        if let Some(login) = &self.login {
+            request = request.header("authorization", format!("Bearer {login}"));
+        }
+        let response = crate::client::fetch(&self.gateway, request, form).await.ok()?;
+        self.token = response.headers().get(headers::TOKEN).cloned().or(self.token.take());
+        Some(serde_json::from_slice(response.body()).unwrap_or_default())
+    }
+
+    async fn visit(mut self) -> Option<Value> {
+        let mut status = self.send(Method::POST, "/_ropeline/join", String::new()).await?;
+        while status["state"] == "waiting" && !rand::random_bool(0.004) {
+            sleep(Duration::from_secs_f64(status["poll_after_seconds"].as_f64()?)).await;
+            status = self.send(Method::GET, "/_ropeline/status", String::new()).await?;
+        }
+        if status["state"] == "admitted" {
+            self.send(Method::GET, "/", String::new()).await?;
+            if self.login.is_some() { self.maybe_claim().await } else { self.pick_a_seat().await }?;
+        }
+        self.send(Method::POST, "/_ropeline/leave", String::new()).await
+    }
+
+    async fn ponder(&self) {
+        sleep(Duration::from_millis(rand::random_range(1000..6000))).await;
+    }
+
+    async fn maybe_claim(&mut self) -> Option<Value> {
+        self.ponder().await;
+        self.send(
+            Method::POST,
+            if rand::random_bool(0.15) { "/_ropeline/claim" } else { "/_ropeline/leave" },
+            String::new(),
+        )
+        .await
+    }
+
+    async fn pick_a_seat(&mut self) -> Option<Value> {
+        self.ponder().await;
+        let map: Vec<String> =
+            serde_json::from_value(self.send(Method::GET, "/seats", String::new()).await?).ok()?;
+        let seat = format!("seat={}", (0..map.len()).choose(&mut rand::rng())?);
+        self.send(Method::POST, "/hold", seat.clone()).await?;
+        self.ponder().await;
+        // Half of the hall is left for people.
+        let buys =
+            rand::random_bool(0.2) && map.iter().filter(|seat| *seat == "sold").count() < map.len() / 2;
+        self.send(Method::POST, if buys { "/checkout" } else { "/hold" }, seat).await
+    }
+}
