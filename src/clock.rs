@@ -10,7 +10,8 @@ use crate::queue::Micros;
 /// agree however their own clocks are set.
 #[derive(Debug)]
 pub struct Clock {
-    started: Instant,
+    /// None for a clock that only [`Clock::follow`] moves.
+    started: Option<Instant>,
     time_at_start: AtomicI64,
 }
 
@@ -20,11 +21,17 @@ impl Clock {
     }
 
     pub fn starting_at(now: Micros) -> Self {
-        Self { started: Instant::now(), time_at_start: now.into() }
+        Self { started: Some(Instant::now()), time_at_start: now.into() }
+    }
+
+    #[cfg(test)]
+    pub fn stopped() -> Self {
+        Self { started: None, time_at_start: 0.into() }
     }
 
     pub fn now(&self) -> Micros {
-        self.time_at_start.load(Relaxed) + self.started.elapsed().as_micros() as Micros
+        self.time_at_start.load(Relaxed)
+            + self.started.map_or(0, |started| started.elapsed().as_micros() as Micros)
     }
 
     /// Moves as little as it can to agree with a store that read `theirs` at some moment since `asked`.

@@ -19,6 +19,8 @@ mod rehearse;
 mod room;
 mod scheduler;
 mod server;
+#[cfg(test)]
+mod simulation;
 mod site;
 mod store;
 mod token;

@@ -1,1 +1,143 @@
+use std::os::unix::fs::PermissionsExt;
 
+use super::*;
+use crate::queue::{MINUTE, SECOND};
+
+const SHOP: &str = "[upstream]\nurl = 'http://127.0.0.1:3000'\n[rooms.shop]\n";
+
+fn read(text: &str) -> Result<Config, String> {
+    let context = Context { variable: &|_| None, needs_upstream: true, ..Context::named("c.toml") };
+    Config::read(text, &context).map_err(|error| error.to_string())
+}
+
+#[test]
+fn the_starter_file_is_valid_and_safe_also_with_every_comment_enabled() {
+    let config = read(STARTER).unwrap();
+    assert!(matches!(config.secret, Secret::Kept(_)) && config.admin.as_ref().unwrap().token.is_none());
+    assert_eq!(config.warnings(), [""; 0]);
+
+    let is_key = |line: &&str| line.split_once(" = ").is_some_and(|(key, _)| !key.contains(' '));
+    let lines: Vec<&str> =
+        STARTER.lines().map(|line| line.strip_prefix("# ").filter(is_key).unwrap_or(line)).collect();
+    let config = read(&format!("secret = '{}'\n{}", "s".repeat(32), lines.join("\n"))).unwrap();
+    assert_eq!(config.rooms[0].settings.rules.stock, Some(500));
+}
+
+#[test]
+fn a_file_as_people_save_it_means_the_same() {
+    let clean =
+        read(&format!("{SHOP}admit = 750\nevery = '10s'\nhold_turn = '90s'\ntitle = '봄 콘서트'")).unwrap();
+    for every in ["10 s", "10 seconds", "10sec", " 10S ", "10000ms"] {
+        let text = format!(
+            "\u{feff}[upstream]\r\nurl = \"HTTP://127.0.0.1:3000/\"\r\n\r\n[rooms.shop]\r\nadmit = 7_50\r\nevery = \"{every}\"\r\n\
+             hold_turn = \"1m30s\"\r\npaths = \"/\"\r\ntitle = \"봄 콘서트\""
+        );
+        let config = read(&text).unwrap();
+        assert_eq!(
+            (config.explanation(), &config.rooms[0].look.title),
+            (clean.explanation(), &clean.rooms[0].look.title)
+        );
+    }
+    assert_eq!(values::span_from("1.5 minutes", 0), Ok(MINUTE + 30 * SECOND));
+    assert_eq!(values::span_from("2 days", 0), Ok(48 * 60 * MINUTE));
+}
+
+#[test]
+fn all_mistakes_are_reported_together_with_line_key_and_fix() {
+    let text = format!(
+        "{SHOP}admit = '750'\nevery = 10\nmax_actve = 5\npace = 'bacth'\nopens_at = 2027-03-01T10:00:00\nlisten = ':80'\n\
+         bypass = [\n  {{ path = '/static/*' }},\n  {{ paht = '/x' }},\n]\n[limit]\n"
+    );
+    let expected = "\
+        c.toml, line 4: rooms.shop.admit: must be a whole number from 1 to 1000000000, with no quotes\n\
+        c.toml, line 5: rooms.shop.every: needs a unit. Write \"10s\" for seconds or \"10m\" for minutes\n\
+        c.toml, line 6: rooms.shop.max_actve: unknown key. Did you mean `max_active`?\n\
+        c.toml, line 7: rooms.shop.pace: must be \"even\" or \"batch\". Did you mean \"batch\"?\n\
+        c.toml, line 8: rooms.shop.opens_at: is ambiguous with no UTC offset. \
+          Write 2027-03-01T10:00:00+09:00 for Seoul, say, or 2027-03-01T10:00:00Z for UTC\n\
+        c.toml, line 9: rooms.shop.listen: unknown key. Move it to the top, above the first [table]\n\
+        c.toml, line 11: rooms.shop.bypass.path: \"/static/*\" takes no *: a path covers everything below it already\n\
+        c.toml, line 12: rooms.shop.bypass: this rule would let everyone through. Give it a `path` or `from`\n\
+        c.toml, line 12: rooms.shop.bypass.paht: unknown key. Did you mean `path`?\n\
+        c.toml, line 14: limit: unknown key. Did you mean `limits`?";
+    assert_eq!(read(&text).unwrap_err(), expected);
+}
+
+#[test]
+fn settings_that_cannot_work_are_refused() {
+    for (lines, said) in [
+        ("", "has no limit"),
+        ("admit = 5", "needs `every`"),
+        ("max_active = 1\nwaiting_status = 200", "from 400 to 599"),
+        ("max_active = 1\nhosts = ['https://shop.test']", "no scheme"),
+        ("max_active = 1\nbypass = [{ from = [] }]", "is empty"),
+        ("max_active = 1\n[rooms.other]\nmax_active = 1", "covers the same host and path"),
+        ("max_active = 1\n[rooms.'a b']\nmax_active = 1\npaths = '/a'", "a room's name"),
+        ("max_active = 1\n[store]\nurl = 'redis://x'", "secret: is required with Redis"),
+        ("max_active = 1\n[store]\nurl = '127.0.0.1:6379'", "must start with redis://"),
+        ("max_active = 1\n[cookie]\nsame_site = 'none'\nsecure = false", "unless it is Secure"),
+        ("max_active = 1\nhosts = 'a.test'\n[cookie]\ndomain = 'b.test'", "not under it"),
+        ("max_active = 1\n[tls]\ncert = 'missing.pem'", "cannot read missing.pem"),
+        ("max_active = 1\n[rooms.shop.identity]\ncookie = 'a'", "exactly one of"),
+        ("max_active = 1\nevery = 10s", "line 5: every:"),
+        ("max_active = 1\ntitle = “a”", "straight quotes"),
+    ] {
+        let message = read(&format!("{SHOP}{lines}")).unwrap_err();
+        assert!(message.contains(said), "{lines}: {message}");
+    }
+    assert!(read("").unwrap_err().contains("upstream.url: is missing"));
+}
+
+#[test]
+fn no_message_shows_a_secret() {
+    for lines in [
+        "secret = 'hunter2'",
+        "secret = hunter2",
+        "secret = \"hunter2",
+        "[store]\nurl = 'redis://:hunter2@:x'",
+        "previous_secrets = 'hunter2'",
+    ] {
+        assert!(!read(&format!("{lines}\n{SHOP}max_active = 1")).unwrap_err().contains("hunter2"), "{lines}");
+    }
+    let store =
+        "[store]\nurl = 'redis-sentinel://u:hunter2@a:1?sentinelServiceName=m&sentinelPassword=hunter2'";
+    let config = read(&format!("secret = '{}'\n{store}\n{SHOP}max_active = 1", "hunter2".repeat(5))).unwrap();
+    assert!(!format!("{config:?} {}", config.explanation()).contains("hunter2"));
+}
+
+#[test]
+fn risky_settings_are_warned_of() {
+    for (lines, said) in [
+        ("", "no `max_session`"),
+        ("opens_at = 2030-01-01T00:00:00Z", "rewards holding many"),
+        ("stock = 5", "forgets sales"),
+    ] {
+        let warnings = read(&format!("{SHOP}max_active = 1\n{lines}")).unwrap().warnings();
+        assert!(warnings.concat().contains(said), "{warnings:?}");
+    }
+}
+
+#[test]
+fn a_template_is_tried_out_when_it_is_read() {
+    use crate::visitor::Template;
+    assert!(Template::new("{{ head }}{{ position }}").is_ok());
+    for (source, said) in [
+        ("{{ position }}", "{{ head }}"),
+        ("{{ head }}{{ postion }}", "variables"),
+        ("{% if %}", "not a valid"),
+    ] {
+        assert!(Template::new(source).err().unwrap().contains(said), "{source}");
+    }
+}
+
+#[test]
+fn the_secret_file_is_private_stable_and_versioned() {
+    let directory = tempfile::tempdir().unwrap();
+    let path = directory.path().join("secret");
+    assert_eq!(secret_file::read_or_make(&path).unwrap(), secret_file::read_or_make(&path).unwrap());
+    assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    std::fs::write(&path, format!("ropeline-secret-1 {}\r\n", "s".repeat(43))).unwrap();
+    assert_eq!(secret_file::read_or_make(&path).unwrap(), "s".repeat(43));
+    std::fs::write(&path, format!("ropeline-secret-2 {}\n", "s".repeat(43))).unwrap();
+    assert!(secret_file::read_or_make(&path).unwrap_err().to_string().contains("newer"));
+}

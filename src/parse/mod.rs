@@ -5,4 +5,4 @@ pub mod forwarded;
 pub mod host;
 pub mod path;
 #[cfg(test)]
-mod tests;
+pub mod tests;

@@ -13,15 +13,15 @@ use super::{Micros, SECOND, seconds};
 /// How often the rate is reconsidered.
 pub const PERIOD: Micros = 2 * SECOND;
 /// The controller aims below the target, so that ordinary noise stays under it.
-const AIM: f64 = 0.7;
+const AIM: f64 = 0.6;
 /// This share of 5xx answers counts as much as latency at the aim.
 const TOLERATED_ERRORS: f64 = 0.05;
 /// Fewer requests than this say nothing about a percentile.
 pub const ENOUGH_REQUESTS: u64 = 10;
-const PROPORTIONAL: f64 = 0.5;
+const PROPORTIONAL: f64 = 0.7;
 const INTEGRAL: f64 = 0.1;
-/// Limits on the log of health against the aim. Relief is trusted less than strain.
-const STRAIN_LIMITS: (f64, f64) = (-0.6, 2.0);
+/// Relief is trusted less than strain.
+const STRAIN_LIMITS: (f64, f64) = (-0.4, 1.5);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Adapt {
@@ -34,6 +34,8 @@ pub struct Adapt {
 pub struct Adapted {
     pub admit: f64,
     pub base: f64,
+    /// The log of health against the aim: above 0 is too slow.
+    pub strain: f64,
     pub at: Micros,
 }
 
@@ -43,10 +45,13 @@ impl Adapt {
         let (floor, ceiling) = (self.min_admit.min(ceiling) as f64, ceiling as f64);
         let latency = traffic.p95().unwrap_or(0.0) / (AIM * seconds(self.target_latency));
         let errors = traffic.error_share() / TOLERATED_ERRORS;
-        let strain = latency.max(errors).ln().clamp(STRAIN_LIMITS.0, STRAIN_LIMITS.1);
+        let strain = latency.max(errors).ln().max(STRAIN_LIMITS.0);
+        let felt = strain.min(STRAIN_LIMITS.1);
+        // A backlog that is shrinking shows that the rate is nearly low enough.
+        let drift = if strain > 0.0 && strain < state.strain { felt / 2.0 } else { felt };
 
-        let base = if state.base > 0.0 { state.base } else { ceiling };
-        let base = (base * (-INTEGRAL * strain).exp()).max(floor).min(ceiling);
-        Adapted { admit: (base * (-PROPORTIONAL * strain).exp()).max(floor).min(ceiling), base, at: now }
+        let within = |admit: f64| admit.max(floor).min(ceiling);
+        let base = within(if state.base > 0.0 { state.base } else { ceiling } * (-INTEGRAL * drift).exp());
+        Adapted { admit: within(base * (-PROPORTIONAL * felt).exp()), base, strain, at: now }
     }
 }

@@ -1,1 +1,216 @@
+use jsonwebtoken::{Algorithm, DecodingKey, EncodingKey, Header, Validation};
+use proptest::prelude::*;
+use serde_json::{Value, json};
 
+use super::login::Login;
+use super::*;
+use crate::parse::tests::seeded;
+use crate::queue::SECOND;
+
+const SECRET: &str = "0123456789abcdef0123456789abcdef";
+const NOW: Micros = 4_000_000_000 * SECOND + 123_456;
+
+fn ticket() -> Token {
+    let stage = Stage::Ticket(Progress { first: Some(900), lowest: Some(12), due: None });
+    Token {
+        id: VisitorId::from_bits(7),
+        number: NOW,
+        score: Some(NOW),
+        reported_at: NOW,
+        expires_at: NOW + SECOND,
+        user: None,
+        stage,
+    }
+}
+
+fn claims_of(text: &str) -> Value {
+    jsonwebtoken::dangerous::insecure_decode_claims(text).unwrap()
+}
+
+fn signed(secret: &str, claims: &Value) -> String {
+    jsonwebtoken::encode(
+        &Header { typ: None, ..Header::default() },
+        claims,
+        &EncodingKey::from_secret(secret.as_bytes()).unwrap(),
+    )
+    .unwrap()
+}
+
+fn tokens() -> impl Strategy<Value = Token> {
+    let time = || DRAW_SCORES..NOW;
+    let progress = (any::<Option<u64>>(), any::<Option<u64>>(), proptest::option::of(time()));
+    let stage = prop_oneof![
+        progress.prop_map(|(first, lowest, due)| Stage::Ticket(Progress { first, lowest, due })),
+        time().prop_map(|until| Stage::Held { until }),
+        time().prop_map(|at| Stage::Taken { at }),
+    ];
+    let parts = (
+        any::<u128>(),
+        time(),
+        proptest::option::of(1..NOW),
+        time(),
+        time(),
+        proptest::option::of("(?s).{1,63}"),
+        stage,
+    );
+    parts.prop_map(|(id, number, score, reported_at, expires_at, user, stage)| Token {
+        id: VisitorId::from_bits(id),
+        number,
+        score,
+        reported_at,
+        expires_at,
+        user,
+        stage,
+    })
+}
+
+proptest! {
+    #![proptest_config(seeded())]
+
+    #[test]
+    fn a_token_comes_back_exactly_also_after_a_rotation(token in tokens()) {
+        let text = Keys::new(SECRET, &[]).sign("shop", &token);
+        prop_assert_eq!(Keys::new("another", &[SECRET.into()]).verify("shop", text.as_bytes()), Ok(token));
+        prop_assert_eq!(Keys::new("another", &[]).verify("shop", text.as_bytes()), Err(Unreadable::Invalid));
+    }
+
+    #[test]
+    fn no_edit_of_a_token_is_accepted(token in tokens(), at: prop::sample::Index, cut in 0..3usize, new in prop::collection::vec(any::<u8>(), 0..3)) {
+        let keys = Keys::new(SECRET, &[]);
+        let original = keys.sign("shop", &token).into_bytes();
+        let (mut edited, at) = (original.clone(), at.index(original.len()));
+        edited.splice(at..(at + cut).min(original.len()), new);
+        prop_assert_eq!(keys.verify("shop", &edited).is_ok(), edited == original);
+    }
+}
+
+#[test]
+fn any_jwt_library_can_check_a_token() {
+    let mut validation = Validation::new(Algorithm::HS256);
+    validation.set_audience(&["shop"]);
+    let (text, key) = (
+        Keys::new(SECRET, &[]).sign("shop", &ticket()),
+        DecodingKey::from_secret(SECRET.as_bytes()).unwrap(),
+    );
+    assert_eq!(jsonwebtoken::decode::<Value>(text, &key, &validation).unwrap().claims["kind"], "ticket");
+}
+
+#[test]
+fn format_1_stays_readable() {
+    let claims = json!({
+        "v": 1, "aud": "shop", "sub": "HAAAAAAAAAAAAA", "kind": "ticket", "n": NOW, "score": NOW,
+        "iat": 4_000_000_000.123456, "exp": 4_000_000_001.123456, "first": 900, "pos": 12,
+    });
+    let keys = Keys::new(SECRET, &[]);
+    assert_eq!(keys.verify("shop", signed(SECRET, &claims).as_bytes()), Ok(ticket()));
+    assert_eq!(claims_of(&keys.sign("shop", &ticket())), claims);
+    assert_eq!(
+        claims_of(&keys.sign("shop", &Token { score: Some(5), ..ticket() }))["score"],
+        365_444_411_958_416_i64
+    );
+    assert_eq!(
+        keys.verify("shop", signed(SECRET, &json!({ "v": 2, "other": [] })).as_bytes()),
+        Err(Unreadable::Newer)
+    );
+}
+
+#[test]
+fn another_rooms_token_alg_none_and_a_ticket_made_into_a_pass_are_refused() {
+    let keys = Keys::new(SECRET, &[]);
+    let text = keys.sign("shop", &ticket());
+    let [_, claims, signature] = text.split('.').collect::<Vec<_>>()[..] else { panic!("not a JWT") };
+    let mut pass = claims_of(&text);
+    (pass["kind"], pass["at"]) = ("taken".into(), NOW.into());
+    for forged in [
+        keys.sign("other", &ticket()),
+        format!("{}.{claims}.", BASE64.encode(r#"{"alg":"none"}"#)),
+        format!("{HEADER}{}.{signature}", BASE64.encode(pass.to_string())),
+    ] {
+        assert_eq!(keys.verify("shop", forged.as_bytes()), Err(Unreadable::Invalid));
+    }
+}
+
+/// Spearman's rank correlation, in standard deviations from none.
+fn correlation(pairs: &[(Micros, Micros)]) -> f64 {
+    let ranks = |pick: fn(&(Micros, Micros)) -> Micros| {
+        let mut sorted: Vec<Micros> = pairs.iter().map(pick).collect();
+        sorted.sort();
+        pairs.iter().map(move |pair| sorted.partition_point(|other| *other < pick(pair)) as f64)
+    };
+    let (count, squares) = (
+        pairs.len() as f64,
+        ranks(|pair| pair.0).zip(ranks(|pair| pair.1)).map(|(a, b)| (a - b).powi(2)).sum::<f64>(),
+    );
+    (1.0 - 6.0 * squares / (count * (count * count - 1.0))) * (count - 1.0).sqrt()
+}
+
+#[test]
+fn neither_arriving_early_nor_reading_the_token_tells_the_place_in_a_draw() {
+    let keys = Keys::new(SECRET, &[]);
+    let (mut by_arrival, mut by_token) = (Vec::new(), Vec::new());
+    for arrival in 0..20_000 {
+        let id = VisitorId::of_user(&arrival.to_string());
+        let score = keys.draw("shop", NOW, id);
+        let text = keys.sign("shop", &Token { id, number: NOW + arrival, score: Some(score), ..ticket() });
+        by_arrival.push((arrival, score));
+        by_token.push((claims_of(&text)["score"].as_i64().unwrap(), score));
+    }
+    assert!(correlation(&by_arrival).abs() < 3.0 && correlation(&by_token).abs() < 3.0);
+
+    // Each tenth of the arrivals has its share of the first 2,000 places. 27.9 is χ² for 9 degrees at 0.1%.
+    by_arrival.sort_by_key(|(_, score)| *score);
+    let winners =
+        |tenth| by_arrival[..2000].iter().filter(|(arrival, _)| arrival / 2000 == tenth).count() as f64;
+    assert!((0..10).map(|tenth| (winners(tenth) - 200.0).powi(2) / 200.0).sum::<f64>() < 27.9);
+}
+
+#[test]
+fn a_login_is_checked_for_signature_expiry_issuer_and_audience() {
+    let mut login = Login::with_secret(SECRET).unwrap();
+    login.require_issuer("shop");
+    login.require_audience("web");
+    let user_with = |secret: &str, name: &str, value: Value| {
+        let mut claims = json!({ "sub": "kim", "iss": "shop", "aud": "web", "exp": 4_000_000_000u64 });
+        claims[name] = value;
+        claims.as_object_mut().unwrap().retain(|_, value| !value.is_null());
+        login.user(signed(secret, &claims).as_bytes())
+    };
+    assert_eq!(user_with(SECRET, "sub", json!(42)).as_deref(), Some("42"));
+    assert_eq!(user_with(&SECRET.to_uppercase(), "sub", json!("kim")), None);
+    let just_expired = json!(jiff::Timestamp::now().as_second() - 30);
+    for (name, value) in [
+        ("exp", just_expired),
+        ("iss", json!("x")),
+        ("aud", json!("x")),
+        ("sub", json!("")),
+        ("sub", json!("x".repeat(256))),
+    ] {
+        assert_eq!(
+            (user_with(SECRET, name, value), user_with(SECRET, name, Value::Null)),
+            (None, None),
+            "{name}"
+        );
+    }
+}
+
+#[test]
+fn a_public_key_decides_the_algorithm() {
+    use rcgen::{KeyPair, PKCS_ECDSA_P256_SHA256, PKCS_ED25519};
+    let claims = json!({ "sub": "kim", "exp": 4_000_000_000u64 });
+    let [ec, ed] = [&PKCS_ECDSA_P256_SHA256, &PKCS_ED25519].map(|kind| KeyPair::generate_for(kind).unwrap());
+    let rsa = {
+        use aws_lc_rs::encoding::AsDer;
+        let key = aws_lc_rs::rsa::KeyPair::generate(aws_lc_rs::rsa::KeySize::Rsa2048).unwrap();
+        KeyPair::try_from(key.as_der().unwrap().as_ref().to_vec()).unwrap()
+    };
+    for (pair, algorithm, private) in [
+        (&ec, Algorithm::ES256, EncodingKey::from_ec_pem(ec.serialize_pem().as_bytes())),
+        (&ed, Algorithm::EdDSA, EncodingKey::from_ed_pem(ed.serialize_pem().as_bytes())),
+        (&rsa, Algorithm::RS256, EncodingKey::from_rsa_pem(rsa.serialize_pem().as_bytes())),
+    ] {
+        let login = Login::with_public_key(pair.public_key_pem().as_bytes()).unwrap();
+        let token = jsonwebtoken::encode(&Header::new(algorithm), &claims, &private.unwrap()).unwrap();
+        assert_eq!(login.user(token.as_bytes()).as_deref(), Some("kim"));
+        assert_eq!(login.user(signed(&pair.public_key_pem(), &claims).as_bytes()), None);
+    }
+}

@@ -224,12 +224,12 @@ async function refresh() {
   setTimeout(refresh, 1000);
 }
 
-signIn.onsubmit = (event) => {
+signIn.addEventListener("submit", (event) => {
   event.preventDefault();
   sessionStorage.setItem("token", String(new FormData(signIn).get("token")).replace(/[^!-~]/g, ""));
   signIn.reset();
   refresh();
-};
+});
 
 // A fragment is never sent to a server. It is taken out of the address, which may be on a wall.
 if (location.hash.startsWith("#token=")) {

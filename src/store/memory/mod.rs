@@ -15,7 +15,7 @@ use crate::clock::Clock;
 
 pub struct MemoryStore {
     line: Mutex<Line>,
-    clock: Clock,
+    pub clock: Clock,
 }
 
 impl MemoryStore {
@@ -34,12 +34,14 @@ impl MemoryStore {
 
 #[cfg(test)]
 impl MemoryStore {
-    pub fn line(&self) -> parking_lot::MutexGuard<'_, Line> {
-        self.line.lock()
+    pub fn wipe(&self) {
+        *self.line.lock() = Line::default();
     }
 
-    pub fn clock(&self) -> &Clock {
-        &self.clock
+    /// The scores in line, the number of turns, and the number sold.
+    pub fn peek(&self) -> (Vec<Micros>, u64, u64) {
+        let line = self.line.lock();
+        (line.waiting.above(-1).map(|(score, _)| score).collect(), line.active.len(), line.sold)
     }
 }
 

@@ -22,7 +22,8 @@ end
 
 local adapted = given(input.adapted)
 if adapted and input.follows == state.adapted_at then
-  state.adapted, state.adapted_base, state.adapted_at = adapted.admit, adapted.base, adapted.at
+  state.adapted, state.adapted_at = adapted.admit, adapted.at
+  state.adapted_base, state.adapted_strain = adapted.base, adapted.strain
 end
 
 if given(input.point) and clock >= state.charted_at + HISTORY_STEP then

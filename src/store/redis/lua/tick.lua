@@ -180,7 +180,7 @@ local function figures()
     rebuilding = now < state.rebuild_until,
     halted = state.halt == HALTED,
     next_batch_in = max(max(state.next_batch, state.calm_at) - clock, 0),
-    adapted = { admit = state.adapted, base = state.adapted_base, at = state.adapted_at },
+    adapted = { admit = state.adapted, base = state.adapted_base, strain = state.adapted_strain, at = state.adapted_at },
     overrides = overrides,
     adjusted_at = state.adjusted_at,
   }
@@ -204,4 +204,5 @@ for i, entry in ipairs(events) do
   events[i] = format("[%s,%s]", string.sub(entry[1], 1, -3), entry[2][2])
 end
 more = more or #events == EVENTS_PER_TICK
-return reply(format('{"figures":%s,"more":%s,"events":[%s]}', encode(figures()), encode(more), table.concat(events, ",")))
+local happenings = table.concat(events, ",")
+return reply(format('{"figures":%s,"more":%s,"events":[%s]}', encode(figures()), encode(more), happenings))

@@ -1,0 +1,196 @@
+//! Drives both stores with the same random steps, and requires the same answers.
+
+use rand::rngs::StdRng;
+use rand::seq::IndexedRandom;
+use rand::{RngExt, SeedableRng};
+
+use super::*;
+use crate::queue::adapt::Adapted;
+use crate::queue::traffic::Traffic;
+use crate::queue::{DRAW_SCORES, Early};
+
+const SEEDS: u64 = 40;
+const STEPS: usize = 400;
+
+fn maybe<T>(random: &mut StdRng, chance: f64, value: impl FnOnce(&mut StdRng) -> T) -> Option<T> {
+    random.random_bool(chance).then(|| value(random))
+}
+
+fn random_rules(random: &mut StdRng, now: Micros) -> Rules {
+    let admit = maybe(random, 0.7, |random| random.random_range(1..40));
+    let span = |random: &mut StdRng| random.random_range(SECOND..8 * SECOND);
+    Rules {
+        admit,
+        every: admit.map(|_| span(random)),
+        batch: random.random_bool(0.3),
+        burst: maybe(random, 0.3, |random| random.random_range(1..9)),
+        max_active: maybe(random, if admit.is_some() { 0.5 } else { 1.0 }, |random| {
+            random.random_range(1..30)
+        }),
+        max_waiting: random.random_range(20..600),
+        absent_after: span(random),
+        hold_turn: span(random),
+        keep_place: span(random),
+        idle_timeout: span(random),
+        max_session: maybe(random, 0.3, span),
+        done_grace: SECOND,
+        opens_at: maybe(random, 0.3, |random| now + span(random)),
+        closes_at: maybe(random, 0.2, |random| now + 9 * span(random)),
+        early: *[Early::Lottery, Early::Fifo, Early::Refuse].choose(random).unwrap(),
+        stock: maybe(random, 0.4, |random| random.random_range(5..60)),
+        waiting_per_item: maybe(random, 0.3, |_| 4),
+        identity: random.random_bool(0.4),
+        adapts: random.random_bool(0.3),
+        paused: false,
+    }
+}
+
+/// Takes one random step. `tokens` are all that the store has given out.
+async fn step(subject: &mut Subject, random: &mut StdRng, tokens: &mut Vec<Place>) -> String {
+    subject.now += if random.random_bool(0.02) {
+        random.random_range(-SECOND..20 * SECOND)
+    } else {
+        random.random_range(0..300_000)
+    };
+    let (store, call, now) = (subject.store(), subject.call(), subject.now);
+    let count = random.random_range(1..8);
+    let chosen: Vec<Place> = (0..count)
+        .map(|_| tokens[tokens.len() - 1 - random.random_range(0..tokens.len().min(150))])
+        .collect();
+    match random.random_range(0..100) {
+        0..20 => {
+            let join = |random: &mut StdRng| Join {
+                id: id(random.random_range(0..700)),
+                draw: Some(random.random_range(1..DRAW_SCORES)),
+                entry: *[Entry::Ask, Entry::Request, Entry::Request, Entry::Once].choose(random).unwrap(),
+            };
+            let joins: Vec<Join> =
+                (0..if random.random_bool(0.05) { BATCH } else { count }).map(|_| join(random)).collect();
+            let standings = store.join(call, &joins).await;
+            tokens.extend(joins.iter().zip(standings.iter().flatten()).filter_map(|(join, standing)| {
+                match *standing {
+                    Standing::Waiting(number, score, _) => Some(Place(join.id, number, Some(score))),
+                    Standing::Turn(turn) => Some(Place(join.id, turn.number, turn.score)),
+                    _ => None,
+                }
+            }));
+            format!("join {standings:?}")
+        }
+        20..30 => format!("look {:?}", store.look(call, &chosen).await),
+        30..38 => format!("beat {:?}", store.beat(call, &chosen).await),
+        38..44 => {
+            let stay = |Place(id, number, _): &Place| Stay {
+                id: *id,
+                number: *number,
+                taken_at: now,
+                until: call.rules.pass_end(now, now),
+            };
+            format!("stay {:?}", store.stay(call, &chosen.iter().take(2).map(stay).collect::<Vec<_>>()).await)
+        }
+        44..52 => {
+            let Place(visitor, number, _) = chosen[0];
+            let sale = maybe(random, 0.5, |random| Purchase {
+                receipt: id(random.random_range(0..40)),
+                items: 2,
+                user: Some("a b".into()),
+            });
+            format!(
+                "finish {:?}",
+                store
+                    .finish(call, &[Finish { id: visitor, number, at: now, graced: random.random(), sale }])
+                    .await
+            )
+        }
+        52..58 => {
+            let claim = |Place(id, number, _): &Place| Claim {
+                id: *id,
+                number: *number,
+                claim_id: now.to_string(),
+                user: None,
+            };
+            format!("claim {:?}", store.claim(call, &chosen.iter().map(claim).collect::<Vec<_>>()).await)
+        }
+        58..63 => {
+            let report = Report {
+                node: id(random.random_range(0..3)),
+                sequence: (now / SECOND) as u64,
+                traffic: Traffic { errors: 1, latencies: std::array::from_fn(|_| random.random_range(0..2)) },
+                adapted: maybe(random, 0.5, |random| Adapted {
+                    admit: random.random_range(4..80) as f64 / 4.0,
+                    base: 9.5,
+                    strain: -0.25,
+                    at: START,
+                }),
+                follows: *[0, START].choose(random).unwrap(),
+                point: Some(now.to_string()),
+            };
+            format!("survey {:?} {:?}", store.survey(call, &report).await, store.history(call).await)
+        }
+        63..66 => {
+            let set = Overrides {
+                max_active: maybe(random, 0.3, |random| random.random_range(1..200)),
+                stock: maybe(random, 0.2, |random| random.random_range(0..200)),
+                paused: maybe(random, 0.7, |random| random.random_bool(0.2)),
+                message: maybe(random, 0.3, |_| "곧 \"열립니다\" </b>".into()),
+                ..Overrides::default()
+            };
+            format!(
+                "adjust {:?}",
+                store
+                    .adjust(call, &Change { set, unset: vec![["stock", "paused", "message"][count % 3]] })
+                    .await
+            )
+        }
+        66 if random.random_bool(0.3) => format!("reset {:?}", store.reset(call, &id(count as u32)).await),
+        67 => {
+            let sales = store.sales(call, &SaleId::default()).await.unwrap();
+            let figures = subject.figures().await;
+            if random.random() {
+                subject.wipe();
+            }
+            let Figures { reset_at, frontier, sold, halted, overrides, adjusted_at, .. } = figures;
+            let memory =
+                Memory { reset_at, frontier, sold, halted, overrides, adjusted_at, rebuild_for: 3 * SECOND };
+            let recovered = subject.store().recover(subject.call(), &memory).await.unwrap();
+            subject.known = recovered.known;
+            format!(
+                "recover {recovered:?} {:?}",
+                sales.into_iter().map(|sale| Sale { id: String::new(), ..sale }).collect::<Vec<_>>()
+            )
+        }
+        _ => {
+            let old_token = maybe(random, 0.01, |random| OldToken { proves_loss: random.random() });
+            let tick = Tick {
+                lifetime: 2 * SECOND,
+                busy: chosen.iter().map(|place| place.0).collect(),
+                old_token,
+                cursor: 0,
+            };
+            let mut ticked = subject.tick_with(tick).await.unwrap();
+            // Redis trims its log in whole blocks, and so keeps a little more.
+            ticked.events.retain(|event| event.0 >= now - subject.rules.turn_memory());
+            format!("tick {ticked:?}")
+        }
+    }
+}
+
+#[tokio::test]
+async fn the_lua_scripts_answer_exactly_as_the_embedded_store_does() {
+    let mut subjects = [Subject::memory(), Subject::redis().await];
+    for seed in 0..SEEDS {
+        let mut transcripts = [Vec::new(), Vec::new()];
+        for (subject, transcript) in subjects.iter_mut().zip(&mut transcripts) {
+            let (mut random, mut tokens) =
+                (StdRng::seed_from_u64(seed), vec![Place(id(0), START, Some(START))]);
+            subject.wipe();
+            (subject.now, subject.known, subject.cursor) = (START, Known::default(), 0);
+            subject.rules = random_rules(&mut random, START);
+            for _ in 0..STEPS {
+                transcript.push(step(subject, &mut random, &mut tokens).await);
+            }
+        }
+        for (number, (embedded, lua)) in transcripts[0].iter().zip(&transcripts[1]).enumerate() {
+            assert_eq!(embedded, lua, "seed {seed}, step {number}, {:?}", subjects[0].rules);
+        }
+    }
+}

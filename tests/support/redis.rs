@@ -1,0 +1,115 @@
+//! Real Redis servers. `ROPELINE_TEST_REDIS_SERVER` names another program, such as `valkey-server`.
+
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use super::process::{PATIENCE, Process, free_port};
+
+pub struct Redis {
+    pub port: u16,
+    pub process: Process,
+    directory: tempfile::TempDir,
+    flags: Vec<String>,
+}
+
+fn launch(directory: &tempfile::TempDir, port: u16, flags: &[String]) -> Process {
+    let program = std::env::var("ROPELINE_TEST_REDIS_SERVER").unwrap_or("redis-server".into());
+    let mut process = Process::spawn(
+        Command::new(program).current_dir(directory).arg("redis.conf").args(flags).stdout(Stdio::null()),
+    );
+    process.await_port(port);
+    process
+}
+
+pub fn wait_until(what: &str, mut done: impl FnMut() -> bool) {
+    let started = Instant::now();
+    while !done() {
+        assert!(started.elapsed() < PATIENCE, "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}
+
+impl Redis {
+    pub fn start() -> Self {
+        Self::with("")
+    }
+
+    /// `config` is lines of `redis.conf`.
+    pub fn with(config: &str) -> Self {
+        Self::new(&format!("save ''\nrepl-diskless-sync-delay 0\n{config}"), Vec::new())
+    }
+
+    fn new(config: &str, flags: Vec<String>) -> Self {
+        let (directory, port) = (tempfile::tempdir().unwrap(), free_port());
+        std::fs::write(
+            directory.path().join("redis.conf"),
+            format!("port {port}\nbind 127.0.0.1\n{config}\n"),
+        )
+        .unwrap();
+        Self { process: launch(&directory, port, &flags), port, directory, flags }
+    }
+
+    /// On the same port, with whatever it had saved.
+    pub fn restart(&mut self) {
+        self.process.kill();
+        self.process = launch(&self.directory, self.port, &self.flags);
+    }
+
+    pub fn url(&self) -> String {
+        format!("redis://127.0.0.1:{}", self.port)
+    }
+
+    pub fn cli(&self, command: &str) -> String {
+        let output =
+            Command::new("redis-cli").args(["-p", &self.port.to_string()]).args(command.split(' ')).output();
+        String::from_utf8_lossy(&output.expect("redis-cli is missing. tests/run installs it").stdout)
+            .trim()
+            .to_owned()
+    }
+
+    pub fn info(&self, field: &str) -> String {
+        let info = self.cli("INFO everything");
+        info.lines()
+            .find_map(|line| line.strip_prefix(field)?.strip_prefix(':'))
+            .unwrap_or_default()
+            .to_owned()
+    }
+}
+
+/// A primary, a replica and three sentinels.
+pub struct Sentinels {
+    pub servers: Vec<Redis>,
+    sentinels: Vec<Redis>,
+}
+
+impl Sentinels {
+    pub fn start() -> Self {
+        let primary = Redis::start();
+        let replica = Redis::with(&format!("replicaof 127.0.0.1 {}", primary.port));
+        wait_until("the replica has synced", || replica.info("master_link_status") == "up");
+        let config = format!(
+            "sentinel monitor main 127.0.0.1 {} 2\nsentinel down-after-milliseconds main 2000\nsentinel failover-timeout main 4000",
+            primary.port
+        );
+        let sentinels: Vec<Redis> = (0..3).map(|_| Redis::new(&config, vec!["--sentinel".into()])).collect();
+        let is_ready = |sentinel: &Redis| sentinel.info("master0").ends_with("slaves=1,sentinels=3");
+        wait_until("the sentinels know each other", || sentinels.iter().all(is_ready));
+        Self { servers: vec![primary, replica], sentinels }
+    }
+
+    pub fn url(&self) -> String {
+        let [first, second, third] = [0, 1, 2].map(|sentinel| self.sentinels[sentinel].port);
+        format!(
+            "redis-sentinel://127.0.0.1:{first}?sentinelServiceName=main&node=127.0.0.1:{second}&node=127.0.0.1:{third}"
+        )
+    }
+
+    /// Returns once the sentinels have elected the replica.
+    pub fn kill_primary(&mut self) {
+        self.servers.remove(0);
+        let address = format!("address=127.0.0.1:{}", self.servers[0].port);
+        wait_until("the replica is elected", || {
+            self.sentinels.iter().all(|sentinel| sentinel.info("master0").contains(&address))
+        });
+    }
+}
