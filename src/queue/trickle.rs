@@ -4,16 +4,17 @@
 //! talking. Newcomers are in no index: the node that gives one a ticket writes in it when it is due,
 //! out of that node's share of the rate and of the free places.
 
-use super::index::RankIndex;
 use super::{Micros, NEVER, Rate};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Trickle {
-    since: Micros,
-    waiting: u64,
-    rate: Option<Rate>,
-    free: Option<u64>,
-    nodes: u64,
+    /// When the index was sampled, or the room opened if that is later.
+    pub since: Micros,
+    pub waiting: u64,
+    pub rate: Option<Rate>,
+    /// How many positions of the index fit under the cap.
+    pub free: Option<u64>,
+    pub nodes: u64,
 }
 
 /// What one node has promised to newcomers in the current outage.
@@ -25,19 +26,6 @@ pub struct Promises {
 }
 
 impl Trickle {
-    /// `waiting` is the line's length as last heard, which may be later than the index.
-    pub fn new(
-        index: &RankIndex,
-        since: Micros,
-        waiting: u64,
-        rate: Option<Rate>,
-        max_active: Option<u64>,
-        nodes: u64,
-    ) -> Self {
-        let free = max_active.map(|cap| cap.saturating_sub(index.active));
-        Self { since, waiting: waiting.max(index.waiting()), rate, free, nodes: nodes.max(1) }
-    }
-
     /// How many positions of the index have been called by `now`.
     pub fn called(&self, now: Micros) -> u64 {
         let elapsed = (now - self.since).max(0);

@@ -30,19 +30,18 @@ impl Room {
             return state.into();
         }
         let join = Join { id: newcomer.id, draw: newcomer.draw, entry: newcomer.entry };
-        let standing = if self.outage.is_on() { None } else { self.joins.ask(join).await };
+        // Until the next tick the store does not know that there was a line, and may think the room quiet.
+        let store_is_behind = self.outage.is_on() || self.old_token.lock().is_some();
+        let standing = if store_is_behind { None } else { self.joins.ask(join).await };
         let moment = self.moment();
         match standing {
             Some(Ok(standing)) => {
-                let has_turn_already = newcomer.user.is_some() && newcomer.entry == Entry::Request;
-                let takes = has_turn_already
-                    && matches!(standing, Standing::Turn(turn) if turn.score.is_some() || turn.taken_at.is_some());
-                moment.conclude(
-                    newcomer.blank_token(),
-                    standing,
-                    if takes { Purpose::Enter } else { Purpose::Poll },
-                    true,
-                )
+                // A turn that the user had already is taken by this request, as it would be with a token.
+                let had_turn =
+                    matches!(standing, Standing::Turn(turn) if turn.score.or(turn.taken_at).is_some());
+                let takes = had_turn && newcomer.entry == Entry::Request;
+                let purpose = if takes { Purpose::Enter } else { Purpose::Poll };
+                moment.conclude(newcomer.blank_token(), standing, purpose, true)
             }
             Some(Err(StoreError::OutOfMemory)) => State::Full.into(),
             _ => moment.join_without_store(newcomer),

@@ -101,18 +101,7 @@ impl Moment<'_> {
             WhenDown::Hold => Door::Shut,
             // With no index of the whole line, this node cannot tell who is next.
             _ if view.index.at == 0 || view.figures.rebuilding => Door::Shut,
-            _ => {
-                let start = view.index.at.max(view.rules.opens_at.unwrap_or(0));
-                let cap = view.rules.max_active;
-                Door::Trickle(Trickle::new(
-                    &view.index,
-                    start,
-                    view.figures.waiting,
-                    view.rate,
-                    cap,
-                    view.nodes,
-                ))
-            }
+            _ => Door::Trickle(view.trickle()),
         }
     }
 

@@ -127,7 +127,11 @@ impl Moment<'_> {
         if self.room.outage.is_on() {
             return Some(self.without_store(token, purpose));
         }
-        if self.predates_data(token) && self.now < token.expires_at {
+        let figures = &self.view.figures;
+        // Later than `absent_after`, one old cookie would hold up newcomers for nothing.
+        let matters =
+            self.now < figures.known.born + self.view.rules.absent_after || self.view.rules.stock.is_some();
+        if self.predates_data(token) && self.now < token.expires_at && matters {
             self.report_old(token);
         }
         match token.score {

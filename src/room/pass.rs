@@ -43,7 +43,7 @@ impl Moment<'_> {
 
     /// Whether the store should hear of this token's visitor again.
     pub(super) fn is_due(&self, token: &Token, after: Micros) -> bool {
-        token.reported_at < (self.now - after).max(self.view.figures.repaired_at)
+        token.reported_at < (self.now - after).max(self.view.figures.repaired_at) || self.predates_data(token)
     }
 
     /// Counts now as activity of a turn. Returns when the turn then ends.

@@ -8,6 +8,7 @@ use super::Settings;
 use crate::queue::estimate::Flow;
 use crate::queue::index::RankIndex;
 use crate::queue::traffic::Traffic;
+use crate::queue::trickle::Trickle;
 use crate::queue::{Micros, Rate, Rules, Window};
 use crate::store::{Call, Figures};
 
@@ -107,6 +108,20 @@ impl View {
             return Some(0.0);
         }
         self.flow.wait(position, self.rate, next_batch_in)
+    }
+
+    pub fn trickle(&self) -> Trickle {
+        let Self { index, figures, rules, .. } = self;
+        // The last tick may be a second newer than the index, and the stricter of the two counts.
+        let offered_since = index.position(figures.frontier + 1) - 1;
+        let active = index.active.max(figures.active.saturating_sub(offered_since));
+        Trickle {
+            since: index.at.max(rules.opens_at.unwrap_or(0)),
+            waiting: index.waiting().max(figures.waiting + offered_since),
+            rate: self.rate,
+            free: rules.max_active.map(|cap| cap.saturating_sub(active)),
+            nodes: self.nodes.max(1),
+        }
     }
 
     /// Half of those ahead would have to buy nothing.

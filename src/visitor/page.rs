@@ -45,6 +45,8 @@ struct Scene<'a> {
     language: &'a Language,
     status: &'a Status<'a>,
     progress: Progress,
+    /// The request's path and query.
+    target: &'a str,
     /// The request was not a GET, so it was lost and must not be repeated by a reload.
     unsent: bool,
     no_cookies: bool,
@@ -60,8 +62,15 @@ impl Template {
             .map_err(|error| format!("is not a valid template: {error}"))?;
         let template = Self(Arc::new((environment, Seldom::default())));
         let (look, language, status) = (&Look::default(), Language::choose(b""), &Status::sample());
-        let sample =
-            Scene { look, language, status, progress: Progress::default(), unsent: false, no_cookies: false };
+        let sample = Scene {
+            look,
+            language,
+            status,
+            progress: Progress::default(),
+            target: "/",
+            unsent: false,
+            no_cookies: false,
+        };
         let page = template
             .render(&sample)
             .map_err(|error| format!("cannot be rendered: {error}. Check its variables"))?;
@@ -91,7 +100,14 @@ impl Scene<'_> {
         let reloads = !unsent && !no_cookies && status.state != State::LoginRequired;
         let refresh = status.poll_after_seconds.filter(|_| reloads);
         let refresh = refresh.map(|after| {
-            format!("<noscript><meta http-equiv=\"refresh\" content=\"{}\"></noscript>", after as u64)
+            // With no URL, a page whose address has a fragment would only scroll. A path could name another host.
+            let (path, query) = self.target.split_at(self.target.find('?').unwrap_or(self.target.len()));
+            let here = format!("./{}{query}", path.rsplit('/').next().unwrap_or_default());
+            let here = here.replace('&', "&amp;").replace('"', "&quot;").replace('<', "&lt;");
+            format!(
+                "<noscript><meta http-equiv=\"refresh\" content=\"{}; url={here}\"></noscript>",
+                after as u64
+            )
         });
         let status = Status { position: self.position(), ..status.clone() };
         let data = serde_json::json!({ "status": status, "first": self.progress.first, "unsent": unsent, "noCookies": no_cookies });
@@ -166,6 +182,7 @@ pub fn render(
         language: Language::choose(asker.header(ACCEPT_LANGUAGE).unwrap_or_default()),
         status,
         progress: outcome.token.as_ref().map(Token::progress).unwrap_or_default(),
+        target: here,
         unsent: !asker.is_read_only(),
         no_cookies: from_itself && asker.is_read_only() && outcome.issued && !asker.has_cookie(entrance),
     };
