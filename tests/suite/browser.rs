@@ -1,0 +1,258 @@
+//! The waiting page, the demo and the dashboard, in Chromium.
+
+use std::io::{BufRead, BufReader};
+
+use crate::prelude::*;
+use crate::support::browser::{Browser, Tab};
+use crate::support::gateway::{ADMIN_TOKEN, ropeline};
+use crate::support::process::{Process, free_port};
+
+const POSITION: &str = "[data-ropeline=position]";
+
+async fn is_at(tab: &Tab, position: &str) {
+    eventually(&format!("the position is {position}"), async || tab.text(POSITION).await == position).await;
+}
+
+#[tokio::test]
+async fn the_page_counts_down_never_goes_up_and_lands_on_the_deep_link() {
+    let (_shop, gateway) =
+        paused_site("[rooms.shop]\nmax_active = 9\nabsent_after = '4s'\ntitle = '<i>Sale</i>'").await;
+    let browser = Browser::start().await;
+    let (mut sleepers, link) = (gateway.line(2).await, format!("{}/p?s=1&s=2&q=a%2Bb#seats", gateway.url()));
+    let tab = browser.open(&link).await;
+    tab.shows("The line is paused").await;
+    is_at(&tab, "1").await;
+    assert_eq!(sleepers[0].position().await, 1);
+    gateway.set(json!({ "message": "</script><b>Soon</b>" })).await;
+    tab.shows("</script><b>Soon</b>").await;
+    tab.eval("location.reload()").await;
+    tab.shows("<i>Sale</i>").await;
+    assert_eq!(tab.text(POSITION).await, "1");
+    assert_eq!(
+        tab.eval(
+            "performance.getEntriesByType('resource').every((entry) => entry.name.includes('/_ropeline/'))"
+        )
+        .await,
+        "true"
+    );
+
+    gateway.pause(false).await;
+    tab.shows("The shop").await;
+    assert_eq!(tab.eval("location.href").await, link);
+}
+
+#[tokio::test]
+async fn two_tabs_end_on_one_place() {
+    let (_shop, gateway) = paused_site("[rooms.shop]\nmax_active = 1\nhold_turn = '8s'").await;
+    let (browser, url) = (Browser::start().await, gateway.url() + "/p");
+    let (first, second) = tokio::join!(browser.open(&url), browser.open(&url));
+    for tab in [&first, &second] {
+        is_at(tab, "1").await;
+    }
+    gateway.until("waiting", 1).await;
+    gateway.pause(false).await;
+    first.shows("The shop").await;
+    second.shows("The shop").await;
+}
+
+#[tokio::test]
+async fn the_page_rides_out_a_balancers_504_and_a_lost_answer() {
+    let (_shop, gateway) = paused_site(OPEN_ROOM).await;
+    let browser = Browser::start().await;
+    let tab = browser.open(&(gateway.url() + "/p")).await;
+    is_at(&tab, "1").await;
+    let spoil = "((real, left = 3) => { window.fetch = async (...request) => { const answer = await real(...request); \
+        if (answer.status !== 200 || left-- <= 0) return answer; sessionStorage.spoiled = 3 - left; \
+        if (left % 2) throw new TypeError('lost'); return new Response('<h1>Gateway Timeout</h1>', { status: 504 }) } })(fetch.bind(window))";
+    assert_eq!(tab.eval(spoil).await, "undefined");
+    gateway.pause(false).await;
+    tab.shows("The shop").await;
+    assert_eq!(tab.eval("sessionStorage.spoiled").await, "3");
+}
+
+#[tokio::test]
+async fn the_page_works_without_javascript() {
+    let (_shop, gateway) = paused_site(OPEN_ROOM).await;
+    let (browser, link) =
+        (Browser::with("en", r#"{"javascript":2}"#).await, gateway.url() + "/p?a=1&copy=%2B/#seats");
+    let tab = browser.open("about:blank").await;
+    tab.0.execute(chromiumoxide::cdp::browser_protocol::page::NavigateParams::new(&link)).await.unwrap();
+    is_at(&tab, "1").await;
+    assert_eq!(tab.eval("document.querySelectorAll('noscript meta').length").await, "1", "scripts are on");
+    gateway.pause(false).await;
+    tab.shows("The shop").await;
+    assert_eq!(tab.eval("location.href + '#seats'").await, link);
+}
+
+#[tokio::test]
+async fn a_browser_that_refuses_cookies_is_told_and_does_not_loop() {
+    for settings in [r#"{"cookies":2}"#, r#"{"cookies":2,"javascript":2}"#] {
+        let (_shop, gateway) = paused_site(OPEN_ROOM).await;
+        let browser = Browser::with("en", settings).await;
+        let tab = browser.open("about:blank").await;
+        tab.0
+            .execute(chromiumoxide::cdp::browser_protocol::page::NavigateParams::new(gateway.url() + "/p"))
+            .await
+            .unwrap();
+        tab.shows("Please allow cookies").await;
+        tab.photograph("no-cookies").await;
+        pause(4.0).await;
+        assert_eq!(gateway.room().await["now"]["totals"]["joined"], 2, "{settings}");
+    }
+}
+
+#[tokio::test]
+async fn over_https_a_payment_return_carries_the_pass_and_a_late_post_is_not_resent() {
+    let (shop, directory) = (Shop::start().await, tempfile::tempdir().unwrap());
+    crate::support::certificates(directory.path());
+    let config = "tls = { cert = 'cert.pem', key = 'key.pem' }\n[rooms.shop]\nmax_active = 1";
+    let gateway = Gateway::start_in(directory, &shop.url, config, |command| command).await;
+    let (browser, site) = (Browser::start().await, format!("https://localhost:{}", gateway.port));
+    let tab = browser.open(&format!("{site}/p")).await;
+    tab.shows("The shop").await;
+    gateway.pause(true).await;
+
+    tab.go(&format!("{}/pay", shop.url)).await;
+    tab.shows("/pay").await;
+    tab.eval(&format!(
+        "document.body.innerHTML = '<form method=post action={site}/return><button>Paid</button></form>'"
+    ))
+    .await;
+    tab.click("form button").await;
+    tab.shows("ropeline-visitor").await;
+
+    tab.go(&format!("{site}/p")).await;
+    tab.shows("The shop").await;
+    gateway.command(&["reset", "--confirm", "shop"]);
+    tab.click("button").await;
+    tab.shows("Nothing was submitted").await;
+    gateway.pause(false).await;
+    tab.shows("Go back and submit the form again").await;
+    tab.photograph("not-submitted").await;
+    assert!(!shop.targets().contains(&"/checkout".to_owned()));
+}
+
+#[tokio::test]
+async fn the_page_speaks_korean_and_explains_a_draw_in_the_operators_colours() {
+    let (shop, directory) = (Shop::start().await, tempfile::tempdir().unwrap());
+    std::fs::write(directory.path().join("logo.svg"), "<svg xmlns='http://www.w3.org/2000/svg' width='48' height='48'><circle cx='24' cy='24' r='24' fill='teal'/></svg>").unwrap();
+    let opening = jiff::Timestamp::now() + jiff::SignedDuration::from_mins(9);
+    let config = format!(
+        "{OPEN_ROOM}opens_at = {opening}\ntitle = '봄 콘서트'\nmessage = '1인 4매까지 예매할 수 있습니다.'\ncolor = '#008080'\nlogo = 'logo.svg'"
+    );
+    let gateway = Gateway::start_in(directory, &shop.url, &config, |command| command).await;
+    let browser = Browser::with("ko-KR,ko", "{}").await;
+    let tab = browser.open(&gateway.url()).await;
+    tab.prefer_dark().await;
+    tab.shows("무작위").await;
+    tab.shows("08:").await;
+    assert_eq!(
+        tab.eval(
+            "[document.images[0].naturalWidth, getComputedStyle(document.body).getPropertyValue('--brand')]"
+        )
+        .await,
+        "48,#008080"
+    );
+    tab.photograph("draw-korean-dark").await;
+}
+
+/// Returns the shop's address and the dashboard's link.
+fn demo(flags: &[&str]) -> (Process, String, String) {
+    let [listen, admin] = [0; 2].map(|_| format!("127.0.0.1:{}", free_port()));
+    let mut command = ropeline(&std::env::temp_dir());
+    let mut process = Process::spawn(
+        command
+            .args(["demo", "--listen", &listen, "--admin-listen", &admin])
+            .args(flags)
+            .stdout(std::process::Stdio::piped()),
+    );
+    let mut links = BufReader::new(process.0.stdout.take().unwrap())
+        .lines()
+        .filter_map(|line| Some(format!("http{}", line.unwrap().split_once("http")?.1)));
+    (process, links.next().unwrap(), links.next().unwrap())
+}
+
+#[tokio::test]
+async fn in_the_demo_a_newcomer_waits_in_a_real_line_and_buys_a_seat() {
+    let browser = Browser::start().await;
+    let (_demo, shop, dashboard) = demo(&[]);
+    let tab = browser.open(&shop).await;
+    tab.shows("You’re in line").await;
+    assert!(tab.text(POSITION).await.parse::<u32>().unwrap() > 50);
+    eventually("the line has moved", async || {
+        tab.text(POSITION).await.parse().is_ok_and(|position: u32| position < 80)
+    })
+    .await;
+    tab.photograph("page").await;
+    tab.shows("STAGE").await;
+    eventually("a seat is held", async || {
+        tab.click("button.free").await;
+        pause(1.0).await;
+        !tab.text("#buy").await.is_empty()
+    })
+    .await;
+    tab.photograph("box-office").await;
+    tab.click("#buy").await;
+    tab.shows("See you there").await;
+
+    tab.resize(1440, 860).await;
+    tab.go(&dashboard).await;
+    tab.shows("Limited by the rate").await;
+    assert!(
+        tab.eval("document.querySelector('.line').getAttribute('d').split('L').length")
+            .await
+            .parse::<u32>()
+            .unwrap()
+            > 5,
+        "no history"
+    );
+    assert_eq!(tab.eval("location.hash").await, "");
+}
+
+#[tokio::test]
+async fn in_the_coupon_demo_a_user_signs_in_waits_and_is_issued_a_coupon() {
+    let browser = Browser::start().await;
+    let (_demo, shop, _) = demo(&["--coupons"]);
+    let tab = browser.open(&shop).await;
+    tab.shows("Sign in").await;
+    tab.fill("input", "민수").await;
+    tab.click("button").await;
+    tab.shows("You’re in line").await;
+    tab.shows("Claim my coupon").await;
+    tab.click("#claim").await;
+    tab.shows("Your coupon, 민수: SAVE20-").await;
+    tab.photograph("coupon").await;
+}
+
+#[tokio::test]
+async fn the_dashboard_signs_in_shows_the_limit_and_changes_the_room() {
+    let (_shop, gateway) = site("[rooms.shop]\nadmit = 100\nevery = '10s'\nmax_active = 1").await;
+    let browser = Browser::start().await;
+    let _line = gateway.line(4).await;
+    let tab = browser.open(&format!("http://127.0.0.1:{}/", gateway.admin_port)).await;
+    for (token, shown) in [("wrong", "That token was refused"), (ADMIN_TOKEN, "Limited by the cap")] {
+        tab.shows("Admin token").await;
+        tab.fill("[name=token]", token).await;
+        tab.click("#sign-in button").await;
+        tab.shows(shown).await;
+    }
+    tab.fill("[name=every]", "5").await;
+    tab.click(".controls button").await;
+    tab.shows("every: needs a unit").await;
+    for (name, value) in [("every", "5s"), ("max_active", "2"), ("message", "Hello")] {
+        tab.fill(&format!("[name={name}]"), value).await;
+    }
+    tab.click(".controls button").await;
+    tab.shows("override (file: 10s)").await;
+    tab.click("[data-part=pause]").await;
+    tab.shows("Resume").await;
+    assert_eq!(
+        gateway.room().await["overrides"],
+        json!({ "every": "5s", "max_active": 2, "message": "Hello", "paused": true })
+    );
+    tab.photograph("dashboard-phone").await;
+    tab.click("[data-part=clear]").await;
+    gateway.until("overrides", json!({ "paused": true })).await;
+    drop(gateway);
+    tab.shows("No answer from this node").await;
+}

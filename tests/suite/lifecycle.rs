@@ -1,0 +1,107 @@
+//! Restarts, reloads and shutdown.
+
+use crate::prelude::*;
+use crate::support::{certificates, visitor};
+
+#[tokio::test]
+async fn kill_9_costs_no_place_or_pass_on_the_embedded_store() {
+    let (_shop, mut gateway) = site("[rooms.shop]\nmax_active = 1").await;
+    let mut line = gateway.line(6).await;
+    line[0].get("/").await;
+    gateway.restart().await;
+    assert_eq!(line[0].get("/").await.status, 200);
+    for place in (1..6).rev() {
+        assert_eq!(line[place].position().await, place as u64);
+    }
+    let mut newcomer = gateway.line(1).await.remove(0);
+    line[0].post("/_ropeline/leave").await;
+    line[1].until("admitted").await;
+    eventually("the newcomer is last", async || newcomer.position().await == 5).await;
+}
+
+#[tokio::test]
+async fn rotating_the_secret_costs_no_place() {
+    let [old, new] = ["o", "n"].map(|letter| letter.repeat(32));
+    let (_shop, gateway) = paused_site(&format!("secret = '{old}'\n{OPEN_ROOM}")).await;
+    let mut line = gateway.line(2).await;
+    gateway.reload(&format!("secret = '{new}'\nprevious_secrets = ['{old}']\n{OPEN_ROOM}")).await;
+    assert_eq!(line[1].position().await, 2);
+    gateway.reload(&format!("secret = '{new}'\n{OPEN_ROOM}")).await;
+    assert_eq!((line[1].position().await, line[0].poll().await.state()), (2, "none"));
+    assert!(!gateway.log().contains(&new) && !gateway.log().contains("eyJ"));
+}
+
+#[tokio::test]
+async fn a_reload_swaps_config_template_and_certificate_and_a_bad_file_changes_nothing() {
+    let (shop, directory) = (Shop::start().await, tempfile::tempdir().unwrap());
+    let trusting = |ca: String, port| Visitor {
+        client: visitor::client()
+            .tls_certs_only([reqwest::Certificate::from_pem(ca.as_bytes()).unwrap()])
+            .build()
+            .unwrap(),
+        ..Visitor::new(&format!("https://localhost:{port}"))
+    };
+    let (first_ca, base) = (
+        certificates(directory.path()),
+        "tls = { cert = 'cert.pem', key = 'key.pem' }\n[rooms.shop]\nmax_active = 1\n",
+    );
+    let gateway = Gateway::start_in(directory, &shop.url, base, |command| command).await;
+    let mut shopper = trusting(first_ca, gateway.port);
+    let mut waiting = shopper.clone();
+    shopper.get("/").await;
+    waiting.join().await;
+
+    let second_ca = certificates(gateway.directory.path());
+    std::fs::write(gateway.path("page.html"), "{{ head }}<p>{{ title }}: {{ position }}").unwrap();
+    let reload = async {
+        eventually("the request is under way", async || shop.targets().len() == 2).await;
+        gateway.reload(&format!("{base}template = 'page.html'\ntitle = '<b>'")).await;
+    };
+    assert_eq!(tokio::join!(shopper.get("/slow?seconds=1"), reload).0.status, 200);
+    // The first client trusts only the old certificate, so it must still be on its old connection.
+    assert!(waiting.with(Method::GET, "/", PAGE_LOAD).await.text.ends_with("<p>&lt;b&gt;: 1"));
+
+    gateway.reload(&format!("{base}evrey = 1")).await;
+    gateway.reload(&format!("{}{base}", on_redis("redis://127.0.0.1:1"))).await;
+    let log = gateway.log();
+    assert!(
+        log.contains("nothing has changed: config.toml, line 7")
+            && log.contains("`store.prefix` needs a restart"),
+        "{log}"
+    );
+    assert!(
+        trusting(second_ca, gateway.port)
+            .with(Method::GET, "/", PAGE_LOAD)
+            .await
+            .text
+            .ends_with("<p>&lt;b&gt;: 2")
+    );
+}
+
+#[tokio::test]
+async fn sigterm_fails_health_finishes_requests_records_their_sales_and_exits() {
+    let (shop, redis) = (Shop::start().await, Redis::start());
+    let mut gateway = fleet(
+        1,
+        &shop,
+        &redis.url(),
+        &format!("limits = {{ shutdown_notice = '3s', shutdown_timeout = '4s' }}\n{OPEN_ROOM}"),
+    )
+    .await
+    .remove(0);
+    assert_eq!(gateway.visitor().get("/_ropeline/health").await.status, 200);
+    let mut endless = connect(gateway.port, "GET /slow?seconds=1000 HTTP/1.0\r\n\r\n").await;
+    let stop = async {
+        eventually("both requests are under way", async || shop.targets().len() == 2).await;
+        gateway.process.signal("TERM");
+        eventually("health fails", async || gateway.visitor().get("/_ropeline/health").await.status == 503)
+            .await;
+    };
+    assert_eq!(
+        tokio::join!(async { gateway.visitor().post("/sell?items=1&seconds=4").await }, stop).0.text,
+        "sold"
+    );
+    assert_eq!(read_until(&mut endless, "").await, "");
+    assert!(gateway.process.0.wait().unwrap().success());
+    assert_eq!(redis.cli("XLEN ropeline:{shop}:sales"), "1");
+}

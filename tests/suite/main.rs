@@ -1,0 +1,51 @@
+//! The binary, end to end: real sockets, real Redis and real Chromium.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod admin;
+mod browser;
+mod commands;
+mod gate;
+mod lifecycle;
+mod limits;
+mod line;
+mod outages;
+mod proxy;
+mod sales;
+mod topologies;
+
+/// What nearly every test uses.
+mod prelude {
+    pub use reqwest::Method;
+    pub use serde_json::{Value, json};
+
+    pub use crate::support::gateway::{Gateway, on_redis};
+    pub use crate::support::redis::Redis;
+    pub use crate::support::shop::Shop;
+    pub use crate::support::visitor::{Visitor, connect, raw, read_until};
+    pub use crate::support::{eventually, pause};
+
+    pub const PAGE_LOAD: &[(&str, &str)] = &[("accept", "text/html,application/xhtml+xml,*/*;q=0.8")];
+    /// A room that lets everyone in.
+    pub const OPEN_ROOM: &str = "[rooms.shop]\nmax_active = 1000000\n";
+
+    /// A shop behind a gateway with the embedded store.
+    pub async fn site(config: &str) -> (Shop, Gateway) {
+        let shop = Shop::start().await;
+        let gateway = Gateway::start(&shop.url, config).await;
+        (shop, gateway)
+    }
+
+    /// The same, with the room `shop` paused.
+    pub async fn paused_site(config: &str) -> (Shop, Gateway) {
+        let (shop, gateway) = site(config).await;
+        gateway.pause(true).await;
+        (shop, gateway)
+    }
+
+    pub async fn fleet(count: usize, shop: &Shop, redis_url: &str, config: &str) -> Vec<Gateway> {
+        let config = format!("{}{config}", on_redis(redis_url));
+        futures_util::future::join_all((0..count).map(|_| Gateway::start(&shop.url, &config))).await
+    }
+}

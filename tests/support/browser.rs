@@ -1,0 +1,114 @@
+//! Real Chromium. With `ROPELINE_TEST_SCREENSHOTS` set to a directory, pages are photographed into it.
+
+use chromiumoxide::cdp::browser_protocol::emulation::{MediaFeature, SetDeviceMetricsOverrideParams};
+use chromiumoxide::page::ScreenshotParams;
+use chromiumoxide::{BrowserConfig, Page};
+use futures_util::StreamExt;
+
+use super::eventually;
+use super::process::PATIENCE;
+
+pub struct Browser {
+    browser: chromiumoxide::Browser,
+    _profile: tempfile::TempDir,
+}
+
+impl Browser {
+    pub async fn start() -> Self {
+        Self::with("en-US", "{}").await
+    }
+
+    /// `settings` are the profile's default content settings, as JSON.
+    pub async fn with(language: &str, settings: &str) -> Self {
+        let profile = tempfile::tempdir().unwrap();
+        std::fs::create_dir(profile.path().join("Default")).unwrap();
+        std::fs::write(
+            profile.path().join("Default/Preferences"),
+            format!(r#"{{"profile":{{"default_content_setting_values":{settings}}}}}"#),
+        )
+        .unwrap();
+        let config = BrowserConfig::builder()
+            .new_headless_mode()
+            .no_sandbox()
+            .user_data_dir(profile.path())
+            .launch_timeout(PATIENCE)
+            .args([
+                "disable-gpu",
+                "disable-quic",
+                "disable-component-update",
+                "no-proxy-server",
+                "ignore-certificate-errors",
+            ])
+            .arg(("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"))
+            .arg(("accept-lang", language));
+        let config = config.build().expect("Chromium is missing. tests/run installs it");
+        let (browser, mut handler) =
+            chromiumoxide::Browser::launch(config).await.expect("Chromium does not start");
+        tokio::spawn(async move { while handler.next().await.is_some() {} });
+        Self { browser, _profile: profile }
+    }
+
+    /// In a tab the size of a phone.
+    pub async fn open(&self, url: &str) -> Tab {
+        let tab = Tab(self.browser.new_page("about:blank").await.unwrap());
+        tab.resize(390, 760).await;
+        tab.go(url).await;
+        tab
+    }
+}
+
+pub struct Tab(pub Page);
+
+impl Tab {
+    pub async fn go(&self, url: &str) {
+        self.eval(&format!("location.href = {url:?}")).await;
+    }
+
+    pub async fn resize(&self, width: i64, height: i64) {
+        self.0.execute(SetDeviceMetricsOverrideParams::new(width, height, 1.5, false)).await.unwrap();
+    }
+
+    pub async fn prefer_dark(&self) {
+        self.0.emulate_media_features(vec![MediaFeature::new("prefers-color-scheme", "dark")]).await.unwrap();
+    }
+
+    /// Empty while the page is being replaced.
+    pub async fn eval(&self, script: &str) -> String {
+        let expression =
+            chromiumoxide::cdp::js_protocol::runtime::EvaluateParams::new(format!("String({script})"));
+        let value = self.0.execute(expression).await.ok().and_then(|reply| reply.result.result.value);
+        value.and_then(|value| Some(value.as_str()?.to_owned())).unwrap_or_default()
+    }
+
+    pub async fn text(&self, selector: &str) -> String {
+        self.eval(&format!("document.querySelector({selector:?})?.innerText ?? ''")).await
+    }
+
+    pub async fn shows(&self, text: &str) {
+        eventually(&format!("the page shows {text:?}"), async || self.text("body").await.contains(text))
+            .await;
+    }
+
+    pub async fn click(&self, selector: &str) {
+        eventually(&format!("{selector} is there"), async || {
+            self.eval(&format!("document.querySelector({selector:?}).click()")).await == "undefined"
+        })
+        .await;
+    }
+
+    pub async fn fill(&self, selector: &str, text: &str) {
+        let script = format!(
+            "((input) => {{ input.value = {text:?}; input.dispatchEvent(new Event('input')) }})(document.querySelector({selector:?}))"
+        );
+        assert_eq!(self.eval(&script).await, "undefined", "{selector}");
+    }
+
+    pub async fn photograph(&self, name: &str) {
+        if let Ok(directory) = std::env::var("ROPELINE_TEST_SCREENSHOTS") {
+            self.0
+                .save_screenshot(ScreenshotParams::default(), format!("{directory}/{name}.png"))
+                .await
+                .unwrap();
+        }
+    }
+}

@@ -1,0 +1,168 @@
+//! The `ropeline` binary, run as an operator runs it. `ROPELINE_TEST_BINARY` names another build.
+
+use std::path::PathBuf;
+use std::process::{Command, Output};
+
+use reqwest::Method;
+use serde_json::{Value, json};
+
+use super::eventually;
+use super::process::{Process, free_port};
+use super::visitor::{Answer, Visitor};
+
+pub const SECRET: &str = "a-secret-that-is-only-for-these-tests";
+pub const ADMIN_TOKEN: &str = "the-admin-token-of-the-tests";
+
+pub fn ropeline(directory: &std::path::Path) -> Command {
+    let binary = std::env::var("ROPELINE_TEST_BINARY").unwrap_or(env!("CARGO_BIN_EXE_ropeline").into());
+    let mut command = Command::new(binary);
+    command.current_dir(directory).env_clear();
+    command
+}
+
+/// The start of a config that keeps its lines in Redis.
+pub fn on_redis(url: &str) -> String {
+    format!("secret = '{SECRET}'\nstore.url = '{url}'\n")
+}
+
+pub struct Gateway {
+    pub port: u16,
+    pub admin_port: u16,
+    pub process: Process,
+    pub directory: tempfile::TempDir,
+    shop: String,
+}
+
+impl Gateway {
+    /// `config` is all but the addresses. Its top-level keys are dotted, and its rooms come last.
+    pub async fn start(shop: &str, config: &str) -> Self {
+        Self::start_in(tempfile::tempdir().unwrap(), shop, config, |command| command).await
+    }
+
+    /// `wrap` may put another program in front.
+    pub async fn start_in(
+        directory: tempfile::TempDir,
+        shop: &str,
+        config: &str,
+        wrap: impl FnOnce(Command) -> Command,
+    ) -> Self {
+        let (port, admin_port) = (free_port(), free_port());
+        std::fs::write(directory.path().join("config.toml"), whole_config(port, admin_port, shop, config))
+            .unwrap();
+        let process = launch(wrap(ropeline(directory.path())), &directory);
+        let mut gateway = Self { port, admin_port, process, directory, shop: shop.to_owned() };
+        gateway.await_start().await;
+        gateway
+    }
+
+    async fn await_start(&mut self) {
+        eventually("the gateway listens", async || {
+            assert!(self.process.0.try_wait().unwrap().is_none(), "the gateway has exited: {}", self.log());
+            self.log().contains("listening on")
+        })
+        .await;
+    }
+
+    /// `kill -9`, and a new start.
+    pub async fn restart(&mut self) {
+        self.process.kill();
+        self.process = launch(ropeline(self.directory.path()), &self.directory);
+        self.await_start().await;
+    }
+
+    pub fn configure(&self, config: &str) {
+        std::fs::write(
+            self.path("config.toml"),
+            whole_config(self.port, self.admin_port, &self.shop, config),
+        )
+        .unwrap();
+    }
+
+    /// Returns once the log says how the reload went.
+    pub async fn reload(&self, config: &str) {
+        self.configure(config);
+        let before = self.log().matches("reload").count();
+        self.process.signal("HUP");
+        eventually("the reload is over", async || self.log().matches("reload").count() > before).await;
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.directory.path().join(name)
+    }
+
+    pub fn log(&self) -> String {
+        std::fs::read_to_string(self.path("log")).unwrap()
+    }
+
+    pub fn url(&self) -> String {
+        format!("http://127.0.0.1:{}", self.port)
+    }
+
+    pub fn visitor(&self) -> Visitor {
+        Visitor::new(&self.url())
+    }
+
+    pub fn command(&self, arguments: &[&str]) -> Output {
+        ropeline(self.directory.path()).args(arguments).output().unwrap()
+    }
+
+    pub async fn admin(&self, method: Method, path: &str, body: Value) -> Answer {
+        let mut operator = Visitor::new(&format!("http://127.0.0.1:{}", self.admin_port));
+        let request = operator.request(method, path).bearer_auth(ADMIN_TOKEN);
+        operator.send(if body.is_null() { request } else { request.body(body.to_string()) }).await
+    }
+
+    /// The report of the room `shop`.
+    pub async fn room(&self) -> Value {
+        self.admin(Method::GET, "/api/rooms/shop", Value::Null).await.json
+    }
+
+    pub async fn set(&self, change: Value) {
+        let answer = self.admin(Method::PATCH, "/api/rooms/shop", change).await;
+        assert_eq!(answer.status, 200, "{}", answer.text);
+    }
+
+    pub async fn pause(&self, paused: bool) {
+        self.set(json!({ "paused": paused })).await;
+    }
+
+    pub async fn until(&self, field: &str, value: impl Into<Value>) {
+        let value = value.into();
+        eventually(&format!("{field} is {value}"), async || self.room().await[field] == value).await;
+    }
+
+    /// Visitors who join one after another, and each poll once.
+    pub async fn line(&self, count: usize) -> Vec<Visitor> {
+        let mut line = Vec::new();
+        for _ in 0..count {
+            let mut visitor = self.visitor();
+            assert!(visitor.join().await.status < 300);
+            visitor.poll().await;
+            line.push(visitor);
+        }
+        line
+    }
+}
+
+fn whole_config(port: u16, admin_port: u16, shop: &str, config: &str) -> String {
+    format!(
+        "listen = '127.0.0.1:{port}'\nadmin = {{ listen = '127.0.0.1:{admin_port}', token = '{ADMIN_TOKEN}' }}\nupstream.url = '{shop}'\n{config}"
+    )
+}
+
+fn launch(mut command: Command, directory: &tempfile::TempDir) -> Process {
+    Process::spawn(
+        command
+            .arg("serve")
+            .current_dir(directory)
+            .stderr(std::fs::File::create(directory.path().join("log")).unwrap()),
+    )
+}
+
+impl Drop for Gateway {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            eprintln!("--- the log of the gateway on port {}\n{}", self.port, self.log());
+        }
+    }
+}

@@ -1,0 +1,51 @@
+//! Real servers and clients, for the tests and the benchmarks.
+
+#![allow(dead_code, reason = "each user needs a part")]
+
+pub mod browser;
+pub mod gateway;
+pub mod process;
+pub mod redis;
+pub mod shop;
+pub mod visitor;
+
+use std::time::{Duration, Instant};
+
+/// Waits for something that must come to be true.
+pub async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {
+    let started = Instant::now();
+    while !holds().await {
+        assert!(started.elapsed() < process::PATIENCE, "gave up waiting until {what}");
+        pause(0.03).await;
+    }
+}
+
+pub async fn pause(seconds: f64) {
+    tokio::time::sleep(Duration::from_secs_f64(seconds)).await;
+}
+
+/// A private CA, and a certificate that it has signed for localhost. Writes `ca.pem`, `cert.pem` and `key.pem`.
+pub fn certificates(directory: &std::path::Path) -> String {
+    let mut parameters = rcgen::CertificateParams::default();
+    parameters.is_ca = rcgen::IsCa::Ca(rcgen::BasicConstraints::Unconstrained);
+    parameters
+        .distinguished_name
+        .push(rcgen::DnType::CommonName, format!("test CA {}", rand::random::<u32>()));
+    let authority =
+        rcgen::CertifiedIssuer::self_signed(parameters, rcgen::KeyPair::generate().unwrap()).unwrap();
+    let key = rcgen::KeyPair::generate().unwrap();
+    let names = rcgen::CertificateParams::new(["localhost".to_owned(), "127.0.0.1".to_owned()]).unwrap();
+    let certificate = names.signed_by(&key, &authority).unwrap();
+    for (name, pem) in
+        [("ca.pem", authority.pem()), ("cert.pem", certificate.pem()), ("key.pem", key.serialize_pem())]
+    {
+        std::fs::write(directory.join(name), pem).unwrap();
+    }
+    authority.pem()
+}
+
+/// The first block of code in `language` on a page of the docs.
+pub fn code_in(page: &str, language: &str) -> String {
+    let text = std::fs::read_to_string(format!("{}/docs/{page}", env!("CARGO_MANIFEST_DIR"))).unwrap();
+    text.split(&format!("```{language}\n")).nth(1).unwrap().split("```").next().unwrap().to_owned()
+}
