@@ -1,0 +1,80 @@
+//! The functions that every request runs. Their modules are included, since the library does not export them.
+
+#![allow(dead_code, unused_imports, missing_docs)]
+
+#[path = "../src/parse/mod.rs"]
+mod parse;
+#[path = "../src/queue/mod.rs"]
+mod queue;
+#[path = "../src/token/mod.rs"]
+mod token;
+
+use std::hint::black_box;
+
+use criterion::{Criterion, criterion_group, criterion_main};
+use parse::path::{Path, Prefix};
+use queue::index::{RankIndex, sampled_positions};
+use queue::{SECOND, VisitorId};
+use token::{Keys, Progress, Stage, Token};
+
+fn hot(criterion: &mut Criterion) {
+    let (secret, now) = ("0123456789abcdef0123456789abcdef", 4_000_000_000 * SECOND + 123_456);
+    let (keys, stage) = (
+        Keys::new(secret, &[]),
+        Stage::Ticket(Progress { first: Some(900_000), lowest: Some(700_000), due: None }),
+    );
+    let ticket = Token {
+        id: VisitorId::random(),
+        number: now,
+        score: Some(now),
+        reported_at: now,
+        expires_at: now,
+        user: None,
+        stage,
+    };
+    let text = keys.sign("shop", &ticket);
+    criterion
+        .bench_function("sign a ticket", |bencher| bencher.iter(|| keys.sign("shop", black_box(&ticket))));
+    criterion.bench_function("verify a ticket", |bencher| {
+        bencher.iter(|| keys.verify("shop", black_box(text.as_bytes())).unwrap())
+    });
+
+    let (key, mut validation) = (
+        jsonwebtoken::DecodingKey::from_secret(secret.as_bytes()).unwrap(),
+        jsonwebtoken::Validation::default(),
+    );
+    validation.set_audience(&["shop"]);
+    criterion.bench_function("verify it with jsonwebtoken", |bencher| {
+        bencher.iter(|| {
+            jsonwebtoken::decode::<serde::de::IgnoredAny>(black_box(&text), &key, &validation).unwrap()
+        });
+    });
+
+    let header = format!(
+        "_ga=GA1.1.1234567890.1700000000; cart={}; ropeline_shop={text}; theme=dark",
+        "x".repeat(300)
+    );
+    criterion.bench_function("find the cookie", |bencher| {
+        bencher.iter(|| parse::cookies::values(black_box(header.as_bytes()), "ropeline_shop").count())
+    });
+
+    let prefix = Prefix::new("/products").unwrap();
+    for (name, path) in [
+        ("match a simple path", "/products/shoes/42"),
+        ("match an escaped path", "/Products/%EC%8B%A0%EB%B0%9C/42"),
+    ] {
+        criterion.bench_function(name, |bencher| {
+            bencher.iter(|| Path::read(black_box(path)).may_be_under(&prefix))
+        });
+    }
+
+    let samples =
+        sampled_positions(1_000_000).map(|position| (now + 7 * position as i64, position)).collect();
+    let index = RankIndex { samples, ..RankIndex::default() };
+    criterion.bench_function("find a position among a million", |bencher| {
+        bencher.iter(|| index.position(black_box(now + 3_456_789)))
+    });
+}
+
+criterion_group!(benches, hot);
+criterion_main!(benches);

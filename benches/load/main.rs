@@ -1,0 +1,32 @@
+//! Load on the release binary, all on loopback. `benches/run` starts it, and `docs/performance.md` has the method.
+
+#[path = "../../tests/support/mod.rs"]
+mod support;
+
+mod adapt;
+mod chaos;
+mod connections;
+mod crowd;
+mod peers;
+mod real_runs;
+mod rig;
+mod wire;
+mod zrank;
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() {
+    rlimit::increase_nofile_limit(u64::MAX).unwrap();
+    let arguments: Vec<String> = std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
+    match Vec::from_iter(arguments.iter().map(String::as_str))[..] {
+        ["peers"] => peers::compare().await,
+        ["scale"] => peers::scale().await,
+        ["connections"] => connections::run().await,
+        ["crowd"] => crowd::run().await,
+        ["chaos"] => chaos::run().await,
+        ["adapt"] => adapt::run().await,
+        ["httpbin"] => real_runs::httpbin().await,
+        ["rehearsal"] => real_runs::rehearsal().await,
+        ["zrank-server", port, redis] => zrank::serve(port.parse().unwrap(), redis).await,
+        _ => eprintln!("Start these with benches/run."),
+    }
+}
