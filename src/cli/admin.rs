@@ -83,7 +83,14 @@ pub struct Settings {
 pub async fn run(command: Command) -> anyhow::Result<()> {
     let (target, method, route, body) = match command {
         Command::AdminToken { file, json } => {
-            let token = token(&Config::load(file.config)?)?;
+            let config = Config::load(file.config)?;
+            if let Some(path) = missing_secret(&config) {
+                eprintln!(
+                    "Making {}. If the gateway runs with ROPELINE_SECRET, set that here too.",
+                    path.display()
+                );
+            }
+            let token = token(&config)?;
             return say(&if json { json!({ "token": token }).to_string() } else { token });
         }
         Command::Status(target) => (target, Method::GET, "", Value::Null),
@@ -127,6 +134,12 @@ pub async fn run(command: Command) -> anyhow::Result<()> {
     say(&rooms.iter().map(describe).collect::<Vec<_>>().join("\n\n"))
 }
 
+/// The secret file, if the admin token would be derived from it and it is not there.
+fn missing_secret(config: &Config) -> Option<&std::path::Path> {
+    let Secret::Kept(path) = &config.secret else { return None };
+    (config.admin.as_ref()?.token.is_none() && !path.exists()).then_some(path)
+}
+
 fn token(config: &Config) -> anyhow::Result<String> {
     ensure!(
         config.admin.is_some(),
@@ -152,11 +165,8 @@ impl Api {
             return Ok(Self { server, token: token.trim().to_owned() });
         }
         let config = Config::load(&target.file.config)?;
-        if let (Secret::Kept(path), Some(None)) =
-            (&config.secret, config.admin.as_ref().map(|admin| &admin.token))
-        {
-            ensure!(
-                path.exists(),
+        if let Some(path) = missing_secret(&config) {
+            bail!(
                 "there is no secret in {}. Start the gateway first, or set its ROPELINE_SECRET here too",
                 path.display()
             );

@@ -18,6 +18,9 @@ use crate::room::{Settings, WhenDown};
 use crate::token::login::Login;
 use crate::visitor::Template;
 
+/// What login pages commonly take. Any other parameter could name another page to a front controller.
+const LOGIN_PARAMETERS: &str = "next continue from redirect redirect_to redirect_uri return return_to return_url returnTo \
+    returnUrl ReturnUrl callbackUrl error lang locale";
 const MAX_ROOMS: usize = 256;
 const MAX_TEMPLATE: u64 = 1 << 20;
 /// The logo is sent inside every page.
@@ -43,8 +46,8 @@ pub struct Bypass {
     pub methods: Vec<Method>,
     /// Sorted. With it, the path is exact.
     pub query: Option<Vec<(String, String)>>,
-    /// The query may have parameters beyond those listed.
-    pub more_query: bool,
+    /// Further parameters that the query may have, with any value.
+    pub free_parameters: Vec<String>,
     pub from: Vec<IpNet>,
 }
 
@@ -219,7 +222,7 @@ fn bypass(rule: &Section<'_>) -> Bypass {
         path: rule.get("path", from_text(values::prefix)),
         methods: rule.list("methods", from_text(values::method)),
         query: rule.get("query", query),
-        more_query: false,
+        free_parameters: Vec::new(),
         from: rule.list("from", from_text(values::range)),
     }
 }
@@ -298,8 +301,10 @@ fn login_url(text: &str) -> Parsed<(String, (Option<String>, Bypass))> {
         Prefix::new(parts.path()).filter(|_| url.starts_with('/') || parts.scheme().is_some()).ok_or(fix)?;
     HeaderValue::from_str(&url).map_err(|_| fix)?;
     let pairs = form_urlencoded::parse(parts.query().unwrap_or_default().as_bytes()).into_owned();
-    let query = Some(pairs.filter(|(_, value)| !value.contains('\0')).collect());
-    let page = Bypass { path: Some(path), query, more_query: true, ..Bypass::default() };
+    let (free, fixed): (Vec<_>, Vec<_>) = pairs.partition(|(_, value)| value.contains('\0'));
+    let free_parameters =
+        free.into_iter().map(|(name, _)| name).chain(LOGIN_PARAMETERS.split(' ').map(String::from)).collect();
+    let page = Bypass { path: Some(path), query: Some(fixed), free_parameters, ..Bypass::default() };
     Ok((url, (parts.host().map(str::to_owned), page)))
 }
 

@@ -52,7 +52,7 @@ pub fn decide(asker: &Asker<'_>, node: &Arc<Node>) -> Decision {
         return refuse(StatusCode::METHOD_NOT_ALLOWED, "this is not a forward proxy");
     }
     let path = Path::read(head.uri.path());
-    if !path.is_uncertain && OUR_ROUTES.as_ref().is_some_and(|prefix| path.may_be_under(prefix)) {
+    if OUR_ROUTES.as_ref().is_some_and(|prefix| path.may_be_under(prefix)) {
         return match routes::start(asker, node) {
             Started::Answered(reply) => Decision::Reply(reply),
             Started::Pending(pending) => Decision::Route(pending),

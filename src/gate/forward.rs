@@ -1,6 +1,7 @@
 //! A request's trip to the shop, and what the gate does with the answer.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use http::header::{ACCESS_CONTROL_EXPOSE_HEADERS, CACHE_CONTROL, UPGRADE};
 use http::request::Parts;
@@ -13,8 +14,10 @@ use super::{GateBody, scrub};
 use crate::config::DoneWhen;
 use crate::config::values::MAX_COUNT;
 use crate::parse::path::Path;
+use crate::queue::VisitorId;
 use crate::room::{Attendance, State};
 use crate::site::{Node, Site};
+use crate::store::Purchase;
 use crate::token::Token;
 use crate::visitor::{Asker, Delivery, Peer, Source, error, headers};
 
@@ -35,12 +38,29 @@ const ESCAPED_IN_USER: &AsciiSet = &CONTROLS.add(b'%').add(b' ');
 #[derive(Clone)]
 pub struct Tunnel(pub Arc<Attendance>);
 
+/// In the extensions of a response: how long its request took to arrive. That is not the shop's slowness.
+#[derive(Clone)]
+pub struct UploadTime(pub Duration);
+
 /// A turn that the shop's answer may end.
 struct Stake {
     room: usize,
+    /// Unless the attendance has it.
     token: Option<Token>,
+    /// When the request began.
+    had_turn: bool,
     /// The `done_when` rules that fit the request, whatever its answer.
     rules: Vec<usize>,
+}
+
+impl Stake {
+    /// For a request that needs no turn, but may have one.
+    fn in_passing(asker: &Asker<'_>, room: usize) -> Self {
+        let entrance = &asker.site.entrances[room];
+        let token = asker.token(entrance).ok();
+        let had_turn = token.as_ref().is_some_and(|token| entrance.room.moment().has_turn(token));
+        Self { room, rules: fitting_rules(asker, room, token.as_ref()), token, had_turn }
+    }
 }
 
 pub struct Errand {
@@ -50,17 +70,12 @@ pub struct Errand {
     /// A listed origin may read the new token.
     exposes_token: bool,
     may_sell: bool,
+    only_reads: bool,
 }
 
 impl Errand {
     pub fn new(asker: &Asker<'_>, passage: Passage) -> Self {
         let (mut attendance, mut delivery) = (None, None);
-        let stake_in = |room, token: Option<Token>| Stake {
-            room,
-            rules: fitting_rules(asker, room, token.as_ref()),
-            token,
-        };
-        let token_for = |room: usize| asker.token(&asker.site.entrances[room]).ok();
         let stake = match passage {
             Passage::Turn { room, token, issued } => {
                 let entrance = &asker.site.entrances[room];
@@ -68,17 +83,20 @@ impl Errand {
                 entrance.answers.count(State::Admitted);
                 delivery = issued.then(|| asker.deliver(entrance, &token, now)).flatten();
                 let rules = fitting_rules(asker, room, Some(&token));
-                attendance = Some(Arc::new(Attendance::begin(entrance.room.clone(), token, now)));
-                Some(Stake { room, token: None, rules })
+                attendance =
+                    Some(Arc::new(Attendance::begin(entrance.room.clone(), token, now, asker.has_body())));
+                Some(Stake { room, token: None, had_turn: true, rules })
             }
-            Passage::Exempt { room } => Some(stake_in(room, token_for(room))),
+            Passage::Exempt { room } => Some(Stake::in_passing(asker, room)),
             // A purchase may be confirmed on a page that no room covers.
             Passage::Uncovered => {
-                let stakes = asker
-                    .site
-                    .rooms_on(asker.hosts())
-                    .filter_map(|room| Some(stake_in(room, Some(token_for(room)?))));
-                stakes.max_by_key(|stake| {
+                let stakes: Vec<Stake> =
+                    asker.site.rooms_on(asker.hosts()).map(|room| Stake::in_passing(asker, room)).collect();
+                let alone = stakes.len() == 1;
+                let likely = stakes
+                    .into_iter()
+                    .filter(|stake| alone || stake.token.is_some() || !stake.rules.is_empty());
+                likely.max_by_key(|stake| {
                     (!stake.rules.is_empty(), stake.token.as_ref().map(|token| token.reported_at))
                 })
             }
@@ -94,6 +112,7 @@ impl Errand {
             stake,
             delivery,
             may_sell,
+            only_reads: asker.is_read_only(),
         }
     }
 
@@ -140,28 +159,53 @@ impl Errand {
         answer: Result<Response<Out>, E>,
     ) -> Result<Response<GateBody<Out>>, E> {
         let failed = answer.as_ref().map_or(true, |response| response.status().is_server_error());
-        let mut response = answer
-            .inspect_err(|_| self.attendance.iter().for_each(|attendance| attendance.answered(true)))?;
-        let reported = response.headers_mut().remove(headers::DONE);
-        if let Some(stake) = &self.stake {
-            let entrance = &site.entrances[stake.room];
-            let mut rules = stake.rules.iter().map(|rule| &entrance.config.done_when[*rule]);
-            let by_rule =
-                rules.find(|rule| rule.status.contains(&response.status().as_u16())).map(|rule| rule.items);
-            let token = self.attendance.as_ref().map(|attendance| &attendance.token).or(stake.token.as_ref());
-            match (reported.map(|value| items_in(&value)).or(by_rule), token) {
-                (Some(items), Some(token)) => entrance.room.moment().finish(token, items),
-                (Some(items @ 1..), None) => entrance.room.moment().record_stray_sale(items),
-                _ => {}
-            }
-        }
-        if let Some(attendance) = &self.attendance {
-            attendance.answered(failed);
-        }
+        let answered =
+            |uploading| self.attendance.iter().for_each(|attendance| attendance.answered(failed, uploading));
+        let mut response = answer.inspect_err(|_| answered(Duration::ZERO))?;
+        let reported = response.headers_mut().remove(headers::DONE).map(|value| items_in(&value));
+        self.settle(site, reported, response.status());
+        answered(response.extensions().get().map_or(Duration::ZERO, |UploadTime(time)| *time));
         if let Some(delivery) = self.delivery {
             carry_token(response.headers_mut(), delivery, self.exposes_token);
         }
         Ok(response.map(|body| GateBody::shop(body, self.attendance)))
+    }
+
+    /// Ends the turn and records the sale, if the shop's answer says so.
+    fn settle(&self, site: &Site, reported: Option<u64>, status: StatusCode) {
+        let Some(stake) = &self.stake else {
+            if let Some(items @ 1..) = reported {
+                tracing::warn!(
+                    items,
+                    "a sale is not recorded, since no room covers its path. Add the path to a room's `paths` and `bypass`"
+                );
+            }
+            return;
+        };
+        let entrance = &site.entrances[stake.room];
+        let mut rules = stake.rules.iter().map(|rule| &entrance.config.done_when[*rule]);
+        let Some(items) =
+            reported.or(rules.find(|rule| rule.status.contains(&status.as_u16())).map(|rule| rule.items))
+        else {
+            return;
+        };
+        let token = self.attendance.as_ref().map(|attendance| &attendance.token).or(stake.token.as_ref());
+        let receipt = match token {
+            // A confirmation page that is loaded twice at once is one sale.
+            Some(token) if reported.is_none() && self.only_reads => {
+                VisitorId::hashed(&format!("{:?} {}", token.id, token.number))
+            }
+            _ => VisitorId::random(),
+        };
+        let sale = (items > 0).then(|| Purchase {
+            receipt,
+            items,
+            user: token.and_then(|token| token.user.clone()),
+        });
+        match token.filter(|_| stake.had_turn) {
+            Some(token) => entrance.room.moment().finish(token, sale),
+            None => entrance.room.record_sale(token.map_or(receipt, |token| token.id), sale),
+        }
     }
 }
 

@@ -13,7 +13,7 @@ use std::task::{Context, Poll};
 use axum::extract::ConnectInfo;
 pub use body::GateBody;
 use decide::Decision;
-pub(crate) use forward::Tunnel;
+pub(crate) use forward::{Tunnel, UploadTime};
 use http::request::Parts;
 use http::{Request, Response};
 use tokio::time::Instant;

@@ -35,6 +35,13 @@ pub fn client<'a>(
     Some(client)
 }
 
+/// The `host` of one item of `Forwarded`.
+pub fn host(item: &[u8]) -> Option<&[u8]> {
+    let pairs = item.split(|byte| *byte == b';').filter_map(|pair| pair.trim_ascii().split_at_checked(5));
+    let (_, value) = pairs.into_iter().rfind(|(name, _)| name.eq_ignore_ascii_case(b"host="))?;
+    Some(value.strip_prefix(b"\"").and_then(|quoted| quoted.strip_suffix(b"\"")).unwrap_or(value))
+}
+
 /// Some balancers add the port, or brackets.
 fn address(hop: &[u8]) -> Option<IpAddr> {
     let hop = std::str::from_utf8(hop).ok()?;

@@ -76,6 +76,9 @@ impl<'a> Path<'a> {
                 loose.push_str(name);
             }
         }
+        // A URL parser takes the name after two slashes for a host.
+        is_uncertain |=
+            matches!(text.as_bytes(), [b'/' | b'\\', b'/' | b'\\', ..]) && segments(&loose).count() > 1;
         Self { loose: loose.into(), plain: plain(trimmed), is_uncertain }
     }
 
@@ -93,7 +96,9 @@ impl<'a> Path<'a> {
 
     /// Whether some server would route this to exactly `path`.
     pub fn may_be(&self, path: &Prefix) -> bool {
-        self.loose == path.loose || (self.is_uncertain && self.may_be_under(path))
+        let is_format = |rest: &str| rest.is_empty() || (rest.starts_with('.') && !rest.contains('/'));
+        self.loose.strip_prefix(&path.loose).is_some_and(is_format)
+            || (self.is_uncertain && self.may_be_under(path))
     }
 
     /// Whether every server would route this to `prefix` or below it.

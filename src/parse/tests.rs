@@ -121,6 +121,7 @@ fn a_room_covers_every_spelling_of_its_path_and_no_other_path() {
         "/checkout%00",
         "/index.php/checkout",
         "/x/..;/checkout",
+        "//host/checkout",
         "/\\checkout",
         "/chec%E2%84%AAout",
     ] {

@@ -25,7 +25,7 @@ use tokio::time::{Instant, timeout_at};
 use upload::{Progress, Upload};
 
 use crate::config::Upstream;
-use crate::gate::Tunnel;
+use crate::gate::{Tunnel, UploadTime};
 use crate::site::Seldom;
 
 /// A request that cannot be sent again goes only on a connection too fresh for the shop to be closing it.
@@ -74,6 +74,10 @@ impl Proxy {
                 tracing::error!("answering {status} for the shop at {}: {failure}", pool.upstream);
             }
             let mut response = Response::new(Download::text(text));
+            if status.is_client_error() {
+                // None of the wait was the shop's.
+                response.extensions_mut().insert(UploadTime(Duration::MAX));
+            }
             *response.status_mut() = status;
             response
                 .headers_mut()
@@ -126,6 +130,9 @@ async fn exchange(pool: &Arc<Pool>, request: Request<Incoming>) -> Result<Respon
         }
     };
 
+    if let Some(progress) = progress {
+        response.extensions_mut().insert(UploadTime(progress.visitors_time()));
+    }
     let switches = response.status() == StatusCode::SWITCHING_PROTOCOLS;
     hop_by_hop::prepare_response(&mut response, switches);
     if let Some((visitor, turn)) = visitor.filter(|_| switches) {

@@ -34,14 +34,33 @@ struct Sending {
 }
 
 pub struct Progress {
-    /// None while it is the visitor who is being waited for.
-    moved_at: Mutex<Option<Instant>>,
+    clock: Mutex<UploadClock>,
     failed: AtomicBool,
 }
 
+struct UploadClock {
+    changed_at: Instant,
+    /// It is the visitor who is being waited for, not the shop.
+    awaits_visitor: bool,
+    visitors_time: Duration,
+}
+
 impl Progress {
+    fn note(&self, awaits_visitor: bool) {
+        let (mut clock, now) = (self.clock.lock(), Instant::now());
+        let waited = if clock.awaits_visitor { now - clock.changed_at } else { Duration::ZERO };
+        *clock = UploadClock { changed_at: now, awaits_visitor, visitors_time: clock.visitors_time + waited };
+    }
+
+    /// When the shop was last given something to do.
     pub fn moved_at(&self) -> Instant {
-        self.moved_at.lock().unwrap_or_else(Instant::now)
+        let clock = self.clock.lock();
+        if clock.awaits_visitor { Instant::now() } else { clock.changed_at }
+    }
+
+    pub fn visitors_time(&self) -> Duration {
+        let clock = self.clock.lock();
+        clock.visitors_time + if clock.awaits_visitor { clock.changed_at.elapsed() } else { Duration::ZERO }
     }
 
     pub fn has_failed(&self) -> bool {
@@ -64,7 +83,9 @@ impl Upload {
             });
             Box::pin(async move { drop(tokio::time::timeout(CONTINUE_WAIT, heard.notified()).await) }) as _
         });
-        let progress = Arc::new(Progress { moved_at: Some(Instant::now()).into(), failed: false.into() });
+        let clock =
+            UploadClock { changed_at: Instant::now(), awaits_visitor: false, visitors_time: Duration::ZERO };
+        let progress = Arc::new(Progress { clock: clock.into(), failed: false.into() });
         request.map(|body| {
             Self(Some(Box::new(Sending { body, go_ahead, stall: Stall::after(stall_timeout), progress })))
         })
@@ -94,7 +115,7 @@ impl Body for Upload {
         }
         let frame = Pin::new(&mut sending.body).poll_frame(context);
         let frame = sending.stall.watch(frame, context);
-        *sending.progress.moved_at.lock() = frame.is_ready().then(Instant::now);
+        sending.progress.note(frame.is_pending());
         sending.progress.failed.fetch_or(matches!(frame, Poll::Ready(Some(Err(_)))), Relaxed);
         frame
     }

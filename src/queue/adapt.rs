@@ -29,7 +29,7 @@ pub struct Adapt {
     pub min_admit: u64,
 }
 
-/// The controller's state, shared through the store. All zero until the first step.
+/// The controller's state, shared through the store. A rate of 0 is the ceiling, so a raised `admit` counts at once.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Adapted {
     pub admit: f64,
@@ -52,6 +52,8 @@ impl Adapt {
 
         let within = |admit: f64| admit.max(floor).min(ceiling);
         let base = within(if state.base > 0.0 { state.base } else { ceiling } * (-INTEGRAL * drift).exp());
-        Adapted { admit: within(base * (-PROPORTIONAL * felt).exp()), base, strain, at: now }
+        let admit = within(base * (-PROPORTIONAL * felt).exp());
+        let [admit, base] = [admit, base].map(|rate| if rate < ceiling { rate } else { 0.0 });
+        Adapted { admit, base, strain, at: now }
     }
 }

@@ -145,7 +145,7 @@ impl Rules {
         }
     }
 
-    /// The rate in force. `adapted` is what the shop's health allows, or 0 before it is known.
+    /// The rate in force. `adapted` is what the shop's health allows, or 0 if it sets no limit.
     pub fn rate(&self, adapted: f64) -> Option<Rate> {
         let (mut admit, every) = (self.admit? as f64, self.every?);
         if self.adapts && adapted > 0.0 {

@@ -19,8 +19,8 @@ impl VisitorId {
     }
 
     /// The hash has no key, so that a user keeps one id across key rotations.
-    pub fn of_user(user: &str) -> Self {
-        let hash = digest::digest(&digest::SHA256, user.as_bytes());
+    pub fn hashed(text: &str) -> Self {
+        let hash = digest::digest(&digest::SHA256, text.as_bytes());
         Self::from_bits(hash.as_ref().iter().fold(0, |bits, byte| bits << 8 | u128::from(*byte)))
     }
 

@@ -33,7 +33,9 @@ use crate::clock::Clock;
 use crate::queue::adapt::Adapt;
 use crate::queue::traffic::{self, BUCKETS, Traffic};
 use crate::queue::{Micros, Rules, VisitorId};
-use crate::store::{Change, Claim, Claimed, Join, OldToken, Place, Sale, SaleId, Standing, Store, Stored};
+use crate::store::{
+    Change, Claim, Claimed, Figures, Join, OldToken, Place, Sale, SaleId, Standing, Store, Stored,
+};
 
 /// What the config says of a room's line.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -62,6 +64,8 @@ pub struct Room {
     pub old_token: Mutex<Option<OldToken>>,
     /// The longest that a ticket signed here lasts.
     pub lifetime: AtomicI64,
+    /// The last reset, and the most that the store has said were sold since. It may be ahead of the last tick.
+    sold: Mutex<(Micros, u64)>,
     pub total_latency: AtomicI64,
     latencies: [AtomicU64; BUCKETS],
     errors: AtomicU64,
@@ -92,6 +96,7 @@ impl Room {
             claims: Batcher::default(),
             old_token: Mutex::default(),
             lifetime: AtomicI64::default(),
+            sold: Mutex::default(),
             total_latency: AtomicI64::default(),
             latencies: Default::default(),
             errors: AtomicU64::default(),
@@ -100,6 +105,17 @@ impl Room {
 
     pub fn moment(&self) -> Moment<'_> {
         Moment { room: self, view: self.view.load(), now: self.clock.now() }
+    }
+
+    fn note_sold(&self, reset_at: Micros, sold: u64) {
+        let mut most = self.sold.lock();
+        *most = (*most).max((reset_at, sold));
+    }
+
+    /// A store that counts fewer has lost sales.
+    pub fn most_sold(&self, figures: &Figures) -> u64 {
+        let (reset_at, sold) = *self.sold.lock();
+        figures.sold.max(if reset_at == figures.reset_at { sold } else { 0 })
     }
 
     /// Counts one answer of the shop.

@@ -4,11 +4,11 @@ use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 
-use super::turns::Live;
+use super::turns::{Live, Recalled};
 use super::{Moment, Newcomer, Outcome, Purpose, State};
 use crate::queue::trickle::{Promises, Trickle};
 use crate::queue::{Micros, NEVER, Window, seconds};
-use crate::store::{Entry, StoreError, Stored};
+use crate::store::{Entry, StoreError, Stored, Turn};
 use crate::token::{Progress, Stage, Token};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -117,8 +117,14 @@ impl Moment<'_> {
         if self.is_pass(token) {
             return self.use_pass(token.clone(), purpose);
         }
-        let Some(score) = token.score else { return State::Done.into() };
-        let live = self.room.turns.read().recall(token).live;
+        let Recalled { live, noted_at, forgotten, .. } = self.room.turns.read().recall(token);
+        let Some(score) = token.score else {
+            // The pass has expired, but an open stream may have kept its turn alive.
+            let Some(Live::Taken(at)) = live else { return State::Done.into() };
+            let until = self.view.rules.pass_end(at, noted_at);
+            let turn = Turn { number: token.number, score: None, taken_at: Some(at), until };
+            return self.hand_over(token.clone(), turn, purpose);
+        };
         if let Some(state) = self.final_state().filter(|_| live.is_none()) {
             return state.into();
         }
@@ -137,7 +143,8 @@ impl Moment<'_> {
         if enters {
             return self.use_pass(self.held(token.clone(), self.now + self.view.rules.hold_turn), purpose);
         }
-        let renew = purpose != Purpose::Watch;
+        // Renewing a spent ticket could make it outlive the store's record of it.
+        let renew = purpose != Purpose::Watch && (in_line || !forgotten);
         let mut outcome = self.waiting(token.clone(), position.saturating_sub(called).max(1), renew);
         if let Some(renewed) = &mut outcome.token {
             // Its position in the index must stay as it is, since every node subtracts from it.
@@ -159,7 +166,9 @@ impl Moment<'_> {
                 return State::Full.into();
             }
             Door::Trickle(trickle) => trickle.promise(&mut outage.promises.lock(), self.now),
-            Door::Shut => (NEVER, view.figures.waiting + 1),
+            Door::Shut => {
+                Trickle { free: Some(0), ..view.trickle() }.promise(&mut outage.promises.lock(), self.now)
+            }
         };
         let number = {
             let mut last = outage.last_number.lock();

@@ -23,7 +23,6 @@ pub struct Outbox {
     /// Held while sending, so that a stay is never overtaken by the end of its turn.
     sending: tokio::sync::Mutex<()>,
     pub filled: Notify,
-    emptied: Notify,
 }
 
 impl Outbox {
@@ -54,12 +53,6 @@ impl Outbox {
         self.filled.notify_one();
     }
 
-    pub async fn flushed(&self) {
-        let emptied = self.emptied.notified();
-        self.filled.notify_one();
-        emptied.await;
-    }
-
     /// For a node that must exit while its store is away.
     pub fn abandon(&self) {
         self.finishes.lock().drain(..).for_each(|finish| log_unrecorded(&finish));
@@ -79,6 +72,8 @@ impl Room {
         let outbox = &self.outbox;
         let _sending = outbox.sending.lock().await;
         self.outage.check()?;
+        // Later ones wait for the next round, in which their own stays go first.
+        let mut finishes = outbox.finishes.lock().len();
         let stays: Vec<Stay> = outbox.stays.lock().values().copied().collect();
         for batch in stays.chunks(BATCH) {
             self.step(self.store.stay(self.view.load_full().call(), batch)).await?;
@@ -89,15 +84,17 @@ impl Room {
                 }
             }
         }
-        loop {
-            let batch: Vec<Finish> = outbox.finishes.lock().iter().take(BATCH).cloned().collect();
-            if batch.is_empty() {
-                outbox.emptied.notify_waiters();
-                return Ok(());
-            }
-            self.step(self.store.finish(self.view.load_full().call(), &batch)).await?;
-            outbox.finishes.lock().drain(..batch.len());
+        while finishes > 0 {
+            let (view, count) = (self.view.load_full(), finishes.min(BATCH));
+            let batch: Vec<Finish> = outbox.finishes.lock().iter().take(count).cloned().collect();
+            let sold = self.step(self.store.finish(view.call(), &batch)).await?;
+            self.note_sold(view.figures.reset_at, sold);
+            let mut unsent = outbox.finishes.lock();
+            let sent = count.min(unsent.len());
+            unsent.drain(..sent);
+            finishes -= count;
         }
+        Ok(())
     }
 
     /// Beats that fail are dropped: after any outage every token reports again.

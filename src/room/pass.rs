@@ -87,50 +87,45 @@ impl Moment<'_> {
         self.room.outbox.finish(Finish { id: token.id, number: token.number, at, graced, sale });
     }
 
-    /// A sale that the shop reported on a request with no token, such as a webhook.
-    pub fn record_stray_sale(&self, items: u64) {
-        let (id, sale) = (VisitorId::random(), Purchase { receipt: VisitorId::random(), items, user: None });
-        self.room.outbox.finish(Finish { id, number: 0, at: 0, graced: false, sale: Some(sale) });
-    }
-
-    /// The shop has ended the turn, having sold `items`.
-    pub fn finish(&self, token: &Token, items: u64) {
-        let sale = || Purchase { receipt: VisitorId::random(), items, user: token.user.clone() };
-        let ended = self.room.turns.read().recall(token).end.is_some();
-        if ended && items > 0 {
-            // It is recorded, but starts no new grace.
-            let (id, number) = (token.id, token.number);
-            self.room.outbox.finish(Finish { id, number, at: number, graced: true, sale: Some(sale()) });
-        } else if !ended {
-            self.end(token, true, (items > 0).then(sale));
+    /// The shop has ended the turn. One that is over already starts no new grace.
+    pub fn finish(&self, token: &Token, sale: Option<Purchase>) {
+        if self.room.turns.read().recall(token).end.is_some() {
+            return self.room.record_sale(token.id, sale);
         }
+        self.end(token, true, sale);
     }
 }
 
 impl Room {
+    /// For a sale with no turn to end, such as one that a webhook reports. Number 0 counts as spent.
+    pub fn record_sale(&self, id: VisitorId, sale: Option<Purchase>) {
+        if sale.is_some() {
+            self.outbox.finish(Finish { id, number: 0, at: 0, graced: false, sale });
+        }
+    }
+
     /// Gives up a place or a turn. It waits for the store, so that the counts then show it.
     pub async fn leave(&self, token: &Token) {
         if self.turns.read().recall(token).end.is_some() {
             return;
         }
         self.moment().end(token, false, None);
-        if !self.outage.is_on() {
-            let _ = tokio::time::timeout(STORE_WAIT, self.outbox.flushed()).await;
-        }
+        // What is not sent in time stays in the outbox.
+        let _ = tokio::time::timeout(STORE_WAIT, self.flush_turns()).await;
     }
 
     /// Spends the visitor's turn on one item, or repeats their earlier claim.
     pub async fn claim(&self, token: &Token) -> ClaimOutcome {
         let outcome = self.visit(token, Purpose::Poll).await;
-        if matches!(outcome.state, State::Waiting | State::Early)
-            || token.number <= self.view.load().figures.reset_at
-        {
+        let reset_at = self.view.load().figures.reset_at;
+        if matches!(outcome.state, State::Waiting | State::Early) || token.number <= reset_at {
             return ClaimOutcome::Refused(outcome);
         }
         let claim_id = VisitorId::random().as_str().to_owned();
         let claim = Claim { id: token.id, number: token.number, claim_id, user: token.user.clone() };
         match self.claims.ask(claim).await {
-            Some(Ok(Claimed::Item { claim_id, .. })) => {
+            Some(Ok(Claimed::Item { claim_id, sold })) => {
+                self.note_sold(reset_at, sold);
                 if outcome.state == State::Admitted {
                     let now = self.clock.now();
                     self.turns.write().end(token.id, now.max(token.number), true, now);

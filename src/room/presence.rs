@@ -7,7 +7,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 
 use super::{Moment, Room};
-use crate::queue::{MILLISECOND, MINUTE, Micros, VisitorId};
+use crate::queue::{MILLISECOND, MINUTE, Micros, VisitorId, duration};
 use crate::token::{Stage, Token};
 
 /// A request that is answered sooner is over long before its item could be released.
@@ -25,6 +25,8 @@ struct Open {
     since: Micros,
     counted_at: Micros,
     answered: bool,
+    /// Until the answer comes, it is unknown whose slowness the wait is.
+    uploads: bool,
 }
 
 #[derive(Default)]
@@ -39,7 +41,7 @@ pub struct Attendance {
 }
 
 impl Attendance {
-    pub fn begin(room: Arc<Room>, token: Token, now: Micros) -> Self {
+    pub fn begin(room: Arc<Room>, token: Token, now: Micros, uploads: bool) -> Self {
         let taken_at = if let Stage::Taken { at } = token.stage { at } else { now };
         let open = Open {
             id: token.id,
@@ -48,6 +50,7 @@ impl Attendance {
             since: now,
             counted_at: now,
             answered: false,
+            uploads,
         };
         let key = {
             let (last_key, all) = &mut *room.presence.0.lock();
@@ -59,8 +62,9 @@ impl Attendance {
     }
 
     /// The shop's answer has begun.
-    pub fn answered(&self, failed: bool) {
-        self.room.record_answer(self.room.clock.now() - self.since, failed);
+    pub fn answered(&self, failed: bool, uploading: Duration) {
+        let latency = duration(self.room.clock.now() - self.since).saturating_sub(uploading);
+        self.room.record_answer(latency.as_micros() as Micros, failed);
         if let Some(open) = self.room.presence.0.lock().1.get_mut(&self.key) {
             open.answered = true;
         }
@@ -84,7 +88,7 @@ impl Drop for Attendance {
     fn drop(&mut self) {
         let open = self.room.presence.0.lock().1.remove(&self.key);
         // A visitor who gave up waiting says as much about the shop as a slow answer does.
-        if open.is_some_and(|open| !open.answered) {
+        if open.is_some_and(|open| !open.answered && !open.uploads) {
             self.room.record_answer(self.room.clock.now() - self.since, false);
         }
     }
@@ -105,18 +109,19 @@ impl Moment<'_> {
         }
     }
 
-    /// Who has been waiting for the shop's answer for over `span`, and for how long.
-    pub fn unanswered(&self, span: Micros) -> Vec<(VisitorId, Micros)> {
-        let all = self.room.presence.0.lock();
-        let waits = all.1.values().filter(|open| !open.answered).map(|open| (open.id, self.now - open.since));
-        waits.filter(|(_, wait)| (span..BUSY_AT_MOST).contains(wait)).take(MAX_BUSY).collect()
+    fn unanswered<T>(&self, longer_than: Micros, pick: impl Fn(&Open) -> Option<T>) -> Vec<T> {
+        let is_slow =
+            |open: &&Open| !open.answered && (longer_than..BUSY_AT_MOST).contains(&(self.now - open.since));
+        self.room.presence.0.lock().1.values().filter(is_slow).filter_map(pick).take(MAX_BUSY).collect()
+    }
+
+    /// How long each request has waited that the shop has not answered within `target`.
+    pub fn overdue_answers(&self, target: Micros) -> Vec<Micros> {
+        self.unanswered(target, |open| (!open.uploads).then_some(self.now - open.since))
     }
 
     /// The visitors whose items must stay reserved.
     pub fn busy(&self) -> Vec<VisitorId> {
-        if self.view.rules.stock.is_none() {
-            return Vec::new();
-        }
-        self.unanswered(BUSY_AFTER).into_iter().map(|(id, _)| id).collect()
+        self.view.rules.stock.map(|_| self.unanswered(BUSY_AFTER, |open| Some(open.id))).unwrap_or_default()
     }
 }

@@ -114,7 +114,7 @@ impl Moment<'_> {
         let wait = self.view.wait(if drawing { self.view.figures.waiting.max(1) } else { position }, start);
         if renew {
             let lifetime = wait.map_or(0, micros).min(LONGEST_WAIT) + rules.keep_place;
-            self.room.lifetime.fetch_max(lifetime, Relaxed);
+            self.room.lifetime.fetch_max(start + lifetime - self.now, Relaxed);
             token.expires_at = token.expires_at.max(start + lifetime);
             let mut progress = token.progress();
             if !drawing {

@@ -34,6 +34,8 @@ struct Record {
 pub struct Recalled {
     pub live: Option<Live>,
     pub end: Option<End>,
+    /// When this node last heard of the turn.
+    pub noted_at: Micros,
     /// The token is older than this node's memory.
     pub forgotten: bool,
 }
@@ -48,7 +50,12 @@ impl Turns {
     pub fn recall(&self, token: &Token) -> Recalled {
         let record = self.records.get(&token.id).copied().unwrap_or_default();
         let end = record.end.filter(|end| token.number <= end.at);
-        Recalled { live: record.live, end, forgotten: token.reported_at < self.horizon }
+        Recalled {
+            live: record.live,
+            end,
+            noted_at: record.noted_at,
+            forgotten: token.reported_at < self.horizon,
+        }
     }
 
     pub fn taken_at(&self, id: VisitorId) -> Option<Micros> {
@@ -77,7 +84,7 @@ impl Turns {
 
     pub fn end(&mut self, id: VisitorId, at: Micros, graced: bool, now: Micros) {
         let record = self.record(id, now);
-        record.live = None;
+        record.live = record.live.filter(|live| matches!(live, Live::Taken(taken_at) if *taken_at > at));
         if record.end.is_none_or(|end| end.at < at) {
             record.end = Some(End { at, graced });
         }

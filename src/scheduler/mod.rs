@@ -116,7 +116,7 @@ impl Scheduler {
         let memory = Memory {
             reset_at: figures.reset_at,
             frontier: figures.frontier,
-            sold: figures.sold,
+            sold: self.room.most_sold(figures),
             halted: figures.halted,
             overrides: figures.overrides.clone(),
             adjusted_at: figures.adjusted_at,

@@ -143,7 +143,7 @@ impl Surveyor {
         }
         let mut traffic = self.totals.back()?.1.since(&self.at_last_step.1);
         // A shop that has stopped answering must not look healthy.
-        for (_, wait) in moment.unanswered(adapt.target_latency) {
+        for wait in moment.overdue_answers(adapt.target_latency) {
             traffic.latencies[traffic::bucket(wait)] += 1;
         }
         let enough =

@@ -75,7 +75,8 @@ impl Activity {
         let allowed = match *state {
             State { open: 0, in_head: true, .. } => Some(self.head_timeout),
             State { open: 0, .. } => Some(self.keep_alive),
-            State { blocked: 0, .. } => None,
+            // In HTTP/2, a paused download must not take another stream's checkout with it.
+            State { open, blocked, .. } if blocked < open => None,
             _ => Some(self.stall_timeout),
         };
         (state.order, allowed.map(|allowed| state.since + allowed))

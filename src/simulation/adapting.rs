@@ -58,10 +58,10 @@ async fn visit(world: Arc<World>, shop: Arc<Mutex<Shop>>, number: u32, think: Mi
     }
     let pass = room.visit(&outcome.token?, Purpose::Enter).await.token?;
     for _ in 0..REQUESTS_PER_VISITOR {
-        let attendance = Attendance::begin(room.clone(), pass.clone(), room.clock.now());
+        let attendance = Attendance::begin(room.clone(), pass.clone(), room.clock.now(), false);
         let latency = shop.lock().serve(world.store.now());
         sleep(latency).await;
-        attendance.answered(false);
+        attendance.answered(false, Default::default());
         sleep(random.random_range(think / 2..think * 3 / 2)).await;
     }
     Some(())

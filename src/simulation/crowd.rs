@@ -9,7 +9,7 @@ use rand::{RngExt, SeedableRng};
 use super::{Audit, World, sleep};
 use crate::queue::{DRAW_SCORES, Micros, NEVER, SECOND, VisitorId, micros};
 use crate::room::{ClaimOutcome, Newcomer, Outcome, Purpose, Room, State};
-use crate::store::Entry;
+use crate::store::{Entry, Purchase};
 use crate::token::Token;
 use crate::visitor::poll_after;
 
@@ -137,7 +137,7 @@ impl Visitor {
             2..4 => self.node().leave(&pass).await,
             4..7 if plan.rules.stock.is_some() => return self.claim(pass).await,
             _ => {
-                self.node().moment().finish(&pass, 1);
+                self.node().moment().finish(&pass, Some(Purchase { receipt: pass.id, items: 1, user: None }));
                 self.audit().buyers.insert(pass.id);
             }
         }

@@ -35,12 +35,10 @@ impl Entrance {
 impl Site {
     /// `hosts` are all that the shop might go by, and the request is gated if any of them is.
     pub fn route<'a>(&self, hosts: impl Iterator<Item = &'a str>, path: &Path<'_>) -> Route {
-        let is_named = |room: usize| !self.entrances[room].config.hosts.is_empty();
         hosts.map(|host| self.route_on(host, path)).fold(Route::Uncovered, |so_far, next| {
             match (so_far, next) {
                 (Route::Ambiguous, _) | (_, Route::Ambiguous) => Route::Ambiguous,
-                (Route::Room(a), Route::Room(b)) if a != b && is_named(a) == is_named(b) => Route::Ambiguous,
-                (Route::Room(a), Route::Room(b)) => Route::Room(if is_named(a) { a } else { b }),
+                (Route::Room(a), Route::Room(b)) if a != b => Route::Ambiguous,
                 (Route::Room(_), _) | (_, Route::Uncovered) => so_far,
                 _ => next,
             }
@@ -91,21 +89,23 @@ impl Target<'_> {
 
     pub fn fits(&self, rule: &Bypass) -> bool {
         let path = rule.path.as_ref().is_none_or(|path| match &rule.query {
-            Some(wanted) => self.path.is(path.as_str()) && self.has_query(wanted, rule.more_query),
+            Some(wanted) => self.path.is(path.as_str()) && self.has_query(wanted, &rule.free_parameters),
             None => self.path.is_under(path.as_str()),
         });
         path && (rule.methods.is_empty() || rule.methods.contains(self.method))
             && (rule.from.is_empty() || self.client.is_some_and(|client| is_within(&rule.from, client)))
     }
 
-    fn has_query(&self, wanted: &[(String, String)], more: bool) -> bool {
+    fn has_query(&self, wanted: &[(String, String)], free: &[String]) -> bool {
         let query = self.query.unwrap_or_default();
         let pairs = || form_urlencoded::parse(query.as_bytes());
         let appears_once = |(name, value): &(String, String)| {
             let mut values = pairs().filter(|(other, _)| other == name);
             values.next().is_some_and(|(_, other)| other == *value) && values.next().is_none()
         };
+        let is_listed =
+            |name: &str| wanted.iter().map(|(wanted, _)| wanted).chain(free).any(|listed| listed == name);
         // Some servers split a query at semicolons too.
-        !query.contains(';') && wanted.iter().all(appears_once) && (more || pairs().count() == wanted.len())
+        !query.contains(';') && wanted.iter().all(appears_once) && pairs().all(|(name, _)| is_listed(&name))
     }
 }

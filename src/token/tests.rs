@@ -149,7 +149,7 @@ fn neither_arriving_early_nor_reading_the_token_tells_the_place_in_a_draw() {
     let keys = Keys::new(SECRET, &[]);
     let (mut by_arrival, mut by_token) = (Vec::new(), Vec::new());
     for arrival in 0..20_000 {
-        let id = VisitorId::of_user(&arrival.to_string());
+        let id = VisitorId::hashed(&arrival.to_string());
         let score = keys.draw("shop", NOW, id);
         let text = keys.sign("shop", &Token { id, number: NOW + arrival, score: Some(score), ..ticket() });
         by_arrival.push((arrival, score));

@@ -2,9 +2,9 @@
 
 use std::net::IpAddr;
 
-use http::header::{COOKIE, HOST};
+use http::Method;
+use http::header::*;
 use http::request::Parts;
-use http::{HeaderValue, Method};
 
 use super::headers::{self, FETCH_DEST, FETCH_SITE, FORWARDED_FOR, FORWARDED_HOST, FORWARDED_PROTO};
 use crate::config::Identity;
@@ -76,7 +76,7 @@ impl Source {
 }
 
 impl<'a> Asker<'a> {
-    pub fn header(&self, name: impl http::header::AsHeaderName) -> Option<&'a [u8]> {
+    pub fn header(&self, name: impl AsHeaderName) -> Option<&'a [u8]> {
         self.head.headers.get(name).map(HeaderValue::as_bytes)
     }
 
@@ -85,9 +85,15 @@ impl<'a> Asker<'a> {
         let headers = &self.head.headers;
         let own =
             self.head.uri.authority().map(|authority| authority.as_str().as_bytes()).or(self.header(HOST));
-        let lines =
-            self.source.trusted.then(|| headers.get_all(FORWARDED_HOST).into_iter()).into_iter().flatten();
-        let forwarded: Vec<&[u8]> = forwarded::items(lines).take(MAX_CANDIDATES + 1).collect();
+        let mut forwarded = Vec::new();
+        if self.source.trusted {
+            let items = |name| forwarded::items(headers.get_all(name).into_iter());
+            forwarded.extend(
+                items(FORWARDED_HOST)
+                    .chain(items(FORWARDED).filter_map(forwarded::host))
+                    .take(MAX_CANDIDATES + 1),
+            );
+        }
         std::iter::once(own.unwrap_or_default()).chain(forwarded)
     }
 
@@ -148,7 +154,7 @@ impl<'a> Asker<'a> {
             Some(identity) => Some(self.logins(identity).find_map(|login| identity.login.user(login))?),
             None => None,
         };
-        let id = user.as_deref().map_or_else(VisitorId::random, VisitorId::of_user);
+        let id = user.as_deref().map_or_else(VisitorId::random, VisitorId::hashed);
         let rules = &entrance.config.settings.rules;
         // The store decides whether the visitor is early. A second's margin covers the two clocks.
         let may_be_early =
@@ -194,7 +200,7 @@ impl<'a> Asker<'a> {
     }
 
     fn accepts(&self, kind: &str) -> bool {
-        let accept = self.header(http::header::ACCEPT).unwrap_or_default();
+        let accept = self.header(ACCEPT).unwrap_or_default();
         accept.get(..kind.len()).is_some_and(|start| start.eq_ignore_ascii_case(kind.as_bytes()))
     }
 
@@ -217,24 +223,39 @@ impl<'a> Asker<'a> {
                 .any(|ending| path.ends_with(ending))
         };
         self.is_read_only()
+            && !self.has(UPGRADE)
             && match self.header(FETCH_DEST) {
                 Some(destination) => !matches!(destination, b"document" | b"iframe" | b"frame" | b"empty"),
                 None => {
                     path == "/favicon.ico"
                         || self.accepts("image/")
                         || self.accepts("text/css")
-                        || (self.accepts("*/*")
-                            && self.head.headers.contains_key(http::header::REFERER)
-                            && is_asset())
+                        || (self.accepts("*/*") && self.head.headers.contains_key(REFERER) && is_asset())
                 }
             }
     }
 
+    /// A browser's preflight has no credentials and no body, and so can do nothing in the shop.
     pub fn is_preflight(&self) -> bool {
-        let has = |name| self.head.headers.contains_key(name);
         self.head.method == Method::OPTIONS
-            && has(http::header::ORIGIN)
-            && has(http::header::ACCESS_CONTROL_REQUEST_METHOD)
+            && [ORIGIN, ACCESS_CONTROL_REQUEST_METHOD].into_iter().all(|name| self.has(name))
+            && ![COOKIE, AUTHORIZATION, UPGRADE].into_iter().any(|name| self.has(name))
+            && !self.has_body()
+    }
+
+    fn has(&self, name: HeaderName) -> bool {
+        self.head.headers.contains_key(name)
+    }
+
+    /// As far as the head tells. In HTTP/2 a body need not be announced.
+    pub fn has_body(&self) -> bool {
+        match self.header(CONTENT_LENGTH) {
+            Some(length) => length != b"0",
+            None => {
+                self.has(TRANSFER_ENCODING)
+                    || matches!(self.head.method, Method::POST | Method::PUT | Method::PATCH)
+            }
+        }
     }
 
     /// The request's origin, if it is one of `cors_origins`.
@@ -243,17 +264,14 @@ impl<'a> Asker<'a> {
         if listed.is_empty() {
             return None;
         }
-        self.head
-            .headers
-            .get(http::header::ORIGIN)
-            .filter(|origin| listed.iter().any(|listed| listed == *origin))
+        self.head.headers.get(ORIGIN).filter(|origin| listed.iter().any(|listed| listed == *origin))
     }
 
     /// A page of some other origin made the browser send this.
     pub fn is_from_elsewhere(&self) -> bool {
         let foreign = match self.header(FETCH_SITE) {
             Some(site) => !matches!(site, b"same-origin" | b"none"),
-            None => self.header(http::header::ORIGIN).is_some_and(|origin| !self.is_own(origin, b"")),
+            None => self.header(ORIGIN).is_some_and(|origin| !self.is_own(origin, b"")),
         };
         foreign && self.listed_origin().is_none()
     }

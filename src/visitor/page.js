@@ -154,7 +154,8 @@ async function poll() {
   polling = true;
   try {
     let next = await ask("status");
-    if (next.state === "none") {
+    // A page that has no ticket may still have the cookie of a turn that ended long ago.
+    if (next.state === "none" || (next.state === "done" && !IN_LINE.includes(status.state))) {
       next = await ask("join", "POST");
       [first, lowest] = [null, Infinity];
       if (next.state === "admitted" || IN_LINE.includes(next.state)) next = await ask("status");

@@ -152,6 +152,21 @@ async fn json_logs_and_the_access_log_hold_no_token_or_query() {
 }
 
 #[tokio::test]
+async fn a_slow_upload_is_not_the_shops_latency() {
+    let (_shop, gateway) = site(ROOM).await;
+    let mut stream = connect(gateway.port, "POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 1\r\n\r\n").await;
+    pause(4.0).await;
+    tokio::io::AsyncWriteExt::write_all(&mut stream, b"x").await.unwrap();
+    read_until(&mut stream, "\"length\":1").await;
+    let metrics = gateway.admin(Method::GET, "/metrics", Value::Null).await.text;
+    assert!(
+        metrics.contains("le=\"2.89631\",room=\"shop\"} 1")
+            || metrics.contains("room=\"shop\",le=\"2.89631\"} 1"),
+        "{metrics}"
+    );
+}
+
+#[tokio::test]
 async fn a_failing_shop_lowers_the_rate_on_every_node() {
     let (shop, redis) = (
         Shop::serving(axum::Router::new().fallback(async || axum::http::StatusCode::SERVICE_UNAVAILABLE))

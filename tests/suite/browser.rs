@@ -42,6 +42,22 @@ async fn the_page_counts_down_never_goes_up_and_lands_on_the_deep_link() {
 }
 
 #[tokio::test]
+async fn the_cookie_of_an_old_turn_does_not_stop_a_countdown() {
+    let room = "[rooms.shop]\nmax_active = 9\nhold_turn = '2s'\nearly = 'refuse'\n";
+    let (_shop, gateway) = site(room).await;
+    let browser = Browser::start().await;
+    let tab = browser.open(&(gateway.url() + "/p")).await;
+    tab.shows("The shop").await;
+    gateway.reload(&format!("{room}opens_at = 2100-01-01T00:00:00Z")).await;
+    gateway.until("active", 0).await;
+    tab.eval("location.reload()").await;
+    tab.shows("Not open yet").await;
+    pause(2.0).await;
+    gateway.reload(room).await;
+    tab.shows("The shop").await;
+}
+
+#[tokio::test]
 async fn two_tabs_end_on_one_place() {
     let (_shop, gateway) = paused_site("[rooms.shop]\nmax_active = 1\nhold_turn = '8s'").await;
     let (browser, url) = (Browser::start().await, gateway.url() + "/p");

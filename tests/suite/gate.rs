@@ -94,6 +94,8 @@ async fn rooms_are_chosen_by_host_and_then_by_path() {
         ("admin.test\r\nX-Forwarded-Host: shop.test", "/a", "\"ropeline-room\":[\"shop\"]"),
         ("shop.test\r\nX-Forwarded-Host: admin.test", "/a", "\"ropeline-room\":[\"shop\"]"),
         ("admin.test", "/vip/any", "\"headers\":{\"host\":[\"admin.test\"],\"x-forwarded-for\""),
+        ("admin.test\r\nForwarded: for=a;Host=\"shop.test\"", "/a", "\"ropeline-room\":[\"shop\"]"),
+        ("other.test\r\nX-Forwarded-Host: a.fans.test", "/vip/any", " 400 "),
         ("other.test", "/a", " 421 "),
         ("other.test\r\nX-Forwarded-Host: admin.test", "/a", " 421 "),
         ("admin.test\r\nHost: shop.test", "/a", " 400 "),
@@ -245,4 +247,30 @@ async fn the_layer_gates_an_axum_app_with_no_proxy() {
         (200, 429, 200)
     );
     second.until("admitted").await;
+}
+
+#[tokio::test]
+async fn a_request_dressed_as_a_preflight_or_an_image_gets_no_exemption() {
+    let (_shop, gateway) = site("[rooms.shop]\nmax_active = 1").await;
+    let socket =
+        gateway.visitor().with(Method::GET, "/", &[("accept", "image/png"), ("upgrade", "websocket")]).await;
+    assert_eq!(socket.json["headers"]["ropeline-room"][0], "shop", "it took no turn");
+    let preflight = [
+        ("origin", gateway.url().leak() as &str),
+        ("access-control-request-method", "PUT"),
+        ("cookie", "session=a"),
+    ];
+    assert_eq!(gateway.visitor().with(Method::OPTIONS, "/", &preflight).await.status, 429);
+}
+
+#[tokio::test]
+async fn outside_a_turn_the_shop_can_report_a_sale_but_grant_no_grace() {
+    let (_shop, gateway) = paused_site(&format!("{OPEN_ROOM}paths = '/checkout'")).await;
+    let mut waiting = gateway.line(1).await.remove(0);
+    for items in [0, 1] {
+        waiting.post(&format!("/sell?items={items}")).await;
+        assert_eq!(waiting.get("/checkout").await.state(), "waiting");
+    }
+    gateway.visitor().post("/sell?items=2").await;
+    gateway.until("sold", 3).await;
 }

@@ -90,6 +90,7 @@ async fn a_node_starts_without_redis_and_its_tickets_keep_their_order() {
     let gateway = fleet(1, &shop, &redis.url(), "[rooms.shop]\nmax_active = 1\nstock = 9").await.remove(0);
     assert!(gateway.log().contains("correct `store.url`"));
     let mut line = gateway.line(3).await;
+    assert_eq!(line[2].position().await, 3);
     redis.restart();
     gateway.until("store_up", true).await;
     for visitor in line.iter_mut().rev() {

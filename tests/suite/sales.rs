@@ -120,6 +120,7 @@ async fn a_user_has_one_place_on_any_device_and_one_purchase() {
         ),
         (200, 200)
     );
+    assert_eq!(gateway.visitor().post("/login?wc-ajax=checkout").await.state(), "login_required");
     assert_eq!(
         Visitor { login: Some(login("kim") + "x"), ..gateway.visitor() }.join().await.state(),
         "login_required"
@@ -290,4 +291,18 @@ async fn ten_thousand_users_who_each_try_twice_get_exactly_500_coupons_in_order(
         .output()
         .unwrap();
     assert_eq!(String::from_utf8_lossy(&output.stdout).trim(), "500 500");
+}
+
+#[tokio::test]
+async fn a_slow_confirmation_page_that_is_reloaded_is_one_sale() {
+    let (_shop, gateway) =
+        site(&format!("{OPEN_ROOM}done_when = [{{ path = '/slow', methods = ['GET'], status = [200] }}]"))
+            .await;
+    let buyer = gateway.line(1).await.remove(0);
+    futures_util::future::join_all(
+        [1, 2].map(async |seconds| buyer.clone().get(&format!("/slow?seconds={seconds}")).await),
+    )
+    .await;
+    gateway.visitor().post("/sell?items=10").await;
+    gateway.until("sold", 11).await;
 }

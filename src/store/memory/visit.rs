@@ -103,6 +103,10 @@ impl Step<'_> {
     pub fn stay(&mut self, stay: &Stay) {
         let id = stay.id;
         if self.is_spent(id, stay.number) {
+            // A node that missed the end has slid the pass, which could outlast every node's memory of it.
+            if let Some(at) = self.line.spent.score(id).filter(|at| stay.number <= *at) {
+                self.log(Happened::Ended, id, at);
+            }
             return;
         }
         let mut record = self.line.turns.get(&id).copied().unwrap_or_else(|| {

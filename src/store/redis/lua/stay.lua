@@ -31,7 +31,11 @@ local function extend(stay)
 end
 
 for _, stay in ipairs(input) do
-  if not is_spent(stay.id, stay.number) then
+  local spent_at = tonumber(redis.call("ZSCORE", SPENT, stay.id)) or 0
+  if stay.number <= spent_at then
+    -- A node that missed the end has slid the pass, which could outlast every node's memory of it.
+    log("ended", stay.id, spent_at)
+  elseif stay.number > state.reset_at then
     extend(stay)
   end
 end
