@@ -9,6 +9,7 @@ use crate::support::process::Process;
 use crate::support::redis::Redis;
 use crate::wire::{self, JOIN, POLL, Wire};
 
+const GATED: &str = "GET /gated";
 const ROUNDS: usize = 7;
 const TOKENS: usize = 5000;
 const OFFERED_RATE: u32 = 8000;
@@ -99,7 +100,7 @@ async fn p99_at_offered_rate(port: u16, passes: &[String]) -> f64 {
         {
             ticks.tick().await;
             let sent = Instant::now();
-            assert_eq!(wire.send("GET /", &mut pass.clone()).await.status, 200);
+            assert_eq!(wire.send(GATED, &mut pass.clone()).await.status, 200);
             latencies.push(sent.elapsed().as_secs_f64() * 1000.0);
         }
         latencies
@@ -130,21 +131,28 @@ async fn admitted() {
         SERVER_CORE,
         &shop.url(),
         &redis,
-        "[rooms.shop]\nmax_active = 1000000\nidle_timeout = '8h'",
+        "[rooms.shop]\nmax_active = 1000000\nidle_timeout = '8h'\nhosts = 'shop.test'\npaths = '/gated'",
     )
     .await;
     let mut passes = vec![String::new(); TOKENS];
-    for request in [JOIN, "GET /"] {
+    for request in [JOIN, GATED] {
         wire::for_each(ours.port, request, &mut passes).await;
     }
     alternate(&[
-        Work::new("nginx proxying, no gate", &nginx.url(), "GET /", &passes, &[&nginx.process]),
-        Work::new("HAProxy with jwt_verify", &haproxy.url(), "GET /", &passes, &[&haproxy.process]),
+        Work::new("nginx proxying, no gate", &nginx.url(), GATED, &passes, &[&nginx.process]),
+        Work::new("HAProxy with jwt_verify", &haproxy.url(), GATED, &passes, &[&haproxy.process]),
         Work::new(
             "Ropeline, admitted request",
             &ours.url(),
-            "GET /",
+            GATED,
             &passes,
+            &[&ours.process, &redis.process],
+        ),
+        Work::new(
+            "Ropeline, no room and no token",
+            &ours.url(),
+            "GET /",
+            &[String::new()],
             &[&ours.process, &redis.process],
         ),
     ]);
@@ -241,7 +249,7 @@ pub async fn compare() {
                 &[&line.gateway.process],
             )
         },
-        Work { seconds: 1, ..over_tls("Poll over TLS") },
+        over_tls("Poll over TLS"),
         Work { keep_alive: false, seconds: 1, ..over_tls("Poll on a fresh TLS connection") },
     ]);
     drop((tls, wide));

@@ -147,8 +147,7 @@ impl Decision {
             self = match self {
                 Self::Forward(passage) => return Ok(passage),
                 Self::Reply(reply) => return Err(reply),
-                // Boxed, so that an admitted request does not carry the size of these futures.
-                undecided => Box::pin(undecided.ask_store(asker)).await,
+                undecided => undecided.ask_store(asker).await,
             }
         }
     }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::{FutureExt, TryFutureExt};
 use http::header::{ACCESS_CONTROL_EXPOSE_HEADERS, CACHE_CONTROL, UPGRADE};
 use http::request::Parts;
 use http::{HeaderMap, HeaderValue, Request, Response, StatusCode};
@@ -10,7 +11,7 @@ use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use tower::{Service, ServiceExt};
 
 use super::decide::Passage;
-use super::{GateBody, scrub};
+use super::{GateBody, Later, scrub};
 use crate::config::DoneWhen;
 use crate::config::values::MAX_COUNT;
 use crate::parse::path::Path;
@@ -132,25 +133,26 @@ impl Errand {
         head
     }
 
-    pub async fn run<S, In, Out>(
+    pub fn run<S, In, Out>(
         self,
         node: &Node,
         site: Arc<Site>,
         inner: S,
         request: Request<In>,
-    ) -> Result<Response<GateBody<Out>>, S::Error>
+    ) -> Later<Out, S::Error>
     where
         S: Service<Request<In>, Response = Response<Out>, Future: Send, Error: Send> + Send + 'static,
         In: Send + 'static,
         Out: Send + 'static,
     {
-        if !self.may_sell {
-            return self.conclude(&site, inner.oneshot(request).await);
+        let may_sell = self.may_sell;
+        let errand = inner.oneshot(request).map(move |answer| self.conclude(&site, answer));
+        if !may_sell {
+            return Box::pin(errand);
         }
         // A visitor who closes the tab must not take the news of a sale with them.
-        let errand = node.tasks.spawn(async move { self.conclude(&site, inner.oneshot(request).await) });
         let failed = |_| Ok(error(StatusCode::INTERNAL_SERVER_ERROR, "the shop failed").map(GateBody::own));
-        errand.await.unwrap_or_else(failed)
+        Box::pin(node.tasks.spawn(errand).unwrap_or_else(failed))
     }
 
     fn conclude<Out, E>(

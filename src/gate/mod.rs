@@ -13,7 +13,9 @@ use std::task::{Context, Poll};
 use axum::extract::ConnectInfo;
 pub use body::GateBody;
 use decide::Decision;
+use forward::Errand;
 pub(crate) use forward::{Tunnel, UploadTime};
+use futures_util::TryFutureExt;
 use http::request::Parts;
 use http::{Request, Response};
 use tokio::time::Instant;
@@ -81,10 +83,11 @@ pub struct Gate<S> {
 pub struct GateFuture<B, E>(Answer<B, E>);
 
 type Answered<B, E> = Result<Response<GateBody<B>>, E>;
+type Later<B, E> = Pin<Box<dyn Future<Output = Answered<B, E>> + Send>>;
 
 enum Answer<B, E> {
     Now(Option<crate::visitor::Reply>),
-    Later(Pin<Box<dyn Future<Output = Answered<B, E>> + Send>>),
+    Later(Later<B, E>),
 }
 
 impl<B, E> Future for GateFuture<B, E> {
@@ -140,28 +143,34 @@ impl<S> Gate<S> {
         let asker = Asker { node: &self.node, site: &site, head: &head, source };
         let entry = AccessEntry::begin(&site, &head, source);
 
-        let decision = match decide::decide(&asker, &self.node) {
+        let later: Later<Out, S::Error> = match decide::decide(&asker, &self.node) {
             Decision::Reply(reply) => {
                 entry.inspect(|entry| entry.log(&reply));
                 return GateFuture(Answer::Now(Some(asker.share(reply))));
             }
-            decision => decision,
-        };
-        let (node, site, inner, peer) =
-            (self.node.clone(), Arc::clone(&site), self.inner.clone(), peer.cloned());
-        GateFuture(Answer::Later(Box::pin(async move {
-            let asker = Asker { node: &node, site: &site, head: &head, source };
-            let response = match decision.settle(&asker).await {
-                Err(reply) => asker.share(reply).map(GateBody::own),
-                Ok(passage) => {
-                    let errand = forward::Errand::new(&asker, passage);
+            Decision::Forward(passage) => {
+                let errand = Errand::new(&asker, passage);
+                let request = Request::from_parts(errand.prepare(head, &site, source, peer.cloned()), body);
+                errand.run(&self.node, Arc::clone(&site), self.inner.clone(), request)
+            }
+            undecided => {
+                let (node, site, inner, peer) =
+                    (self.node.clone(), Arc::clone(&site), self.inner.clone(), peer.cloned());
+                Box::pin(async move {
+                    let asker = Asker { node: &node, site: &site, head: &head, source };
+                    let errand = match undecided.settle(&asker).await {
+                        Ok(passage) => Errand::new(&asker, passage),
+                        Err(reply) => return Ok(asker.share(reply).map(GateBody::own)),
+                    };
                     let request = Request::from_parts(errand.prepare(head, &site, source, peer), body);
-                    errand.run(&node, site, inner, request).await?
-                }
-            };
-            entry.inspect(|entry| entry.log(&response));
-            Ok(response)
-        })))
+                    errand.run(&node, site, inner, request).await
+                })
+            }
+        };
+        GateFuture(Answer::Later(match entry {
+            Some(entry) => Box::pin(later.inspect_ok(move |response| entry.log(response))),
+            None => later,
+        }))
     }
 }
 

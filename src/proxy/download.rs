@@ -87,11 +87,7 @@ impl Body for Download {
             let text = Some(std::mem::take(&mut self.text)).filter(|text| !text.is_empty());
             return Poll::Ready(text.map(|text| Ok(Frame::data(text.into()))));
         };
-        let mut frame = Pin::new(&mut receiving.body).poll_frame(context);
-        if frame.is_pending() {
-            receiving.link.drive(context);
-            frame = Pin::new(&mut receiving.body).poll_frame(context);
-        }
+        let frame = receiving.link.poll(context, |context| Pin::new(&mut receiving.body).poll_frame(context));
         receiving.stall.watch(frame, context)
     }
 

@@ -3,11 +3,14 @@
 
 use std::future::poll_fn;
 use std::io;
-use std::pin::{Pin, pin};
-use std::task::{Context, Poll, Waker};
+use std::pin::Pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::task::{Context, Poll, Wake, Waker, ready};
 use std::time::Duration;
 
 use futures_util::FutureExt;
+use futures_util::task::AtomicWaker;
 use http::{Request, Response};
 use hyper::body::Incoming;
 use hyper::client::conn::http1;
@@ -15,9 +18,10 @@ use hyper_util::rt::TokioIo;
 use socket2::{SockRef, TcpKeepalive};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
+use tokio::time::{Instant, Sleep, sleep};
 
 use super::Failure;
-use super::upload::Upload;
+use super::upload::{Progress, Upload};
 use crate::config::Upstream;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -29,7 +33,35 @@ pub struct Link {
     sender: http1::SendRequest<Upload>,
     /// None once the connection has ended.
     driver: Option<Pin<Box<dyn Future<Output = ()> + Send + Sync>>>,
+    relay: Arc<Relay>,
+    /// Kept between requests, since moving a timer later costs less than setting one.
+    timer: Pin<Box<Sleep>>,
 }
+
+/// hyper's two halves wake each other at every step. Here they are in one task, which would be
+/// polled again for each of those wakes, so they are held back while it is running.
+#[derive(Default)]
+struct Relay {
+    task: AtomicWaker,
+    running: AtomicBool,
+    woken: AtomicBool,
+}
+
+impl Wake for Relay {
+    fn wake(self: Arc<Self>) {
+        self.wake_by_ref();
+    }
+
+    fn wake_by_ref(self: &Arc<Self>) {
+        self.woken.store(true, SeqCst);
+        if !self.running.load(SeqCst) {
+            self.task.wake();
+        }
+    }
+}
+
+/// Why a request got no answer, and the request if none of it was sent.
+pub type Unanswered = (Failure, Option<Box<Request<Upload>>>);
 
 impl Link {
     pub async fn open(upstream: &Upstream) -> Result<Self, Failure> {
@@ -44,7 +76,7 @@ impl Link {
             Self::over(tokio_rustls::TlsConnector::from(tls.clone()).connect(name, HearsOut(stream)).await?)
                 .await
         };
-        tokio::time::timeout(CONNECT_TIMEOUT, connect)
+        tokio::time::timeout(CONNECT_TIMEOUT.min(upstream.timeout), connect)
             .await
             .map_err(|_| io::Error::from(io::ErrorKind::TimedOut))?
     }
@@ -59,10 +91,41 @@ impl Link {
             .allow_obsolete_multiline_headers_in_responses(true);
         let (sender, connection) = builder.handshake(TokioIo::new(stream)).await?;
         // Its errors reach the request or the body that they concern.
-        Ok(Self { sender, driver: Some(Box::pin(connection.with_upgrades().map(drop))) })
+        let driver = Box::pin(connection.with_upgrades().map(drop));
+        Ok(Self {
+            sender,
+            driver: Some(driver),
+            relay: Arc::default(),
+            timer: Box::pin(sleep(Duration::ZERO)),
+        })
     }
 
-    pub fn drive(&mut self, context: &mut Context<'_>) {
+    /// Polls a response or its body, and the connection that feeds it.
+    pub fn poll<T>(
+        &mut self,
+        context: &mut Context<'_>,
+        mut poll: impl FnMut(&mut Context<'_>) -> Poll<T>,
+    ) -> Poll<T> {
+        let waker = Waker::from(self.relay.clone());
+        let relayed = &mut Context::from_waker(&waker);
+        self.relay.running.store(true, SeqCst);
+        let mut polled = poll(relayed);
+        if polled.is_pending() {
+            self.relay.woken.store(false, SeqCst);
+            self.drive(relayed);
+            polled = poll(relayed);
+        }
+        if polled.is_pending() {
+            self.relay.task.register(context.waker());
+        }
+        self.relay.running.store(false, SeqCst);
+        if polled.is_pending() && self.relay.woken.load(SeqCst) {
+            context.waker().wake_by_ref();
+        }
+        polled
+    }
+
+    fn drive(&mut self, context: &mut Context<'_>) {
         if self.driver.as_mut().is_some_and(|driver| driver.as_mut().poll(context).is_ready()) {
             self.driver = None;
         }
@@ -74,19 +137,29 @@ impl Link {
         self.driver.is_some() && self.sender.is_ready()
     }
 
-    /// An error brings the request back if none of it was sent.
-    pub async fn send(
+    /// `patience` starts again whenever the upload moves.
+    pub fn send(
         &mut self,
         request: Request<Upload>,
-    ) -> Result<Response<Incoming>, (hyper::Error, Option<Box<Request<Upload>>>)> {
-        let mut response = pin!(self.sender.try_send_request(request));
-        let outcome = poll_fn(|context| {
-            self.drive(context);
-            response.as_mut().poll(context)
-        });
-        outcome.await.map_err(|mut error| {
-            let unsent = error.take_message().map(Box::new);
-            (error.into_error(), unsent)
+        patience: Duration,
+    ) -> impl Future<Output = Result<Response<Incoming>, Unanswered>> {
+        let progress = request.body().progress();
+        let mut response = Box::pin(self.sender.try_send_request(request));
+        self.timer.as_mut().reset(Instant::now() + patience);
+        poll_fn(move |context| {
+            if let Poll::Ready(outcome) = self.poll(context, |context| response.as_mut().poll(context)) {
+                return Poll::Ready(outcome.map_err(|mut error| match error.take_message() {
+                    _ if progress.as_deref().is_some_and(Progress::has_failed) => (Failure::Upload, None),
+                    unsent => (error.into_error().into(), unsent.map(Box::new)),
+                }));
+            }
+            loop {
+                ready!(self.timer.as_mut().poll(context));
+                match progress.as_ref().map(|progress| progress.moved_at() + patience) {
+                    Some(deadline) if deadline > self.timer.deadline() => self.timer.as_mut().reset(deadline),
+                    _ => return Poll::Ready(Err((Failure::Slow, None))),
+                }
+            }
         })
     }
 

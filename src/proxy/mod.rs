@@ -21,8 +21,7 @@ use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::TokioIo;
 use link::Link;
 use pool::Pool;
-use tokio::time::{Instant, timeout_at};
-use upload::{Progress, Upload};
+use upload::Upload;
 
 use crate::config::Upstream;
 use crate::gate::{Tunnel, UploadTime};
@@ -58,33 +57,26 @@ impl Proxy {
         self.0.0.store(Pool::start(upstream, stall_timeout));
     }
 
-    async fn forward(self, request: Request<Incoming>) -> Result<Response<Download>, Infallible> {
-        let pool = self.0.0.load_full();
-        Ok(exchange(&pool, request).await.unwrap_or_else(|failure| {
-            let (status, text) = match failure {
-                Failure::Upload => {
-                    (StatusCode::REQUEST_TIMEOUT, "The upload stopped before it was complete.\n")
-                }
-                Failure::Slow => {
-                    (StatusCode::GATEWAY_TIMEOUT, "The shop took too long to answer. Please try again.\n")
-                }
-                _ => (StatusCode::BAD_GATEWAY, "The shop cannot be reached. Please try again.\n"),
-            };
-            if status.is_server_error() && self.0.1.is_due() {
-                tracing::error!("answering {status} for the shop at {}: {failure}", pool.upstream);
+    fn explain(&self, failure: Failure, pool: &Pool) -> Response<Download> {
+        let (status, text) = match failure {
+            Failure::Upload => (StatusCode::REQUEST_TIMEOUT, "The upload stopped before it was complete.\n"),
+            Failure::Slow => {
+                (StatusCode::GATEWAY_TIMEOUT, "The shop took too long to answer. Please try again.\n")
             }
-            let mut response = Response::new(Download::text(text));
-            if status.is_client_error() {
-                // None of the wait was the shop's.
-                response.extensions_mut().insert(UploadTime(Duration::MAX));
-            }
-            *response.status_mut() = status;
-            response
-                .headers_mut()
-                .insert(CONTENT_TYPE, HeaderValue::from_static("text/plain; charset=utf-8"));
-            response.headers_mut().insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
-            response
-        }))
+            _ => (StatusCode::BAD_GATEWAY, "The shop cannot be reached. Please try again.\n"),
+        };
+        if status.is_server_error() && self.0.1.is_due() {
+            tracing::error!("answering {status} for the shop at {}: {failure}", pool.upstream);
+        }
+        let mut response = Response::new(Download::text(text));
+        if status.is_client_error() {
+            // None of the wait was the shop's.
+            response.extensions_mut().insert(UploadTime(Duration::MAX));
+        }
+        *response.status_mut() = status;
+        response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("text/plain; charset=utf-8"));
+        response.headers_mut().insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
+        response
     }
 }
 
@@ -98,70 +90,52 @@ impl tower::Service<Request<Incoming>> for Proxy {
     }
 
     fn call(&mut self, request: Request<Incoming>) -> Self::Future {
-        Box::pin(self.clone().forward(request))
-    }
-}
-
-async fn exchange(pool: &Arc<Pool>, request: Request<Incoming>) -> Result<Response<Download>, Failure> {
-    let mut request = Upload::wrap(request, pool.stall_timeout);
-    let upgrades = hop_by_hop::prepare_request(&mut request, &pool.upstream);
-    let visitor =
-        upgrades.then(|| (hyper::upgrade::on(&mut request), request.extensions_mut().remove::<Tunnel>()));
-    let progress = request.body().progress();
-
-    let (patience, mut started) = (pool.upstream.timeout, Instant::now());
-    let (mut response, link) = {
-        let mut sending = std::pin::pin!(send(pool, request));
-        loop {
-            match timeout_at(started + patience, &mut sending).await {
-                Ok(Err(_)) if progress.as_deref().is_some_and(Progress::has_failed) => {
-                    return Err(Failure::Upload);
-                }
-                Ok(outcome) => break outcome?,
-                // The shop's time starts when it has the whole request.
-                Err(_) => {
-                    started = progress
-                        .as_deref()
-                        .map(Progress::moved_at)
-                        .filter(|at| *at > started)
-                        .ok_or(Failure::Slow)?
-                }
+        let (proxy, pool) = (self.clone(), self.0.0.load_full());
+        let mut request = Upload::wrap(request, pool.stall_timeout);
+        let upgrades = hop_by_hop::prepare_request(&mut request, &pool.upstream);
+        let visitor =
+            upgrades.then(|| (hyper::upgrade::on(&mut request), request.extensions_mut().remove::<Tunnel>()));
+        let progress = request.body().progress();
+        Box::pin(async move {
+            let (mut response, link) = match send(&pool, request).await {
+                Ok(answered) => answered,
+                Err(failure) => return Ok(proxy.explain(failure, &pool)),
+            };
+            if let Some(progress) = progress {
+                response.extensions_mut().insert(UploadTime(progress.visitors_time()));
             }
-        }
-    };
-
-    if let Some(progress) = progress {
-        response.extensions_mut().insert(UploadTime(progress.visitors_time()));
+            let switches = response.status() == StatusCode::SWITCHING_PROTOCOLS;
+            hop_by_hop::prepare_response(&mut response, switches);
+            if let Some((visitor, turn)) = visitor.filter(|_| switches) {
+                tokio::spawn(tunnel(visitor, hyper::upgrade::on(&mut response), link, turn));
+                return Ok(response.map(|_| Download::text("")));
+            }
+            Ok(Download::wrap(response, link, pool))
+        })
     }
-    let switches = response.status() == StatusCode::SWITCHING_PROTOCOLS;
-    hop_by_hop::prepare_response(&mut response, switches);
-    if let Some((visitor, turn)) = visitor.filter(|_| switches) {
-        tokio::spawn(tunnel(visitor, hyper::upgrade::on(&mut response), link, turn));
-        return Ok(response.map(|_| Download::text("")));
-    }
-    Ok(Download::wrap(response, link, pool.clone()))
 }
 
 async fn send(pool: &Pool, mut request: Request<Upload>) -> Result<(Response<Incoming>, Link), Failure> {
-    let replayable = request.method().is_idempotent() && request.body().is_empty();
+    let (replayable, patience) =
+        (request.method().is_idempotent() && request.body().is_empty(), pool.upstream.timeout);
     if let Some(mut link) = pool.take(if replayable { pool::MAX_IDLE_TIME } else { FRESH }) {
         let copy =
             replayable.then(|| (request.method().clone(), request.uri().clone(), request.headers().clone()));
-        request = match (link.send(request).await, copy) {
+        request = match (link.send(request, patience).await, copy) {
             (Ok(response), _) => return Ok((response, link)),
             (Err((_, Some(unsent))), _) => *unsent,
             // The shop closed the connection just as the request left.
-            (Err((error, None)), Some((method, uri, headers))) if !error.is_parse() => {
+            (Err((Failure::Broken(error), None)), Some((method, uri, headers))) if !error.is_parse() => {
                 let mut again = Request::new(Upload::default());
                 (*again.method_mut(), *again.uri_mut(), *again.headers_mut()) = (method, uri, headers);
                 again
             }
-            (Err((error, None)), _) => return Err(error.into()),
+            (Err((failure, None)), _) => return Err(failure),
         };
     }
     // Boxed, so that a request on a pooled connection does not carry the size of a handshake.
     let mut link = Box::pin(Link::open(&pool.upstream)).await?;
-    let response = link.send(request).await.map_err(|(error, _)| error)?;
+    let response = link.send(request, patience).await.map_err(|(failure, _)| failure)?;
     Ok((response, link))
 }
 

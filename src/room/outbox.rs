@@ -1,7 +1,8 @@
 //! News for the store that no request waits for. Turns and sales are kept here through an outage.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::VecDeque;
 
+use foldhash::HashMap;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 

@@ -1,9 +1,9 @@
 //! The requests, streams and tunnels that are open through this node. The connection limit bounds them.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use foldhash::HashMap;
 use parking_lot::Mutex;
 
 use super::{Moment, Room};

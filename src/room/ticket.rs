@@ -100,7 +100,7 @@ impl Moment<'_> {
         let position = match token.progress().lowest {
             _ if !self.is_rebuilding(&token) => position,
             Some(told) if !joining => told,
-            _ => position.max(self.view.index.waiting()),
+            _ => position.max(self.view.index.waiting() + 1),
         };
         self.waiting(token, position, true)
     }

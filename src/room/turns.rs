@@ -1,6 +1,6 @@
 //! The turns that have lately begun or ended, on any node. With it, a pass is checked in memory.
 
-use std::collections::HashMap;
+use foldhash::HashMap;
 
 use crate::queue::{Micros, VisitorId};
 use crate::store::{Event, Happened};

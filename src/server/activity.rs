@@ -36,6 +36,7 @@ struct State {
     blocked: usize,
     /// A request's head has begun to arrive, or the first one is due.
     in_head: bool,
+    has_spoken: bool,
     multiplexed: bool,
     had_body: bool,
     order: Order,
@@ -49,6 +50,7 @@ impl Activity {
             open: 0,
             blocked: 0,
             in_head: true,
+            has_spoken: false,
             multiplexed: false,
             had_body: false,
             order: Order::Serve,
@@ -64,7 +66,8 @@ impl Activity {
 
     pub fn order(&self, order: Order) {
         let mut state = self.state.lock();
-        state.order = state.order.max(order);
+        // A connection that has sent nothing has nothing to finish.
+        state.order = state.order.max(if !state.has_spoken { Order::Close } else { order });
         state.task.iter().for_each(Waker::wake_by_ref);
     }
 
@@ -89,6 +92,7 @@ impl Activity {
 
     pub fn received_bytes(&self) {
         let mut state = self.state.lock();
+        state.has_spoken = true;
         if state.open == 0 && !state.in_head && !state.multiplexed {
             (state.in_head, state.since) = (true, Instant::now());
         }

@@ -3,16 +3,16 @@
 use std::convert::Infallible;
 use std::future::poll_fn;
 use std::pin::{Pin, pin};
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use bytes::Bytes;
 use futures_util::TryFutureExt;
-use http::{Request, Response, StatusCode, Version};
+use http::{Request, Response, StatusCode};
 use http_body::{Body, Frame, SizeHint};
 use hyper::body::Incoming;
+use hyper::server::conn::{http1, http2};
 use hyper_util::rt::{TokioExecutor, TokioIo};
-use hyper_util::server::conn::auto;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::time::{Instant, sleep};
 
@@ -22,17 +22,6 @@ use super::socket::Socket;
 /// A request's line and headers. On HTTP/1.1 hyper also allows no more than 100 headers.
 const MAX_HEAD: usize = 64 << 10;
 const MAX_STREAMS: u32 = 128;
-
-static HTTP: LazyLock<auto::Builder<TokioExecutor>> = LazyLock::new(|| {
-    let mut builder = auto::Builder::new(TokioExecutor::new());
-    builder.http1().max_buf_size(MAX_HEAD);
-    builder
-        .http2()
-        .max_header_list_size(MAX_HEAD as u32)
-        .max_concurrent_streams(MAX_STREAMS)
-        .max_send_buf_size(MAX_HEAD);
-    builder
-});
 
 pub trait ResponseBody:
     Body<Data = Bytes, Error: Into<Box<dyn std::error::Error + Send + Sync>>> + Send + 'static
@@ -49,7 +38,11 @@ where
     F: Future<Output = Result<Response<B>, Infallible>> + Send + 'static,
     B: ResponseBody,
 {
-    serve(socket.activity(), socket, handler).await;
+    let activity = socket.activity();
+    let greeting = supervise(&activity, pin!(socket.starts_http2()), |_| ()).await;
+    if let Some(Ok(multiplexed)) = greeting {
+        serve(activity, socket, multiplexed, handler).await;
+    }
 }
 
 pub async fn serve_tls<H, F, B>(socket: Socket, tls: Arc<rustls::ServerConfig>, handler: H)
@@ -61,13 +54,15 @@ where
     let activity = socket.activity();
     let handshake = Box::pin(tokio_rustls::TlsAcceptor::from(tls).accept(socket));
     if let Some(Ok(stream)) = supervise(&activity, pin!(handshake), |_| ()).await {
-        serve(activity, Box::new(stream), handler).await;
+        let multiplexed = stream.get_ref().1.alpn_protocol() == Some(b"h2");
+        serve(activity, Box::new(stream), multiplexed, handler).await;
     }
 }
 
 async fn serve<H, F, B>(
     activity: Arc<Activity>,
     stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    multiplexed: bool,
     handler: H,
 ) where
     H: Fn(Request<Incoming>) -> F + Send + 'static,
@@ -76,7 +71,7 @@ async fn serve<H, F, B>(
 {
     let shared = activity.clone();
     let service = hyper::service::service_fn(move |request: Request<Incoming>| {
-        shared.request_began(request.version() == Version::HTTP_2, !request.body().is_end_stream());
+        shared.request_began(multiplexed, !request.body().is_end_stream());
         let exchange = Exchange { activity: shared.clone(), blocked: false };
         handler(request).map_ok(|response| {
             if response.status() == StatusCode::SWITCHING_PROTOCOLS {
@@ -86,8 +81,23 @@ async fn serve<H, F, B>(
             response.map(|body| Watched { body, exchange })
         })
     });
-    let connection = pin!(HTTP.serve_connection_with_upgrades(TokioIo::new(stream), service));
-    supervise(&activity, connection, |connection| connection.graceful_shutdown()).await;
+    // hyper-util could tell the versions apart, but its way doubles an idle connection's read buffer.
+    let stream = TokioIo::new(stream);
+    if multiplexed {
+        let mut http = http2::Builder::new(TokioExecutor::new());
+        http.max_header_list_size(MAX_HEAD as u32)
+            .max_concurrent_streams(MAX_STREAMS)
+            .max_send_buf_size(MAX_HEAD);
+        let mut connection = Box::pin(http.serve_connection(stream, service));
+        supervise(&activity, connection.as_mut(), |connection| connection.graceful_shutdown()).await;
+    } else {
+        let connection = http1::Builder::new()
+            .max_header_size(MAX_HEAD)
+            .max_buf_size(MAX_HEAD)
+            .serve_connection(stream, service);
+        let mut connection = Box::pin(connection.with_upgrades());
+        supervise(&activity, connection.as_mut(), |connection| connection.graceful_shutdown()).await;
+    }
 }
 
 /// Runs `work` until it ends, is overdue, or is ordered to close.

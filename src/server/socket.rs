@@ -28,6 +28,12 @@ impl Socket {
         Self { stream, slot, lingering: None }
     }
 
+    /// Waits for the first bytes. No HTTP/1 method starts as HTTP/2's greeting does.
+    pub async fn starts_http2(&self) -> io::Result<bool> {
+        let mut start = [0; 3];
+        self.stream.peek(&mut start).await.map(|_| &start == b"PRI")
+    }
+
     pub fn activity(&self) -> Arc<Activity> {
         self.slot.activity.clone()
     }

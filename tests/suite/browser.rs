@@ -25,9 +25,13 @@ async fn the_page_counts_down_never_goes_up_and_lands_on_the_deep_link() {
     assert_eq!(sleepers[0].position().await, 1);
     gateway.set(json!({ "message": "</script><b>Soon</b>" })).await;
     tab.shows("</script><b>Soon</b>").await;
-    tab.eval("location.reload()").await;
-    tab.shows("<i>Sale</i>").await;
-    assert_eq!(tab.text(POSITION).await, "1");
+    tab.eval("(window.old = true, location.reload())").await;
+    let is_new = "window.old === undefined && document.readyState === 'complete'";
+    eventually("the page has reloaded", async || {
+        sleepers[0].position().await == 1 && tab.eval(is_new).await == "true"
+    })
+    .await;
+    assert_eq!((tab.text(POSITION).await.as_str(), tab.text("header").await.trim()), ("1", "<i>Sale</i>"));
     assert_eq!(
         tab.eval(
             "performance.getEntriesByType('resource').every((entry) => entry.name.includes('/_ropeline/'))"

@@ -62,6 +62,7 @@ async fn hold_admits_nobody_and_open_admits_everyone_after_its_delay() {
         )
         .await;
         let mut line = nodes[0].line(2).await;
+        nodes[0].until("waiting", 1).await;
         redis.process.kill();
         nodes[0].until("limited_by", "store_down").await;
         assert_eq!(line[1].get("/").await.status, 429);

@@ -48,7 +48,8 @@ impl Step<'_> {
         let score = join.draw.filter(|_| drawn).unwrap_or(number);
         self.enqueue(id, score, self.rules.first_lease());
         self.line.totals.joined += 1;
-        self.waiting(id, number, score)
+        // A place in a draw is secret, so it is not looked up.
+        Standing::Waiting(number, score, self.line.waiting.len())
     }
 
     fn walk_in(&mut self, join: &Join) -> Standing {

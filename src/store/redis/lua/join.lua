@@ -1,5 +1,5 @@
 -- Gives each newcomer a place, or a turn if the room is quiet. Refused when Redis is out of memory.
--- Input  [Join]
+-- Input  [Join], at least one
 -- Reply  [Standing]
 
 local waiting = redis.call("ZCARD", WAITING)
@@ -20,35 +20,54 @@ if rules.stock and rules.waiting_per_item and not before_opening then
   line_limit = min(line_limit, unsold() * rules.waiting_per_item)
 end
 
+-- Most are strangers who go to the back, so they are looked up together and written together.
+local ids = {}
+for i, join in ipairs(input) do
+  ids[i] = join.id
+end
+local in_turn, in_line = redis.call("HMGET", TURNS, unpack(ids)), redis.call("HMGET", LEASES, unpack(ids))
+local set_aside = redis.call("HMGET", PLACES, unpack(ids))
+local seen, members, leases = {}, {}, {}
+
 ---@param id string
 ---@param score string|number
 local function enqueue(id, score)
-  redis.call("ZADD", WAITING, score, id)
-  redis.call("HSET", LEASES, id, first_lease)
+  local last = #members
+  members[last + 1], members[last + 2], leases[last + 1], leases[last + 2] = score, id, id, first_lease
   waiting = waiting + 1
 end
 
-return reply_to_each(function(join)
-  local id = join.id
-  if has_bought(id) then
-    return '"done"'
+local function write_line()
+  if #members > 0 then
+    redis.call("ZADD", WAITING, unpack(members))
+    redis.call("HSET", LEASES, unpack(leases))
+    members, leases = {}, {}
   end
+end
+
+-- A repeat, or the same user on another device.
+---@param id string
+local function rejoin(id)
+  write_line()
   local turn = read_turn(id)
   if turn then
     return turn_json(id, turn)
-  end
-  if refusal then
+  elseif refusal then
     return refusal
   end
-
-  -- A repeat, or the same user on another device.
-  if redis.call("HEXISTS", LEASES, id) == 1 then
-    return waiting_json(id, stamp())
-  elseif redis.call("HEXISTS", PLACES, id) == 1 then
-    enqueue(id, (kept_place(id)))
-    return waiting_json(id, stamp())
+  if redis.call("HEXISTS", LEASES, id) == 0 then
+    local score = kept_place(id)
+    if not score then
+      return nil
+    end
+    enqueue(id, score)
+    write_line()
   end
+  return waiting_json(id, stamp())
+end
 
+---@param join table
+local function arrive(join)
   if waiting == 0 then
     refill(false)
   end
@@ -57,18 +76,23 @@ return reply_to_each(function(join)
       spend_on_newcomer()
     end
     count("joined")
-    return turn_json(id, begin_turn(id, join.entry == "ask" and "held" or "entered"))
+    return turn_json(join.id, begin_turn(join.id, join.entry == "ask" and "held" or "entered"))
   end
   if join.entry == "once" or waiting >= line_limit then
     return '"full"'
   end
-
   local number = format("%d", stamp())
+  local score = drawing and given(join.draw) and format("%d", join.draw) or number
   count("joined")
-  if drawing and given(join.draw) then
-    enqueue(id, join.draw)
-    return waiting_json(id, number)
-  end
-  enqueue(id, number)
-  return format('{"waiting":[%s,%s,%d]}', number, number, waiting)
-end)
+  enqueue(join.id, score)
+  return format('{"waiting":[%s,%s,%d]}', number, score, waiting)
+end
+
+local answers = {}
+for i, id in ipairs(ids) do
+  local is_known = seen[id] or in_turn[i] or in_line[i] or set_aside[i]
+  answers[i] = has_bought(id) and '"done"' or is_known and rejoin(id) or refusal or arrive(input[i])
+  seen[id] = true
+end
+write_line()
+return reply("[" .. table.concat(answers, ",") .. "]")
