@@ -112,7 +112,7 @@ pub async fn run() {
     println!("CPU: the gateway {:.0}% of a core, Redis {:.1}%", 100.0 * gateway_load, 100.0 * redis_load);
     let bytes = redis.info("used_memory").parse::<f64>().unwrap() / waiting;
     println!(
-        "Memory: Redis {bytes:.0} bytes a visitor; the gateway at most {:.1} MiB",
+        "Memory: Redis {bytes:.1} bytes a visitor; the gateway at most {:.1} MiB",
         gateway.process.memory("VmHWM") as f64 / 1024.0
     );
     println!(

@@ -250,7 +250,7 @@ pub async fn compare() {
             )
         },
         over_tls("Poll over TLS"),
-        Work { keep_alive: false, seconds: 1, ..over_tls("Poll on a fresh TLS connection") },
+        Work { keep_alive: false, seconds: 4, ..over_tls("Poll on a fresh TLS connection") },
     ]);
     drop((tls, wide));
     alternate(&[fixed(), line.work("Join", JOIN, &none)]);

@@ -58,6 +58,8 @@ impl<'a> Reader<'a> {
                 _ if line.contains(['\u{a0}', '\u{3000}', '\u{200b}']) => {
                     "The line has an unusual space: type it again"
                 }
+                _ if line.starts_with("```") => "Remove the Markdown fences around the config",
+                message if message.contains("carriage return") => "Save the file with LF or CRLF line ends",
                 message if message.contains("duplicate") => "Keep only one of the two",
                 message if message.contains("escape") || message.contains("unicode") => {
                     "Put text with a backslash in 'single quotes'"

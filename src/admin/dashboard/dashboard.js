@@ -102,8 +102,8 @@ function roomCharts(report) {
       { name: "target", color: "soft", aim: true, value: (point) => point.target_per_second },
     ]),
     rated("Abandonment a second", short, 1, [
-      { name: "left the line", color: "amber", value: (point) => point.rates.dropped },
-      { name: "missed a turn", color: "violet", value: (point) => point.rates.missed },
+      { name: "left", color: "amber", value: (point) => point.rates.dropped },
+      { name: "no-show", color: "violet", value: (point) => point.rates.missed },
     ]),
     rated("Shop latency", latency, 0.01, [
       { name: "p95", color: "violet", value: (point) => point.p95_seconds },
