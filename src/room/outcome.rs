@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::{Moment, Room};
+use crate::queue::DRAW_SCORES;
 use crate::store::{OldToken, Place, Standing};
 use crate::token::{Progress, Stage, Token};
 
@@ -165,6 +166,9 @@ impl Moment<'_> {
     ) -> Outcome {
         match standing {
             Standing::Waiting(number, score, position) => {
+                // A join does not look up a place in the draw, and the room may have opened since.
+                let drawn = joining && score < DRAW_SCORES && self.view.rules.opens_at > Some(number);
+                let position = if drawn { self.view.index.position(score) } else { position };
                 let reported_at = if joining { number } else { self.now.max(number + 1) };
                 self.placed(Token { number, score: Some(score), reported_at, ..token }, position, joining)
             }

@@ -23,7 +23,7 @@ pub struct Audit {
     /// When each who had gone away was last heard from.
     pub gone: HashMap<VisitorId, Micros>,
     offers: VecDeque<Micros>,
-    /// The line after each recent tick.
+    /// The line after each recent step that told a position or moved it.
     lines: VecDeque<(Micros, Vec<Micros>)>,
     cursor: Micros,
     troubled_until: Micros,
@@ -71,10 +71,14 @@ impl Audit {
         self.plan.weather != Weather::Losses
     }
 
+    pub fn saw(&mut self, now: Micros, line: Vec<Micros>) {
+        self.lines.push_back((now, line));
+        self.lines.retain(|(at, _)| *at >= now - 2 * SECOND);
+    }
+
     pub fn ticked(&mut self, ticked: &Ticked, line: Vec<Micros>) {
         let (figures, rules) = (&ticked.figures, self.plan.rules.clone());
-        self.lines.push_back((figures.now, line));
-        self.lines.retain(|(at, _)| *at >= figures.now - 2 * SECOND);
+        self.saw(figures.now, line);
         let is_exact = self.is_exact();
         self.require("cap", !is_exact || figures.active <= rules.max_active.unwrap_or(u64::MAX), || {
             format!("{} turns", figures.active)

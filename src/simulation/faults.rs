@@ -111,7 +111,9 @@ impl Store for Faulty {
     }
 
     async fn join(&self, call: Call<'_>, joins: &[Join]) -> Stored<Vec<Standing>> {
-        self.deliver(call, |call, _| self.inner.join(call, joins)).await
+        let standings = self.deliver(call, |call, _| self.inner.join(call, joins)).await;
+        self.audit.lock().saw(self.now(), self.inner.peek().0);
+        standings
     }
 
     async fn look(&self, call: Call<'_>, tickets: &[Place]) -> Stored<Vec<Standing>> {
@@ -123,7 +125,9 @@ impl Store for Faulty {
             _ => Place(id, number, score),
         };
         let tickets: Vec<Place> = tickets.iter().map(forget).collect();
-        self.deliver(call, |call, _| self.inner.look(call, &tickets)).await
+        let standings = self.deliver(call, |call, _| self.inner.look(call, &tickets)).await;
+        self.audit.lock().saw(self.now(), self.inner.peek().0);
+        standings
     }
 
     async fn beat(&self, call: Call<'_>, tickets: &[Place]) -> Stored<()> {

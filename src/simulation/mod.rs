@@ -148,7 +148,8 @@ impl Plan {
 
 fn keeps_promises(weather: Weather) {
     let seeds = std::env::var("ROPELINE_TEST_SEEDS").map_or(12, |seeds| seeds.parse().unwrap());
-    for seed in 0..seeds {
+    // Seed 49 has a join that is answered across the opening.
+    for seed in (0..seeds).chain([49]) {
         let audit = Plan::random(seed, weather).play();
         assert!(audit.broken.is_empty(), "seed {seed} broke {:#?} in {:?}", audit.broken, audit.plan);
         assert!(audit.entries.len() >= 40, "seed {seed} admitted only {}", audit.entries.len());
