@@ -180,7 +180,12 @@ local function figures()
     rebuilding = now < state.rebuild_until,
     halted = state.halt == HALTED,
     next_batch_in = max(max(state.next_batch, state.calm_at) - clock, 0),
-    adapted = { admit = state.adapted, base = state.adapted_base, strain = state.adapted_strain, at = state.adapted_at },
+    adapted = {
+      admit = state.adapted,
+      base = state.adapted_base,
+      strain = state.adapted_strain,
+      at = state.adapted_at,
+    },
     overrides = overrides,
     adjusted_at = state.adjusted_at,
   }
