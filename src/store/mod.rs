@@ -87,7 +87,7 @@ pub trait Store: Send + Sync {
     async fn join(&self, call: Call<'_>, joins: &[Join]) -> Stored<Vec<Standing>>;
     /// Says where each visitor stands, putting back those who were set aside.
     async fn look(&self, call: Call<'_>, tickets: &[Place]) -> Stored<Vec<Standing>>;
-    /// Records signs of life from the line, putting back those who were set aside.
+    /// Records signs of life from the line, putting back those who were set aside. Atomic for each ticket.
     async fn beat(&self, call: Call<'_>, tickets: &[Place]) -> Stored<()>;
     /// Takes or extends turns, putting back those that the store does not know.
     async fn stay(&self, call: Call<'_>, stays: &[Stay]) -> Stored<()>;

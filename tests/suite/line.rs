@@ -238,7 +238,7 @@ async fn neither_an_admitted_request_nor_a_poll_from_the_back_costs_redis_a_comm
 async fn at_750_every_10_seconds_number_12000_is_told_about_160_seconds() {
     let (shop, redis) = (Shop::start().await, Redis::start());
     let gateway = fleet(1, &shop, &redis.url(), "[rooms.shop]\nadmit = 750\nevery = '10s'").await.remove(0);
-    let script = "for/i=1,12000/do/redis.call('ZADD',KEYS[1],i,10^13+i)/redis.call('HSET',KEYS[2],10^13+i,9*10^12)/end".replace('/', "\t");
+    let script = "for/i=1,12000/do/redis.call('ZADD',KEYS[1],i,10^13+i)/redis.call('HSET',KEYS[2],10^13+i,struct.pack('>I6',9e12))/end".replace('/', "\t");
     redis.cli(&format!("EVAL {script} 2 ropeline:{{shop}}:waiting ropeline:{{shop}}:leases"));
     let told = gateway.visitor().join().await.json;
     let [position, eta, poll] =

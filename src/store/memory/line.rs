@@ -240,7 +240,7 @@ impl Step<'_> {
     }
 }
 
-/// Redis keeps leases in milliseconds, which saves 16 bytes a visitor.
+/// As Redis keeps leases, to save memory.
 pub(super) fn to_millisecond(time: Micros) -> Micros {
     time - time % 1000
 }

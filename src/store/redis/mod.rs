@@ -83,7 +83,14 @@ impl Store for RedisStore {
     }
 
     async fn beat(&self, call: Call<'_>, tickets: &[Place]) -> Stored<()> {
-        self.run(&scripts::BEAT, call, tickets).await
+        let ids: Vec<VisitorId> = tickets.iter().map(|Place(id, ..)| *id).collect();
+        let missing: Vec<usize> = self.run(&scripts::BEAT, call, ids).await?;
+        let missing: Vec<Place> =
+            missing.into_iter().filter_map(|index| tickets.get(index).copied()).collect();
+        if !missing.is_empty() {
+            self.look(call, &missing).await?;
+        }
+        Ok(())
     }
 
     async fn stay(&self, call: Call<'_>, stays: &[Stay]) -> Stored<()> {

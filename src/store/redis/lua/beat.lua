@@ -1,23 +1,17 @@
--- Records signs of life from the line, putting back those who were set aside.
--- Input  [[id, number, score]], at least one
--- Reply  null
+-- Renews the leases of those who are in line. It runs for nearly every poll, so it takes only their ids.
+-- Input  [id], at least one
+-- Reply  [the index, from 0, of each who is not in line]
 
-local ids = {}
-for i, ticket in ipairs(input) do
-  ids[i] = ticket[1]
-end
-
-local renewed, renewals = lease(call.ticket_lease), {}
-for i, present in ipairs(redis.call("HMGET", LEASES, unpack(ids))) do
-  local id, number, score = ids[i], input[i][2], input[i][3]
-  if present then
-    renewals[#renewals + 1] = id
-    renewals[#renewals + 1] = renewed
-  elseif given(score) and not (is_spent(id, number) or read_turn(id) or has_bought(id)) then
-    put_back(id, number, score)
+local renewed, renewals, length, missing = lease(call.ticket_lease), {}, 0, {}
+local present = redis.call("HMGET", LEASES, unpack(input))
+for i = 1, #input do
+  if present[i] then
+    renewals[length + 1], renewals[length + 2], length = input[i], renewed, length + 2
+  else
+    missing[#missing + 1] = i - 1
   end
 end
-if #renewals > 0 then
+if length > 0 then
   redis.call("HSET", LEASES, unpack(renewals))
 end
-return reply("null")
+return reply("[" .. table.concat(missing, ",") .. "]")

@@ -64,7 +64,7 @@ end
 
 ---@param lease_end string|false
 local function is_absent(lease_end)
-  return not lease_end or lease_end * 1000 <= clock
+  return not lease_end or struct.unpack(LEASE, lease_end) * 1000 <= clock
 end
 
 -- A ticket brings its place back by itself. A user may return on another device, without it.

@@ -20,10 +20,12 @@ local function has_bought(id)
   return has_identity and redis.call("HEXISTS", BUYERS, id) == 1
 end
 
--- In milliseconds, which saves 16 bytes a visitor.
+-- Milliseconds in six bytes, the most that Redis fits in its smallest allocation.
+local LEASE = ">I6"
+
 ---@param span number
 local function lease(span)
-  return format("%d", floor((clock + span) / 1000))
+  return struct.pack(LEASE, floor((clock + span) / 1000))
 end
 
 ---@param id string
