@@ -2,17 +2,17 @@
 
 /// The name in a `Host` value, without its port or final dot. None if servers could disagree on it.
 pub fn name(value: &[u8]) -> Option<&str> {
-    let value = std::str::from_utf8(value).ok()?;
-    let (name, port) = match value.find(']') {
-        Some(end) => value.split_at(end + 1),
-        None => value.split_at(value.find(':').unwrap_or(value.len())),
+    let end = match value {
+        [b'[', rest @ ..] => {
+            let address = rest.split(|byte| *byte == b']').next()?;
+            std::str::from_utf8(address).ok()?.parse::<std::net::Ipv6Addr>().ok()?;
+            address.len() + 2
+        }
+        _ => value.iter().take_while(|byte| byte.is_ascii_alphanumeric() || b".-_".contains(byte)).count(),
     };
-    let is_name = match name.strip_prefix('[').and_then(|name| name.strip_suffix(']')) {
-        Some(address) => address.parse::<std::net::Ipv6Addr>().is_ok(),
-        None => name.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'.' | b'-' | b'_')),
-    };
-    let is_port = port.is_empty() || port.strip_prefix(':')?.bytes().all(|byte| byte.is_ascii_digit());
-    (is_name && is_port).then(|| name.trim_end_matches('.'))
+    let (name, port) = value.split_at_checked(end)?;
+    let is_port = port.is_empty() || port.strip_prefix(b":")?.iter().all(u8::is_ascii_digit);
+    std::str::from_utf8(name).ok().filter(|_| is_port).map(|name| name.trim_end_matches('.'))
 }
 
 /// `shop.example`, or `*.shop.example` for every name under it.

@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use aws_lc_rs::digest;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use sha2::{Digest, Sha256};
 
 /// 14 characters are the most that Redis fits in a 16-byte allocation.
 const LENGTH: usize = 14;
@@ -20,8 +20,7 @@ impl VisitorId {
 
     /// The hash has no key, so that a user keeps one id across key rotations.
     pub fn hashed(text: &str) -> Self {
-        let hash = digest::digest(&digest::SHA256, text.as_bytes());
-        Self::from_bits(hash.as_ref().iter().fold(0, |bits, byte| bits << 8 | u128::from(*byte)))
+        Self::from_bits(Sha256::digest(text).iter().fold(0, |bits, byte| bits << 8 | u128::from(*byte)))
     }
 
     pub fn from_bits(bits: u128) -> Self {
@@ -30,7 +29,9 @@ impl VisitorId {
 
     pub fn parse(text: &str) -> Option<Self> {
         let bytes: [u8; LENGTH] = text.as_bytes().try_into().ok()?;
-        bytes.iter().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(byte)).then_some(Self(bytes))
+        // Without branches, which random characters would defeat.
+        let is_valid = |byte: &u8| byte.is_ascii_alphanumeric() | (*byte == b'-') | (*byte == b'_');
+        bytes.iter().fold(true, |valid, byte| valid & is_valid(byte)).then_some(Self(bytes))
     }
 
     pub fn as_str(&self) -> &str {

@@ -8,8 +8,10 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use arc_swap::ArcSwap;
-use governor::clock::Clock;
-use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter};
+use foldhash::fast::RandomState;
+use governor::clock::{Clock, DefaultClock};
+use governor::state::keyed::DashMapStateStore;
+use governor::{Quota, RateLimiter};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
@@ -23,8 +25,14 @@ pub struct Limiter<K: Hash + Eq + Clone>(Option<Keyed<K>>);
 
 struct Keyed<K: Hash + Eq + Clone> {
     quota: Quota,
-    keys: ArcSwap<DefaultKeyedRateLimiter<K>>,
+    keys: ArcSwap<Keys<K>>,
     checks: AtomicUsize,
+}
+
+type Keys<K> = RateLimiter<K, DashMapStateStore<K, RandomState>, DefaultClock>;
+
+fn no_keys<K: Hash + Eq + Clone>(quota: Quota) -> Keys<K> {
+    RateLimiter::dashmap_with_hasher(quota, RandomState::default())
 }
 
 impl<K: Hash + Eq + Clone> Limiter<K> {
@@ -33,11 +41,7 @@ impl<K: Hash + Eq + Clone> Limiter<K> {
         let quota = per.checked_div(rate).and_then(Quota::with_period).zip(NonZeroU32::new(burst));
         Self(quota.map(|(quota, burst)| {
             let quota = quota.allow_burst(burst);
-            Keyed {
-                quota,
-                keys: ArcSwap::from_pointee(RateLimiter::keyed(quota)),
-                checks: AtomicUsize::new(1),
-            }
+            Keyed { quota, keys: ArcSwap::from_pointee(no_keys(quota)), checks: AtomicUsize::new(1) }
         }))
     }
 
@@ -48,7 +52,7 @@ impl<K: Hash + Eq + Clone> Limiter<K> {
         if checks.fetch_add(1, Relaxed) % TIDY_EVERY == 0 && limiter.len() > TIDY_EVERY {
             limiter.retain_recent();
             if limiter.len() > MAX_KEYS {
-                keys.store(Arc::new(RateLimiter::keyed(*quota)));
+                keys.store(Arc::new(no_keys(*quota)));
             }
         }
         limiter.check_key(key).map_err(|refusal| refusal.wait_time_from(limiter.clock().now()))

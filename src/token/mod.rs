@@ -8,17 +8,20 @@ pub mod login;
 #[cfg(test)]
 mod tests;
 
-use aws_lc_rs::hmac;
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD as BASE64;
 use claims::Claims;
+use hmac::{Hmac, KeyInit, Mac};
+use sha2::Sha256;
 
 use crate::queue::{DRAW_SCORES, Micros, VisitorId};
 
 /// `{"alg":"HS256"}`, and the dot after it.
 const HEADER: &str = "eyJhbGciOiJIUzI1NiJ9.";
 /// Room for the longest room and user names, even with every character escaped.
-const MAX_CLAIMS: usize = 2048;
+const MAX_LENGTH: usize = 2800;
+
+type Key = Hmac<Sha256>;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Token {
@@ -65,13 +68,14 @@ pub enum Unreadable {
 }
 
 pub struct Keys {
-    signing: hmac::Key,
-    previous: Vec<hmac::Key>,
+    signing: Key,
+    previous: Vec<Key>,
 }
 
 impl Keys {
     pub fn new(secret: &str, previous: &[String]) -> Self {
-        let key = |secret: &str| hmac::Key::new(hmac::HMAC_SHA256, secret.as_bytes());
+        #[allow(clippy::expect_used, reason = "HMAC is defined for a key of any length")]
+        let key = |secret: &str| Key::new_from_slice(secret.as_bytes()).expect("a key");
         Self { signing: key(secret), previous: previous.iter().map(|secret| key(secret)).collect() }
     }
 
@@ -83,7 +87,7 @@ impl Keys {
         let mut text = String::with_capacity(HEADER.len() + json.len() * 4 / 3 + 48);
         text.push_str(HEADER);
         BASE64.encode_string(json, &mut text);
-        let signature = hmac::sign(&self.signing, text.as_bytes());
+        let signature = sign(&self.signing, text.as_bytes());
         text.push('.');
         BASE64.encode_string(signature, &mut text);
         text
@@ -91,21 +95,21 @@ impl Keys {
 
     /// Checks the signature and the room. Expiry is the room's business, since it has the clock.
     pub fn verify(&self, room: &str, text: &[u8]) -> Result<Token, Unreadable> {
-        let mut json = [0; MAX_CLAIMS];
-        let (key, json) = self.open(text, &mut json).ok_or(Unreadable::Invalid)?;
-        let mut token = Claims::read(room, json)?;
+        let (key, json) = self.open(text).ok_or(Unreadable::Invalid)?;
+        let mut token = Claims::read(room, &json)?;
         token.score = token.score.map(|score| mask(key, &token, score));
         Ok(token)
     }
 
-    fn open<'a>(&self, text: &[u8], json: &'a mut [u8]) -> Option<(&hmac::Key, &'a str)> {
+    /// The key that signed it, and its claims.
+    fn open(&self, text: &[u8]) -> Option<(&Key, String)> {
         let (signed, signature) = text.split_at_checked(text.len().checked_sub(44)?)?;
+        let claims = signed.strip_prefix(HEADER.as_bytes()).filter(|_| text.len() <= MAX_LENGTH)?;
         let mut tag = [0; 32];
         BASE64.decode_slice(signature.strip_prefix(b".")?, &mut tag).ok()?;
-        let length = BASE64.decode_slice(signed.strip_prefix(HEADER.as_bytes())?, json).ok()?;
         let mut keys = std::iter::once(&self.signing).chain(&self.previous);
-        let key = keys.find(|key| hmac::verify(key, signed, &tag).is_ok())?;
-        Some((key, std::str::from_utf8(json.get(..length)?).ok()?))
+        let key = keys.find(|&key| key.clone().chain_update(signed).verify(&tag.into()).is_ok())?;
+        Some((key, String::from_utf8(BASE64.decode(claims).ok()?).ok()?))
     }
 
     /// A visitor's score in the draw for one opening. Asking again gives the same one.
@@ -115,21 +119,25 @@ impl Keys {
 
     /// The admin token of an operator who has set none.
     pub fn admin_token(&self) -> String {
-        BASE64.encode(hmac::sign(&self.signing, b"admin token"))
+        BASE64.encode(sign(&self.signing, b"admin token"))
     }
 }
 
+fn sign(key: &Key, message: &[u8]) -> [u8; 32] {
+    key.clone().chain_update(message).finalize().into_bytes().into()
+}
+
 /// Hides a lottery score from its holder, or uncovers it again. A timed score is no secret.
-fn mask(key: &hmac::Key, token: &Token, score: Micros) -> Micros {
+fn mask(key: &Key, token: &Token, score: Micros) -> Micros {
     if score >= DRAW_SCORES {
         return score;
     }
     score ^ below_timed_scores(key, &format!("mask {} {}", token.id.as_str(), token.number))
 }
 
-fn below_timed_scores(key: &hmac::Key, message: &str) -> Micros {
-    let hash = hmac::sign(key, message.as_bytes());
-    hash.as_ref().iter().fold(0, |bits, byte| (bits << 8 | Micros::from(*byte)) % DRAW_SCORES)
+fn below_timed_scores(key: &Key, message: &str) -> Micros {
+    let hash = sign(key, message.as_bytes());
+    hash.iter().fold(0, |bits, byte| (bits << 8 | Micros::from(*byte)) % DRAW_SCORES)
 }
 
 /// 256 random bits as text.
