@@ -23,6 +23,7 @@ mod server;
 mod simulation;
 mod site;
 mod store;
+mod tcp;
 mod token;
 mod visitor;
 

@@ -23,6 +23,7 @@ use tokio::time::{Instant, Sleep, sleep};
 use super::Failure;
 use super::upload::{Progress, Upload};
 use crate::config::Upstream;
+use crate::tcp;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// In a response. hyper's own limit of 100 is too low for a shop that sets many cookies.
@@ -200,7 +201,7 @@ impl AsyncWrite for HearsOut {
         slices: &[io::IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
         let all = |_| Ok(slices.iter().map(|slice| slice.len()).sum());
-        Pin::new(&mut self.0).poll_write_vectored(context, slices).map(|written| written.or_else(all))
+        tcp::poll_send(&mut self.0, context, slices).map(|written| written.or_else(all))
     }
 
     fn is_write_vectored(&self) -> bool {

@@ -12,6 +12,7 @@ use tokio::time::Sleep;
 
 use super::activity::Activity;
 use super::listener::Slot;
+use crate::tcp;
 
 /// Closing with unread bytes sends a reset, which can destroy an early answer before the visitor
 /// reads it. So what is still coming is read and dropped, for up to this long.
@@ -68,7 +69,7 @@ impl AsyncWrite for Socket {
         context: &mut Context<'_>,
         slices: &[io::IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
-        Pin::new(&mut self.stream).poll_write_vectored(context, slices)
+        tcp::poll_send(&mut self.stream, context, slices)
     }
 
     fn is_write_vectored(&self) -> bool {
@@ -86,7 +87,8 @@ impl AsyncWrite for Socket {
             *lingering = slot.activity.may_be_sending().then(|| Box::pin(tokio::time::sleep(LINGER)));
         }
         while lingering.as_mut().is_some_and(|timer| timer.as_mut().poll(context).is_pending()) {
-            let mut space = [std::mem::MaybeUninit::uninit(); 16 << 10];
+            // On the stack, these pages would be touched at every poll of every connection.
+            let mut space = Box::new_uninit_slice(16 << 10);
             let mut unread = ReadBuf::uninit(&mut space);
             if ready!(Pin::new(&mut *stream).poll_read(context, &mut unread)).is_err()
                 || unread.filled().is_empty()
