@@ -7,7 +7,6 @@ use std::time::Instant;
 
 use crate::rig::{self, OTHER_CORE, Peer, SERVER_CORE, cpu, longest_script, percentile};
 use crate::support::pause;
-use crate::support::redis::Redis;
 use crate::wire::{JOIN, POLL, Wire};
 
 /// More than a million, so that a million are still in line at the end.
@@ -61,16 +60,7 @@ async fn play(crowd: &RefCell<Crowd>, port: u16, started: Instant) {
 
 pub async fn run() {
     rig::step_aside();
-    let (shop, redis) = (
-        Peer::nginx(OTHER_CORE, "", "return 200 shop;"),
-        Redis::with("slowlog-log-slower-than 1500\nslowlog-max-len 20000"),
-    );
-    // A script is timed by the wall, so the load must not take the core away in the middle of one.
-    let mut first_call = std::process::Command::new("chrt");
-    let favoured = first_call
-        .args(["--fifo", "--pid", "1", &redis.process.0.id().to_string()])
-        .output()
-        .is_ok_and(|output| output.status.success());
+    let (shop, redis) = (Peer::nginx(OTHER_CORE, "", "return 200 shop;"), rig::timed_redis());
     let gateway =
         rig::gateway(SERVER_CORE, &shop.url(), &redis, "[rooms.shop]\nadmit = 750\nevery = '10s'").await;
     let arrival = |visitor: usize| {
@@ -115,10 +105,7 @@ pub async fn run() {
         "Memory: Redis {bytes:.1} bytes a visitor; the gateway at most {:.1} MiB",
         gateway.process.memory("VmHWM") as f64 / 1024.0
     );
-    println!(
-        "Longest script: {:.1} ms (Redis had first call on its core: {favoured})",
-        longest_script(&redis)
-    );
+    println!("Longest script: {:.1} ms", longest_script(&redis));
 
     let silent_since = Instant::now();
     while gateway.room().await["waiting"] != 0 && silent_since.elapsed().as_secs() < 600 {

@@ -7,6 +7,7 @@ mod adapt;
 mod chaos;
 mod connections;
 mod crowd;
+mod draw;
 mod peers;
 mod real_runs;
 mod rig;
@@ -22,6 +23,7 @@ async fn main() {
         ["scale"] => peers::scale().await,
         ["connections"] => connections::run().await,
         ["crowd"] => crowd::run().await,
+        ["draw"] => draw::run().await,
         ["chaos"] => chaos::run().await,
         ["adapt"] => adapt::run().await,
         ["httpbin"] => real_runs::httpbin().await,

@@ -55,6 +55,20 @@ pub async fn gateway(cores: &str, shop: &str, redis: &Redis, config: &str) -> Ga
     Gateway::start_in(directory, shop, &config, |command| pinned(cores, command.get_program())).await
 }
 
+/// A Redis for [`longest_script`].
+pub fn timed_redis() -> Redis {
+    let redis = Redis::with("slowlog-log-slower-than 1500\nslowlog-max-len 20000");
+    // A script is timed by the wall, so the load must not take the core away in the middle of one.
+    let id = redis.process.0.id().to_string();
+    let first_call = Command::new("chrt").args(["--fifo", "--pid", "1", &id]).output();
+    if !first_call.is_ok_and(|output| output.status.success()) {
+        println!(
+            "Redis could not be given first call on its core, so scripts will seem longer than they are."
+        );
+    }
+    redis
+}
+
 /// The longest command since the slow log was last reset, in milliseconds of wall time.
 pub fn longest_script(redis: &Redis) -> f64 {
     let log: Vec<Vec<serde_json::Value>> = serde_json::from_str(&redis.cli("--json SLOWLOG GET -1")).unwrap();
