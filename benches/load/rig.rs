@@ -73,7 +73,9 @@ pub fn timed_redis() -> Redis {
 pub fn longest_script(redis: &Redis) -> f64 {
     let log: Vec<Vec<serde_json::Value>> = serde_json::from_str(&redis.cli("--json SLOWLOG GET -1")).unwrap();
     redis.cli("SLOWLOG RESET");
-    log.iter().filter_map(|entry| entry[2].as_f64()).fold(0.0, f64::max) / 1000.0
+    // Reading and resetting a long log is slow too.
+    let scripts = log.iter().filter(|entry| entry[3][0] != "SLOWLOG");
+    scripts.filter_map(|entry| entry[2].as_f64()).fold(0.0, f64::max) / 1000.0
 }
 
 pub struct Peer {
