@@ -37,18 +37,20 @@ for bucket in ipairs(input.traffic.latencies) do
   traffic.latencies[bucket] = tonumber(redis.call("HGET", TRAFFIC, bucket)) or 0
 end
 
--- The positions are those of `queue/index.rs`.
-local samples = list()
+-- The positions are those of `queue/index.rs`. This is the longest script, and it is a third shorter
+-- when the samples go straight to text and Redis is given no number to format.
+local samples = {}
 local front = redis.call("ZRANGE", WAITING, 0, EXACT - 1, "WITHSCORES")
 for i = 2, #front, 2 do
-  samples[i / 2] = { tonumber(front[i]), i / 2 }
+  samples[i / 2] = format("[%d,%d]", front[i], i / 2)
 end
 local position, waiting = #samples, redis.call("ZCARD", WAITING)
 while position < waiting do
   position = min(position + floor(position / 52), waiting)
-  local sample = redis.call("ZRANGE", WAITING, position - 1, position - 1, "WITHSCORES")
-  samples[#samples + 1] = { tonumber(sample[2]), position }
+  local rank = format("%d", position - 1)
+  samples[#samples + 1] = format("[%d,%d]", redis.call("ZRANGE", WAITING, rank, rank, "WITHSCORES")[2], position)
 end
 
-local index = { at = now, last = state.last, active = redis.call("ZCARD", ACTIVE), samples = samples }
-return reply(encode({ index = index, nodes = redis.call("HLEN", NODES), traffic = traffic }))
+local active, sampled = redis.call("ZCARD", ACTIVE), table.concat(samples, ",")
+local index = format('{"at":%d,"last":%d,"active":%d,"samples":[%s]}', now, state.last, active, sampled)
+return reply(format('{"index":%s,"nodes":%d,"traffic":%s}', index, redis.call("HLEN", NODES), encode(traffic)))
