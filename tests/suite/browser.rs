@@ -95,8 +95,7 @@ async fn the_page_works_without_javascript() {
     let (_shop, gateway) = paused_site(OPEN_ROOM).await;
     let (browser, link) =
         (Browser::with("en", r#"{"javascript":2}"#).await, gateway.url() + "/p?a=1&copy=%2B/#seats");
-    let tab = browser.open("about:blank").await;
-    tab.0.execute(chromiumoxide::cdp::browser_protocol::page::NavigateParams::new(&link)).await.unwrap();
+    let tab = browser.type_address(&link).await;
     is_at(&tab, "1").await;
     assert_eq!(tab.eval("document.querySelectorAll('noscript meta').length").await, "1", "scripts are on");
     gateway.pause(false).await;
@@ -109,11 +108,7 @@ async fn a_browser_that_refuses_cookies_is_told_and_does_not_loop() {
     for settings in [r#"{"cookies":2}"#, r#"{"cookies":2,"javascript":2}"#] {
         let (_shop, gateway) = paused_site(OPEN_ROOM).await;
         let browser = Browser::with("en", settings).await;
-        let tab = browser.open("about:blank").await;
-        tab.0
-            .execute(chromiumoxide::cdp::browser_protocol::page::NavigateParams::new(gateway.url() + "/p"))
-            .await
-            .unwrap();
+        let tab = browser.type_address(&(gateway.url() + "/p")).await;
         tab.shows("Please allow cookies").await;
         tab.photograph("no-cookies").await;
         pause(4.0).await;

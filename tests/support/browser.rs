@@ -1,6 +1,7 @@
 //! Real Chromium. With `ROPELINE_TEST_SCREENSHOTS` set to a directory, pages are photographed into it.
 
 use chromiumoxide::cdp::browser_protocol::emulation::{MediaFeature, SetDeviceMetricsOverrideParams};
+use chromiumoxide::cdp::browser_protocol::page::NavigateParams;
 use chromiumoxide::page::ScreenshotParams;
 use chromiumoxide::{BrowserConfig, Page};
 use futures_util::StreamExt;
@@ -48,11 +49,23 @@ impl Browser {
         Self { browser, _profile: profile }
     }
 
-    /// In a tab the size of a phone.
-    pub async fn open(&self, url: &str) -> Tab {
+    /// The size of a phone.
+    async fn blank_tab(&self) -> Tab {
         let tab = Tab(self.browser.new_page("about:blank").await.unwrap());
         tab.resize(390, 760).await;
+        tab
+    }
+
+    pub async fn open(&self, url: &str) -> Tab {
+        let tab = self.blank_tab().await;
         tab.go(url).await;
+        tab
+    }
+
+    /// As from the address bar, which needs no script.
+    pub async fn type_address(&self, url: &str) -> Tab {
+        let tab = self.blank_tab().await;
+        tab.0.execute(NavigateParams::new(url)).await.unwrap();
         tab
     }
 }
