@@ -53,6 +53,8 @@ async fn the_cookie_of_an_old_turn_does_not_stop_a_countdown() {
     let tab = browser.open(&(gateway.url() + "/p")).await;
     tab.shows("The shop").await;
     gateway.reload(&format!("{room}opens_at = 2100-01-01T00:00:00Z")).await;
+    // The report may still date from before the turn began.
+    eventually("the turn is counted", async || gateway.room().await["now"]["totals"]["offered"] == 1).await;
     gateway.until("active", 0).await;
     tab.eval("location.reload()").await;
     tab.shows("Not open yet").await;
