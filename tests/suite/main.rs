@@ -12,6 +12,7 @@ mod limits;
 mod line;
 mod outages;
 mod proxy;
+mod released;
 mod sales;
 mod topologies;
 

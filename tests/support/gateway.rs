@@ -114,11 +114,19 @@ impl Gateway {
 
     /// The report of the room `shop`.
     pub async fn room(&self) -> Value {
-        self.admin(Method::GET, "/api/rooms/shop", Value::Null).await.json
+        self.report("shop").await
+    }
+
+    pub async fn report(&self, room: &str) -> Value {
+        self.admin(Method::GET, &format!("/api/rooms/{room}"), Value::Null).await.json
     }
 
     pub async fn set(&self, change: Value) {
-        let answer = self.admin(Method::PATCH, "/api/rooms/shop", change).await;
+        self.set_in("shop", change).await;
+    }
+
+    pub async fn set_in(&self, room: &str, change: Value) {
+        let answer = self.admin(Method::PATCH, &format!("/api/rooms/{room}"), change).await;
         assert_eq!(answer.status, 200, "{}", answer.text);
     }
 

@@ -1,7 +1,8 @@
 //! Real Redis servers. `ROPELINE_TEST_REDIS_SERVER` names another program, such as `valkey-server`.
 
+use std::path::Path;
 use std::process::{Command, Stdio};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use super::process::{PATIENCE, Process, free_port};
 
@@ -12,11 +13,18 @@ pub struct Redis {
     flags: Vec<String>,
 }
 
+/// A library in a server's directory that sets its clock.
+const CLOCK: &str = "shift_clock.so";
+
 fn launch(directory: &tempfile::TempDir, port: u16, flags: &[String]) -> Process {
     let program = std::env::var("ROPELINE_TEST_REDIS_SERVER").unwrap_or("redis-server".into());
-    let mut process = Process::spawn(
-        Command::new(program).current_dir(directory).arg("redis.conf").args(flags).stdout(Stdio::null()),
-    );
+    let mut command = Command::new(program);
+    command.current_dir(directory).arg("redis.conf").args(flags).stdout(Stdio::null());
+    let clock = directory.path().join(CLOCK);
+    if clock.exists() {
+        command.env("LD_PRELOAD", clock);
+    }
+    let mut process = Process::spawn(&mut command);
     process.await_port(port);
     process
 }
@@ -37,6 +45,21 @@ impl Redis {
     /// `config` is lines of `redis.conf`.
     pub fn with(config: &str) -> Self {
         Self::new(&format!("save ''\nrepl-diskless-sync-delay 0\n{config}"), Vec::new())
+    }
+
+    /// Its clock starts at `time`, in seconds since the Unix epoch, and runs on from there.
+    pub fn at_time(time: i64) -> Self {
+        let mut redis = Self::start();
+        let shift = time - UNIX_EPOCH.elapsed().unwrap().as_secs() as i64;
+        let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/shift_clock.c");
+        let mut compile = Command::new("cc");
+        compile.current_dir(&redis.directory);
+        compile.args(["-shared", "-fPIC", &format!("-DSHIFT={shift}"), "-o", CLOCK, source]);
+        assert!(compile.status().expect("cc is missing. tests/run installs it").success());
+        redis.restart();
+        let told: i64 = redis.cli("TIME").lines().next().unwrap().parse().unwrap();
+        assert!(told.abs_diff(time) <= PATIENCE.as_secs(), "the server's clock could not be set");
+        redis
     }
 
     fn new(config: &str, flags: Vec<String>) -> Self {
@@ -67,6 +90,14 @@ impl Redis {
             .to_owned()
     }
 
+    /// Runs a file of commands, one a line.
+    pub fn load(&self, commands: &Path) {
+        let mut cli = Command::new("redis-cli");
+        cli.args(["-p", &self.port.to_string(), "--no-raw"]).stdin(std::fs::File::open(commands).unwrap());
+        let replies = String::from_utf8(cli.output().unwrap().stdout).unwrap();
+        assert!(!replies.contains("(error)") && !replies.contains("Invalid argument"), "{replies}");
+    }
+
     pub fn info(&self, field: &str) -> String {
         let info = self.cli("INFO everything");
         info.lines()
@@ -79,7 +110,7 @@ impl Redis {
 /// A primary, a replica and three sentinels.
 pub struct Sentinels {
     pub servers: Vec<Redis>,
-    sentinels: Vec<Redis>,
+    pub sentinels: Vec<Redis>,
 }
 
 impl Sentinels {

@@ -60,15 +60,35 @@ pub struct Visitor {
     pub base: String,
     pub token: Option<String>,
     pub login: Option<String>,
+    /// Needed where a host has several rooms.
+    pub room: Option<String>,
 }
 
 impl Visitor {
     pub fn new(base: &str) -> Self {
-        Self { client: SHARED.clone(), base: base.to_owned(), token: None, login: None }
+        Self { client: SHARED.clone(), base: base.to_owned(), token: None, login: None, room: None }
     }
 
     pub fn named(self, user: &str) -> Self {
         Self { login: Some(login(user)), ..self }
+    }
+
+    pub fn in_room(self, room: &str) -> Self {
+        Self { room: Some(room.to_owned()), ..self }
+    }
+
+    /// The path of one of the gateway's own routes, such as `join`.
+    pub fn route(&self, name: &str) -> String {
+        match &self.room {
+            Some(room) => format!("/_ropeline/{name}?room={room}"),
+            None => format!("/_ropeline/{name}"),
+        }
+    }
+
+    /// A claim of the visitor's token. Null if there is none.
+    pub fn token_claim(&self, name: &str) -> Value {
+        let read = |token| jsonwebtoken::dangerous::insecure_decode_claims::<Value>(token).unwrap();
+        self.token.as_ref().map_or(Value::Null, |token| read(token)[name].take())
     }
 
     /// The same visitor, reaching another node.
@@ -114,11 +134,11 @@ impl Visitor {
     }
 
     pub async fn join(&mut self) -> Answer {
-        self.post("/_ropeline/join").await
+        self.post(&self.route("join")).await
     }
 
     pub async fn poll(&mut self) -> Answer {
-        self.get("/_ropeline/status").await
+        self.get(&self.route("status")).await
     }
 
     pub async fn position(&mut self) -> u64 {
