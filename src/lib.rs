@@ -11,7 +11,9 @@ mod client;
 mod clock;
 mod config;
 mod demo;
+mod extensions;
 mod gate;
+mod log;
 mod parse;
 mod proxy;
 mod queue;
@@ -24,6 +26,7 @@ mod simulation;
 mod site;
 mod store;
 mod tcp;
+mod template;
 mod token;
 mod visitor;
 

@@ -10,8 +10,9 @@ use http::StatusCode;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::change;
+use super::problem::Problem;
 use super::report::{Knobs, RoomReport};
-use super::{Problem, change};
 use crate::room::Room;
 use crate::scheduler::{Point, TICK};
 use crate::site::Node;

@@ -3,7 +3,7 @@
 use http::StatusCode;
 use serde_json::{Map, Value};
 
-use super::Problem;
+use super::problem::Problem;
 use crate::config::values::{MAX_COUNT, span_from};
 use crate::queue::MILLISECOND;
 use crate::room::View;

@@ -3,6 +3,7 @@
 mod api;
 mod change;
 mod metrics;
+mod problem;
 pub mod report;
 
 use std::sync::Arc;
@@ -14,20 +15,22 @@ use axum::routing::{delete, get, post};
 use axum::{Json, Router};
 use http::header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE, WWW_AUTHENTICATE};
 use http::{HeaderValue, StatusCode};
-use serde::Serialize;
+pub use metrics::ConnectionCounts;
+use problem::Problem;
 use utoipa::OpenApi;
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 
 use crate::config::Config;
-use crate::server::Connections;
 use crate::site::Node;
-use crate::store::StoreError;
 use crate::token::Keys;
 
 const MAX_BODY: usize = 64 << 10;
 const POLICY: &str = "default-src 'self'; img-src data:; frame-ancestors 'none'; form-action 'none'";
 
-pub fn router(node: Arc<Node>, connections: Arc<Connections>) -> Router {
+pub fn router(
+    node: Arc<Node>,
+    count_connections: impl Fn() -> ConnectionCounts + Clone + Send + Sync + 'static,
+) -> Router {
     let api = Router::new()
         .route("/rooms", get(api::rooms))
         .route("/rooms/{room}", get(api::room).patch(api::change))
@@ -49,7 +52,7 @@ pub fn router(node: Arc<Node>, connections: Arc<Connections>) -> Router {
         .route("/chart.js", file("text/javascript; charset=utf-8", include_str!("dashboard/chart.js")))
         .route(
             "/metrics",
-            get(async move |State(node): State<Arc<Node>>| metrics::render(&node, &connections)),
+            get(async move |State(node): State<Arc<Node>>| metrics::render(&node, count_connections())),
         )
         .route("/openapi.json", get(async || Json(description())))
         .layer(DefaultBodyLimit::max(MAX_BODY))
@@ -68,7 +71,7 @@ pub fn token(config: &Config, keys: &Keys) -> String {
 
 async fn authorize(State(node): State<Arc<Node>>, request: Request, next: Next) -> Response {
     let site = node.site.load_full();
-    let given = crate::visitor::bearer(request.headers()).unwrap_or_default();
+    let given = crate::visitor::headers::bearer(request.headers()).unwrap_or_default();
     if aws_lc_rs::constant_time::verify_slices_are_equal(given, token(&site.config, &site.keys).as_bytes())
         .is_ok()
     {
@@ -88,44 +91,4 @@ fn description() -> utoipa::openapi::OpenApi {
     let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
     description.components.get_or_insert_default().add_security_scheme("admin_token", bearer);
     description
-}
-
-/// Why a request was refused. Nothing has changed.
-#[derive(Debug, Serialize, utoipa::ToSchema)]
-pub struct Problem {
-    #[serde(skip)]
-    status: StatusCode,
-    error: String,
-    /// The field whose value is wrong.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    field: Option<String>,
-}
-
-impl Problem {
-    fn new(status: StatusCode, error: impl Into<String>) -> Self {
-        Self { status, error: error.into(), field: None }
-    }
-
-    fn in_field(field: &str, fix: impl std::fmt::Display) -> Self {
-        Self {
-            status: StatusCode::BAD_REQUEST,
-            error: format!("{field}: {fix}"),
-            field: Some(field.to_owned()),
-        }
-    }
-}
-
-impl From<StoreError> for Problem {
-    fn from(error: StoreError) -> Self {
-        Self::new(
-            StatusCode::SERVICE_UNAVAILABLE,
-            format!("the store is down: {error}. Try again when it is back"),
-        )
-    }
-}
-
-impl IntoResponse for Problem {
-    fn into_response(self) -> Response {
-        (self.status, Json(self)).into_response()
-    }
 }

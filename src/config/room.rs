@@ -15,8 +15,8 @@ use crate::parse::path::Prefix;
 use crate::queue::adapt::Adapt;
 use crate::queue::{Early, MILLISECOND, Rules, SECOND};
 use crate::room::{Settings, WhenDown};
+use crate::template::Template;
 use crate::token::login::Login;
-use crate::visitor::Template;
 
 /// What login pages commonly take. Any other parameter could name another page to a front controller.
 const LOGIN_PARAMETERS: &str = "next continue from redirect redirect_to redirect_uri return return_to return_url returnTo \

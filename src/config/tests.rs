@@ -119,7 +119,7 @@ fn risky_settings_are_warned_of() {
 
 #[test]
 fn a_template_is_tried_out_when_it_is_read() {
-    use crate::visitor::Template;
+    use crate::template::Template;
     assert!(Template::new("{{ head }}{{ position }}").is_ok());
     for (source, said) in [
         ("{{ position }}", "{{ head }}"),

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::BoxFuture;
 use futures_util::{FutureExt, TryFutureExt};
 use http::header::{ACCESS_CONTROL_EXPOSE_HEADERS, CACHE_CONTROL, UPGRADE};
 use http::request::Parts;
@@ -10,10 +11,13 @@ use http::{HeaderMap, HeaderValue, Request, Response, StatusCode};
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use tower::{Service, ServiceExt};
 
+use super::body::GateBody;
 use super::decide::Passage;
-use super::{GateBody, Later, scrub};
+use super::future::BoxedAnswer;
+use super::scrub;
 use crate::config::DoneWhen;
 use crate::config::values::MAX_COUNT;
+use crate::extensions::{HeldTurn, TunnelTurn, UploadTime};
 use crate::parse::path::Path;
 use crate::queue::VisitorId;
 use crate::room::{Attendance, State};
@@ -35,13 +39,11 @@ const CDN_CACHING: [&str; 6] = [
 /// With all that is not ASCII, so that any name fits in a header and comes out the same.
 const ESCAPED_IN_USER: &AsciiSet = &CONTROLS.add(b'%').add(b' ');
 
-/// In the extensions of an admitted upgrade request. Whoever runs the tunnel holds it, to keep the turn.
-#[derive(Clone)]
-pub struct Tunnel(pub Arc<Attendance>);
-
-/// In the extensions of a response: how long its request took to arrive. That is not the shop's slowness.
-#[derive(Clone)]
-pub struct UploadTime(pub Duration);
+impl HeldTurn for Attendance {
+    fn ended(&self) -> BoxFuture<'_, ()> {
+        Box::pin(self.turn_ended())
+    }
+}
 
 /// A turn that the shop's answer may end.
 struct Stake {
@@ -127,7 +129,7 @@ impl Errand {
             head.headers.extend(HeaderValue::from_str(token.id.as_str()).map(|id| (headers::VISITOR, id)));
             head.headers.extend(user.and_then(|user| Some((headers::USER, user.try_into().ok()?))));
             if head.headers.contains_key(UPGRADE) {
-                head.extensions.insert(Tunnel(attendance.clone()));
+                head.extensions.insert(TunnelTurn { turn: attendance.clone() });
             }
         }
         head
@@ -139,7 +141,7 @@ impl Errand {
         site: Arc<Site>,
         inner: S,
         request: Request<In>,
-    ) -> Later<Out, S::Error>
+    ) -> BoxedAnswer<Out, S::Error>
     where
         S: Service<Request<In>, Response = Response<Out>, Future: Send, Error: Send> + Send + 'static,
         In: Send + 'static,

@@ -1,28 +1,30 @@
 //! The tower middleware: which room a request is for, and whether it goes through or waits.
 
+mod access_log;
 mod body;
 mod decide;
 mod forward;
+mod future;
 mod scrub;
 
 use std::net::SocketAddr;
-use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
+use access_log::AccessEntry;
 use axum::extract::ConnectInfo;
 pub use body::GateBody;
 use decide::Decision;
 use forward::Errand;
-pub(crate) use forward::{Tunnel, UploadTime};
+use future::BoxedAnswer;
+pub use future::GateFuture;
 use futures_util::TryFutureExt;
 use http::request::Parts;
 use http::{Request, Response};
-use tokio::time::Instant;
 use tower::{Layer, Service};
 
 use crate::config::{Config, Error};
-use crate::site::{Node, Site};
+use crate::site::Node;
 use crate::visitor::{Asker, Peer, Source};
 
 /// Puts a waiting room in front of any tower service.
@@ -79,30 +81,6 @@ pub struct Gate<S> {
     peer: Option<Peer>,
 }
 
-/// The answer of a [`Gate`].
-pub struct GateFuture<B, E>(Answer<B, E>);
-
-type Answered<B, E> = Result<Response<GateBody<B>>, E>;
-type Later<B, E> = Pin<Box<dyn Future<Output = Answered<B, E>> + Send>>;
-
-enum Answer<B, E> {
-    Now(Option<crate::visitor::Reply>),
-    Later(Later<B, E>),
-}
-
-impl<B, E> Future for GateFuture<B, E> {
-    type Output = Answered<B, E>;
-
-    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        match &mut self.0 {
-            Answer::Now(reply) => {
-                reply.take().map_or(Poll::Pending, |reply| Poll::Ready(Ok(reply.map(GateBody::own))))
-            }
-            Answer::Later(future) => future.as_mut().poll(context),
-        }
-    }
-}
-
 impl<S, In, Out> Service<Request<In>> for Gate<S>
 where
     S: Service<Request<In>, Response = Response<Out>, Future: Send, Error: Send> + Clone + Send + 'static,
@@ -143,10 +121,10 @@ impl<S> Gate<S> {
         let asker = Asker { node: &self.node, site: &site, head: &head, source };
         let entry = AccessEntry::begin(&site, &head, source);
 
-        let later: Later<Out, S::Error> = match decide::decide(&asker, &self.node) {
+        let later: BoxedAnswer<Out, S::Error> = match decide::decide(&asker, &self.node) {
             Decision::Reply(reply) => {
                 entry.inspect(|entry| entry.log(&reply));
-                return GateFuture(Answer::Now(Some(asker.share(reply))));
+                return GateFuture::now(asker.share(reply));
             }
             Decision::Forward(passage) => {
                 let errand = Errand::new(&asker, passage);
@@ -167,10 +145,10 @@ impl<S> Gate<S> {
                 })
             }
         };
-        GateFuture(Answer::Later(match entry {
+        GateFuture::later(match entry {
             Some(entry) => Box::pin(later.inspect_ok(move |response| entry.log(response))),
             None => later,
-        }))
+        })
     }
 }
 
@@ -178,36 +156,4 @@ fn peer_in(head: &Parts) -> Option<Peer> {
     let address =
         head.extensions.get::<SocketAddr>().or(head.extensions.get().map(|ConnectInfo(address)| address))?;
     Some(Peer::new(address.ip(), head.uri.scheme_str() == Some("https")))
-}
-
-/// A line of the access log. It leaves out the query, which may hold the shop's secrets.
-struct AccessEntry {
-    started: Instant,
-    method: http::Method,
-    path: String,
-    source: Source,
-}
-
-impl AccessEntry {
-    fn begin(site: &Site, head: &Parts, source: Source) -> Option<Box<Self>> {
-        let entry = || Self {
-            started: Instant::now(),
-            method: head.method.clone(),
-            path: head.uri.path().to_owned(),
-            source,
-        };
-        site.config.log.access.then(|| Box::new(entry()))
-    }
-
-    fn log<B>(&self, response: &Response<B>) {
-        tracing::info!(
-            target: "access",
-            client = self.source.client.map(tracing::field::display),
-            method = self.method.as_str(),
-            path = self.path,
-            status = response.status().as_u16(),
-            state = response.headers().get(crate::visitor::headers::STATE).and_then(|state| state.to_str().ok()),
-            ms = self.started.elapsed().as_micros() as f64 / 1000.0,
-        );
-    }
 }

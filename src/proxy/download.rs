@@ -3,42 +3,16 @@
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
-use std::time::Duration;
 
 use bytes::Bytes;
 use http::Response;
 use http::header::CONTENT_TYPE;
 use http_body::{Body, Frame, SizeHint};
 use hyper::body::Incoming;
-use tokio::time::Sleep;
 
-use super::BoxError;
 use super::link::Link;
 use super::pool::Pool;
-
-type Polled<E> = Poll<Option<Result<Frame<Bytes>, E>>>;
-
-/// Fails a body that stops moving.
-#[derive(Default)]
-pub struct Stall {
-    limit: Option<Duration>,
-    timer: Option<Pin<Box<Sleep>>>,
-}
-
-impl Stall {
-    pub fn after(limit: Duration) -> Self {
-        Self { limit: Some(limit), timer: None }
-    }
-
-    pub fn watch(&mut self, frame: Polled<hyper::Error>, context: &mut Context<'_>) -> Polled<BoxError> {
-        let Some(limit) = self.limit.filter(|_| frame.is_pending()) else {
-            self.timer = None;
-            return frame.map_err(Into::into);
-        };
-        let timer = self.timer.get_or_insert_with(|| Box::pin(tokio::time::sleep(limit)));
-        timer.as_mut().poll(context).map(|()| Some(Err("the body stopped moving".into())))
-    }
-}
+use super::stall::{BoxError, Polled, Stall};
 
 pub struct Download {
     text: &'static str,

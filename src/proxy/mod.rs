@@ -1,9 +1,12 @@
 //! Forwards requests to the shop over HTTP/1.1, streaming both ways.
 
 mod download;
+mod failure;
 mod hop_by_hop;
 mod link;
 mod pool;
+mod socket;
+mod stall;
 mod upload;
 
 use std::convert::Infallible;
@@ -14,6 +17,7 @@ use std::time::Duration;
 
 use arc_swap::ArcSwap;
 pub use download::Download;
+use failure::Failure;
 use http::header::{CACHE_CONTROL, CONTENT_TYPE};
 use http::{HeaderValue, Request, Response, StatusCode};
 use hyper::body::Incoming;
@@ -24,32 +28,18 @@ use pool::Pool;
 use upload::Upload;
 
 use crate::config::Upstream;
-use crate::gate::{Tunnel, UploadTime};
-use crate::site::Seldom;
+use crate::extensions::{TunnelTurn, UploadTime};
+use crate::log::Throttle;
 
 /// A request that cannot be sent again goes only on a connection too fresh for the shop to be closing it.
 const FRESH: Duration = Duration::from_secs(1);
 
-type BoxError = Box<dyn std::error::Error + Send + Sync>;
-
 #[derive(Clone)]
-pub struct Proxy(Arc<(ArcSwap<Pool>, Seldom)>);
-
-#[derive(Debug, thiserror::Error)]
-pub enum Failure {
-    #[error("cannot connect: {0}")]
-    Connect(#[from] std::io::Error),
-    #[error("the connection failed: {0}")]
-    Broken(#[from] hyper::Error),
-    #[error("no answer within `upstream.timeout`")]
-    Slow,
-    #[error("the visitor's upload stopped")]
-    Upload,
-}
+pub struct Proxy(Arc<(ArcSwap<Pool>, Throttle)>);
 
 impl Proxy {
     pub fn new(upstream: Upstream, stall_timeout: Duration) -> Self {
-        Self(Arc::new((Pool::start(upstream, stall_timeout).into(), Seldom::default())))
+        Self(Arc::new((Pool::start(upstream, stall_timeout).into(), Throttle::default())))
     }
 
     /// Requests under way finish on their old connections.
@@ -93,8 +83,8 @@ impl tower::Service<Request<Incoming>> for Proxy {
         let (proxy, pool) = (self.clone(), self.0.0.load_full());
         let mut request = Upload::wrap(request, pool.stall_timeout);
         let upgrades = hop_by_hop::prepare_request(&mut request, &pool.upstream);
-        let visitor =
-            upgrades.then(|| (hyper::upgrade::on(&mut request), request.extensions_mut().remove::<Tunnel>()));
+        let visitor = upgrades
+            .then(|| (hyper::upgrade::on(&mut request), request.extensions_mut().remove::<TunnelTurn>()));
         let progress = request.body().progress();
         Box::pin(async move {
             let (mut response, link) = match send(&pool, request).await {
@@ -139,13 +129,13 @@ async fn send(pool: &Pool, mut request: Request<Upload>) -> Result<(Response<Inc
     Ok((response, link))
 }
 
-async fn tunnel(visitor: OnUpgrade, shop: OnUpgrade, link: Link, turn: Option<Tunnel>) {
+async fn tunnel(visitor: OnUpgrade, shop: OnUpgrade, link: Link, turn: Option<TunnelTurn>) {
     link.hand_over().await;
     let Ok((visitor, shop)) = tokio::try_join!(visitor, shop) else { return };
     let (mut visitor, mut shop) = (TokioIo::new(visitor), TokioIo::new(shop));
     let turn_ended = async {
         match turn {
-            Some(Tunnel(attendance)) => attendance.turn_ended().await,
+            Some(TunnelTurn { turn }) => turn.ended().await,
             None => std::future::pending().await,
         }
     };

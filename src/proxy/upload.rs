@@ -15,8 +15,7 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
-use super::BoxError;
-use super::download::Stall;
+use super::stall::{BoxError, Stall};
 
 /// A shop that ignores `Expect: 100-continue` gets the body after this long, as it would from curl.
 const CONTINUE_WAIT: Duration = Duration::from_secs(1);

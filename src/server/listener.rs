@@ -1,86 +1,29 @@
 //! Accepting connections, up to a cap.
 
-use std::collections::BTreeMap;
 use std::convert::Infallible;
 use std::io::{ErrorKind, Write};
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use anyhow::anyhow;
 use http::{Request, Response};
 use hyper::body::Incoming;
-use parking_lot::Mutex;
 use socket2::{SockRef, TcpKeepalive};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 
-use super::activity::{Activity, Order};
+use super::activity::Activity;
 use super::connection::{self, ResponseBody};
+use super::slots::Connections;
 use super::socket::Socket;
-use crate::site::{Node, Seldom};
+use crate::log::Throttle;
+use crate::site::Node;
 use crate::visitor::Peer;
 
 /// The kernel lowers it to `net.core.somaxconn`.
 const BACKLOG: u32 = 65_535;
-/// How many connections are looked at for an idle one to close.
-const SHED_SEARCH: usize = 64;
 const BUSY: &[u8] = b"HTTP/1.1 503 Service Unavailable\r\nretry-after: 2\r\ncache-control: no-store\r\ncontent-length: 0\r\nconnection: close\r\n\r\n";
-
-/// The open connections, in the order in which they would be closed to make room.
-#[derive(Default)]
-pub struct Connections {
-    open: Mutex<BTreeMap<u64, Arc<Activity>>>,
-    last_key: AtomicU64,
-    pub refused: AtomicU64,
-}
-
-/// A connection's place under the cap. It lives as long as the socket, also in a tunnel.
-pub struct Slot {
-    connections: Arc<Connections>,
-    pub activity: Arc<Activity>,
-}
-
-impl Drop for Slot {
-    fn drop(&mut self) {
-        let mut open = self.connections.open.lock();
-        open.remove(&self.activity.key.load(Relaxed));
-    }
-}
-
-impl Connections {
-    pub fn count(&self) -> usize {
-        self.open.lock().len()
-    }
-
-    fn push(&self, open: &mut BTreeMap<u64, Arc<Activity>>, activity: Arc<Activity>) {
-        let key = self.last_key.fetch_add(1, Relaxed);
-        activity.key.store(key, Relaxed);
-        open.insert(key, activity);
-    }
-
-    /// Closes the oldest connection that has no request under way.
-    fn shed(&self) -> bool {
-        let mut open = self.open.lock();
-        for _ in 0..SHED_SEARCH {
-            let Some((_, activity)) = open.pop_first() else { break };
-            if activity.is_idle() {
-                activity.order(Order::Close);
-                return true;
-            }
-            self.push(&mut open, activity);
-        }
-        false
-    }
-
-    /// Lets each connection finish its request, and waits until all have closed.
-    pub async fn close(&self) {
-        self.open.lock().values().for_each(|activity| activity.order(Order::Finish));
-        while self.count() > 0 {
-            tokio::time::sleep(Duration::from_millis(20)).await;
-        }
-    }
-}
 
 pub struct Listener {
     socket: TcpListener,
@@ -123,7 +66,7 @@ impl Listener {
         F: Future<Output = Result<Response<B>, Infallible>> + Send + 'static,
         B: ResponseBody,
     {
-        let warning = Seldom::default();
+        let warning = Throttle::default();
         loop {
             let (stream, peer) = match self.socket.accept().await {
                 Ok(accepted) => accepted,
@@ -152,9 +95,7 @@ impl Listener {
                 self.refuse(stream, tls.is_some());
                 continue;
             }
-            let slot =
-                Slot { connections: self.connections.clone(), activity: Arc::new(Activity::new(&limits)) };
-            self.connections.push(&mut self.connections.open.lock(), slot.activity.clone());
+            let slot = self.connections.add(Activity::new(&limits));
             let handler = connect(Peer::new(peer.ip(), tls.is_some()));
             match tls {
                 Some(tls) => tokio::spawn(connection::serve_tls(Socket::new(stream, slot), tls, handler)),

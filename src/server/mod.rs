@@ -3,17 +3,20 @@
 mod activity;
 mod connection;
 mod listener;
+mod slots;
 mod socket;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::{Context, bail, ensure};
-pub use listener::Connections;
 use listener::Listener;
+use slots::Connections;
 use tokio::task::JoinSet;
 use tower::{Layer, ServiceExt};
 
+use crate::admin::{self, ConnectionCounts};
 use crate::config::Config;
 use crate::gate::GateLayer;
 use crate::proxy::Proxy;
@@ -55,7 +58,10 @@ impl Gateway {
             move |request| gate.answer(request)
         }));
         if let Some(admin) = admin {
-            let router = crate::admin::router(node.clone(), connections[0].clone());
+            let counted = connections[0].clone();
+            let count_connections =
+                move || ConnectionCounts { open: counted.count(), refused: counted.refused.load(Relaxed) };
+            let router = admin::router(node.clone(), count_connections);
             accepting.spawn(admin.serve(node.clone(), false, move |_| {
                 let router = router.clone();
                 move |request| router.clone().oneshot(request)

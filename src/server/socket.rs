@@ -11,7 +11,7 @@ use tokio::net::TcpStream;
 use tokio::time::Sleep;
 
 use super::activity::Activity;
-use super::listener::Slot;
+use super::slots::Slot;
 use crate::tcp;
 
 /// Closing with unread bytes sends a reset, which can destroy an early answer before the visitor

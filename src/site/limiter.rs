@@ -12,8 +12,6 @@ use foldhash::fast::RandomState;
 use governor::clock::{Clock, DefaultClock};
 use governor::state::keyed::DashMapStateStore;
 use governor::{Quota, RateLimiter};
-use parking_lot::Mutex;
-use tokio::time::Instant;
 
 /// governor never evicts a key, so its map is looked at after this many checks.
 const TIDY_EVERY: usize = 16_384;
@@ -64,21 +62,6 @@ pub fn network(address: IpAddr) -> IpAddr {
     match address {
         IpAddr::V4(_) => address,
         IpAddr::V6(address) => Ipv6Addr::from_bits(address.to_bits() >> 64 << 64).into(),
-    }
-}
-
-/// Lets a warning that every request could cause be logged once a minute.
-#[derive(Default)]
-pub struct Seldom(Mutex<Option<Instant>>);
-
-impl Seldom {
-    pub fn is_due(&self) -> bool {
-        let mut last = self.0.lock();
-        let due = last.is_none_or(|last| last.elapsed() >= Duration::from_secs(60));
-        if due {
-            *last = Some(Instant::now());
-        }
-        due
     }
 }
 

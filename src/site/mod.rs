@@ -11,12 +11,13 @@ use std::time::Duration;
 use arc_swap::ArcSwap;
 use futures_util::future::join_all;
 use http::HeaderValue;
-pub use limiter::{Limiter, Seldom, network};
+pub use limiter::{Limiter, network};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::clock::Clock;
 use crate::config::{Config, Error, RoomConfig};
+use crate::log::Throttle;
 use crate::parse::cookies;
 use crate::queue::VisitorId;
 use crate::room::{Room, State};
@@ -37,8 +38,8 @@ pub struct Node {
     /// Requests and tunnels that run apart from their connections.
     pub tasks: TaskTracker,
     pub event_streams: AtomicUsize,
-    pub proxy_warning: Seldom,
-    pub format_warning: Seldom,
+    pub proxy_warning: Throttle,
+    pub format_warning: Throttle,
 }
 
 pub struct Site {
@@ -86,8 +87,8 @@ impl Node {
             draining: CancellationToken::new(),
             tasks: TaskTracker::new(),
             event_streams: AtomicUsize::default(),
-            proxy_warning: Seldom::default(),
-            format_warning: Seldom::default(),
+            proxy_warning: Throttle::default(),
+            format_warning: Throttle::default(),
         }))
     }
 

@@ -143,7 +143,7 @@ impl<'a> Asker<'a> {
 
     fn logins(&self, identity: &'a Identity) -> impl Iterator<Item = &'a [u8]> + use<'a> {
         let asker = *self;
-        super::bearer(&self.head.headers)
+        headers::bearer(&self.head.headers)
             .into_iter()
             .chain(identity.cookie.iter().flat_map(move |name| asker.cookies(name)))
     }

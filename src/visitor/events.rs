@@ -7,9 +7,12 @@ use bytes::Bytes;
 use futures_util::StreamExt;
 use http::{HeaderValue, StatusCode};
 
-use super::reply::{Extra, reply};
-use super::routes::InRoom;
-use super::{Asker, Content, Reply, Status, headers};
+use super::answer::Extra;
+use super::asker::Asker;
+use super::headers;
+use super::reply::{Content, Reply, reply};
+use super::room_query::InRoom;
+use super::status::Status;
 use crate::queue::{Micros, SECOND, duration, micros, poll};
 use crate::room::{Moment, Outcome, Purpose, Room, State};
 use crate::site::{Entrance, Node};

@@ -1,4 +1,4 @@
-//! The names of headers that `http` does not have.
+//! The names of headers that `http` does not have, and the reading of `Authorization`.
 
 use http::HeaderName;
 
@@ -16,3 +16,9 @@ pub const FORWARDED_PROTO: HeaderName = HeaderName::from_static("x-forwarded-pro
 pub const FETCH_DEST: HeaderName = HeaderName::from_static("sec-fetch-dest");
 pub const FETCH_MODE: HeaderName = HeaderName::from_static("sec-fetch-mode");
 pub const FETCH_SITE: HeaderName = HeaderName::from_static("sec-fetch-site");
+
+/// The token in `Authorization: Bearer`.
+pub fn bearer(headers: &http::HeaderMap) -> Option<&[u8]> {
+    let (scheme, token) = headers.get(http::header::AUTHORIZATION)?.as_bytes().split_at_checked(7)?;
+    scheme.eq_ignore_ascii_case(b"bearer ").then(|| token.trim_ascii())
+}

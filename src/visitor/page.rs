@@ -1,21 +1,20 @@
 //! The waiting page: the built-in one, or the operator's template. `docs/page.md` lists the variables.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::LazyLock;
 
 use http::header::{ACCEPT_LANGUAGE, REFERER};
 use http::{HeaderValue, StatusCode};
-use minijinja::{Environment, UndefinedBehavior, Value, context};
+use minijinja::{Value, context};
 
+use super::asker::Asker;
 use super::language::Language;
-use super::reply::{JSON, reply};
-use super::{Asker, Content, Reply, Status};
+use super::reply::{Content, JSON, Reply, reply};
+use super::status::Status;
 use crate::config::Look;
 use crate::room::{Outcome, State};
-use crate::site::{Entrance, Seldom};
+use crate::site::Entrance;
+use crate::template::Template;
 use crate::token::{Progress, Token};
-
-/// The name's ending turns on HTML escaping.
-const NAME: &str = "page.html";
 
 static BUILT_IN: LazyLock<Option<Template>> = LazyLock::new(|| {
     Template::new(
@@ -36,9 +35,6 @@ fn compact(source: &str) -> String {
         .join("\n")
 }
 
-#[derive(Clone)]
-pub struct Template(Arc<(Environment<'static>, Seldom)>);
-
 /// Everything that a page shows.
 struct Scene<'a> {
     look: &'a Look,
@@ -50,41 +46,6 @@ struct Scene<'a> {
     /// The request was not a GET, so it was lost and must not be repeated by a reload.
     unsent: bool,
     no_cookies: bool,
-}
-
-impl Template {
-    /// Renders a sample too, so that a misspelt variable is found before a visitor finds it.
-    pub fn new(source: &str) -> Result<Self, String> {
-        let mut environment = Environment::new();
-        environment.set_undefined_behavior(UndefinedBehavior::SemiStrict);
-        environment
-            .add_template_owned(NAME, source.to_owned())
-            .map_err(|error| format!("is not a valid template: {error}"))?;
-        let template = Self(Arc::new((environment, Seldom::default())));
-        let (look, language, status) = (&Look::default(), Language::choose(b""), &Status::sample());
-        let sample = Scene {
-            look,
-            language,
-            status,
-            progress: Progress::default(),
-            target: "/",
-            unsent: false,
-            no_cookies: false,
-        };
-        let page = template
-            .render(&sample)
-            .map_err(|error| format!("cannot be rendered: {error}. Check its variables"))?;
-        if !page.contains("ropeline-data") {
-            return Err(
-                "must have {{ head }} inside its <head>, or the page would never let its visitor in".into()
-            );
-        }
-        Ok(template)
-    }
-
-    fn render(&self, scene: &Scene<'_>) -> Result<String, minijinja::Error> {
-        self.0.0.get_template(NAME)?.render(scene.variables())
-    }
 }
 
 impl Scene<'_> {
@@ -188,19 +149,58 @@ pub fn render(
     };
     let own = look.template.as_ref().and_then(|template| {
         let failure = |error| {
-            if template.0.1.is_due() {
+            if template.failure_warning.is_due() {
                 tracing::error!(
                     room = status.room,
                     "the template failed, so the built-in page is shown: {error}"
                 );
             }
         };
-        template.render(&scene).map_err(failure).ok()
+        template.render(scene.variables()).map_err(failure).ok()
     });
-    let Some(page) = own.or_else(|| BUILT_IN.as_ref()?.render(&scene).ok()) else {
+    let Some(page) = own.or_else(|| BUILT_IN.as_ref()?.render(scene.variables()).ok()) else {
         return reply(code, JSON, Content::Whole(status.json().into()));
     };
     let mut reply = reply(code, "text/html; charset=utf-8", Content::Whole(page.into()));
     reply.headers_mut().insert(http::header::CONTENT_LANGUAGE, HeaderValue::from_static(scene.language.tag));
     reply
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::template::sample_variables;
+
+    #[test]
+    fn a_template_is_tried_out_with_the_variables_of_a_real_page() {
+        let status = Status {
+            room: "shop",
+            state: State::Waiting,
+            position: Some(12_000),
+            waiting: 48_211,
+            eta_seconds: Some(160),
+            poll_after_seconds: Some(15.0),
+            paused: false,
+            opens_in_seconds: None,
+            may_sell_out: false,
+            message: None,
+            claim_id: None,
+            error: None,
+        };
+        let scene = Scene {
+            look: &Look::default(),
+            language: Language::choose(b""),
+            status: &status,
+            progress: Progress::default(),
+            target: "/",
+            unsent: false,
+            no_cookies: false,
+        };
+        let names = |variables: Value| -> Vec<Value> {
+            let labels = variables.get_attr("labels").unwrap();
+            variables.try_iter().unwrap().chain(labels.try_iter().unwrap()).collect()
+        };
+        assert_eq!(names(scene.variables()), names(sample_variables()));
+        assert!(BUILT_IN.as_ref().unwrap().render(scene.variables()).unwrap().contains("ropeline-data"));
+    }
 }

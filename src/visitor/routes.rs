@@ -5,8 +5,12 @@ use std::sync::Arc;
 use http::header::*;
 use http::{Method, StatusCode};
 
-use super::reply::{Extra, JSON, reply};
-use super::{Asker, Content, Reply, Status, error, events};
+use super::answer::Extra;
+use super::asker::Asker;
+use super::events;
+use super::reply::{Content, JSON, Reply, error, reply};
+use super::room_query::{InRoom, choose_room};
+use super::status::Status;
 use crate::room::{ClaimOutcome, Outcome, Purpose, State};
 use crate::site::{Entrance, Node};
 use crate::store::Entry;
@@ -115,26 +119,6 @@ fn resolve(asker: &Asker<'_>) -> Result<(Action, usize), Box<Reply>> {
     Ok((action, choose_room(asker)?))
 }
 
-fn choose_room(asker: &Asker<'_>) -> Result<usize, Box<Reply>> {
-    let site = asker.site;
-    let mut query = form_urlencoded::parse(asker.head.uri.query().unwrap_or_default().as_bytes());
-    if let Some((_, name)) = query.find(|(key, _)| key == "room") {
-        let room = site.entrances.iter().position(|entrance| entrance.config.name == name);
-        return room.ok_or_else(|| error(StatusCode::NOT_FOUND, "there is no room of that name").into());
-    }
-    let mut rooms = site.rooms_on(asker.hosts());
-    match (rooms.next(), rooms.next()) {
-        (Some(room), None) => Ok(room),
-        (None, _) => {
-            Err(error(StatusCode::NOT_FOUND, "this host has no room. Name one with ?room=NAME").into())
-        }
-        _ => {
-            Err(error(StatusCode::BAD_REQUEST, "this host has several rooms. Name one with ?room=NAME")
-                .into())
-        }
-    }
-}
-
 fn preflight(asker: &Asker<'_>) -> Reply {
     if asker.listed_origin().is_none() {
         return error(StatusCode::FORBIDDEN, "this origin is not in `cors_origins`");
@@ -169,15 +153,6 @@ fn health(node: &Node) -> Reply {
         }
         false => reply(StatusCode::OK, JSON, Content::Whole(r#"{"status":"ok"}"#.into())),
     }
-}
-
-/// The room to ask about.
-#[derive(utoipa::IntoParams)]
-#[into_params(parameter_in = Query)]
-#[expect(dead_code, reason = "it describes the query for OpenAPI")]
-pub struct InRoom {
-    /// Optional when the host has one room.
-    room: Option<String>,
 }
 
 /// Takes a ticket, or a pass if the room is quiet. With a live token, gives the same place again.

@@ -72,24 +72,6 @@ impl<'a> Status<'a> {
         }
     }
 
-    /// For trying out a template.
-    pub fn sample() -> Self {
-        Self {
-            room: "shop",
-            state: State::Waiting,
-            position: Some(12_000),
-            waiting: 48_211,
-            eta_seconds: Some(160),
-            poll_after_seconds: Some(15.0),
-            paused: false,
-            opens_in_seconds: None,
-            may_sell_out: false,
-            message: None,
-            claim_id: None,
-            error: None,
-        }
-    }
-
     /// For the routes under `/_ropeline/`.
     pub fn code(&self) -> StatusCode {
         match self.state {

@@ -1,22 +1,17 @@
-//! Prometheus metrics, read from each room's snapshot when they are asked for. The only labels are
-//! the config's rooms and fixed sets of words.
+//! Each room's metrics, read from its snapshot.
 
 use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use axum::response::IntoResponse;
-use http::header::CONTENT_TYPE;
 use prometheus_client::collector::Collector;
-use prometheus_client::encoding::{DescriptorEncoder, NoLabelSet, text};
+use prometheus_client::encoding::{DescriptorEncoder, NoLabelSet};
 use prometheus_client::metrics::MetricType;
-use prometheus_client::registry::Registry;
 
 use crate::queue::traffic::{BUCKETS, bound};
 use crate::queue::{SECOND, seconds};
 use crate::room::{Limit, Room, State, View};
-use crate::server::Connections;
-use crate::site::{Node, Site};
+use crate::site::Site;
 
 type Reading = (&'static str, &'static str, fn(&Room, &View) -> Option<f64>);
 
@@ -54,44 +49,17 @@ const COUNTERS: [Reading; 6] = [
     }),
 ];
 
-struct Scrape {
-    site: Arc<Site>,
-    connections: usize,
-    refused: u64,
-    event_streams: usize,
+pub struct RoomMetrics {
+    pub site: Arc<Site>,
 }
 
-impl fmt::Debug for Scrape {
+impl fmt::Debug for RoomMetrics {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("Scrape")
+        f.write_str("RoomMetrics")
     }
 }
 
-pub fn render(node: &Node, connections: &Connections) -> impl IntoResponse + use<> {
-    let mut registry = Registry::with_prefix("ropeline");
-    registry.register_collector(Box::new(Scrape {
-        site: node.site.load_full(),
-        connections: connections.count(),
-        refused: connections.refused.load(Relaxed),
-        event_streams: node.event_streams.load(Relaxed),
-    }));
-    let mut body = String::new();
-    // Writing to a string cannot fail.
-    let _ = text::encode_registry(&mut body, &registry);
-    ([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], classic(&body))
-}
-
-/// The crate writes OpenMetrics, where a counter's HELP and TYPE leave out `_total`. Prometheus's
-/// own text format, which `promtool` reads, wants it there.
-fn classic(open_metrics: &str) -> String {
-    let counters =
-        open_metrics.lines().filter_map(|line| line.strip_prefix("# TYPE")?.strip_suffix(" counter"));
-    counters.fold(open_metrics.to_owned(), |text, name| {
-        text.replace(&format!("{name} "), &format!("{name}_total "))
-    })
-}
-
-impl Collector for Scrape {
+impl Collector for RoomMetrics {
     fn encode(&self, mut encoder: DescriptorEncoder<'_>) -> fmt::Result {
         for (kind, readings) in [(MetricType::Gauge, &GAUGES[..]), (MetricType::Counter, &COUNTERS[..])] {
             for (name, help, read) in readings {
@@ -107,25 +75,11 @@ impl Collector for Scrape {
             }
         }
         self.encode_labelled(&mut encoder)?;
-        self.encode_latency(&mut encoder)?;
-        let (connections, streams) = (self.connections as i64, self.event_streams as i64);
-        encoder
-            .encode_descriptor("connections", "Open connections, on this node", None, MetricType::Gauge)?
-            .encode_gauge(&connections)?;
-        encoder
-            .encode_descriptor("event_streams", "Open event streams, on this node", None, MetricType::Gauge)?
-            .encode_gauge(&streams)?;
-        let mut refused = encoder.encode_descriptor(
-            "refused_connections",
-            "Connections past the cap, on this node",
-            None,
-            MetricType::Counter,
-        )?;
-        refused.encode_counter::<NoLabelSet, _, f64>(&self.refused, None)
+        self.encode_latency(&mut encoder)
     }
 }
 
-impl Scrape {
+impl RoomMetrics {
     fn rooms(&self) -> impl Iterator<Item = &Room> {
         self.site.entrances.iter().map(|entrance| &*entrance.room)
     }

@@ -1,0 +1,51 @@
+//! The node's own metrics, which belong to no room.
+
+use std::fmt;
+use std::sync::atomic::Ordering::Relaxed;
+
+use prometheus_client::collector::Collector;
+use prometheus_client::encoding::{DescriptorEncoder, NoLabelSet};
+use prometheus_client::metrics::MetricType;
+
+use crate::site::Node;
+
+/// Of the public listener.
+pub struct ConnectionCounts {
+    pub open: usize,
+    pub refused: u64,
+}
+
+/// A name, its help, and its value.
+type Reading<T> = (&'static str, &'static str, T);
+
+#[derive(Debug)]
+pub struct NodeMetrics {
+    gauges: Vec<Reading<usize>>,
+    counters: Vec<Reading<u64>>,
+}
+
+impl NodeMetrics {
+    pub fn read(node: &Node, connections: ConnectionCounts) -> Self {
+        let gauges = vec![
+            ("connections", "Open connections, on this node", connections.open),
+            ("event_streams", "Open event streams, on this node", node.event_streams.load(Relaxed)),
+        ];
+        let counters =
+            vec![("refused_connections", "Connections past the cap, on this node", connections.refused)];
+        Self { gauges, counters }
+    }
+}
+
+impl Collector for NodeMetrics {
+    fn encode(&self, mut encoder: DescriptorEncoder<'_>) -> fmt::Result {
+        for &(name, help, value) in &self.gauges {
+            encoder.encode_descriptor(name, help, None, MetricType::Gauge)?.encode_gauge(&(value as i64))?;
+        }
+        for (name, help, value) in &self.counters {
+            encoder
+                .encode_descriptor(name, help, None, MetricType::Counter)?
+                .encode_counter::<NoLabelSet, _, f64>(value, None)?;
+        }
+        Ok(())
+    }
+}

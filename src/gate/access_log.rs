@@ -1,0 +1,39 @@
+//! A line of the access log. It leaves out the query, which may hold the shop's secrets.
+
+use http::Response;
+use http::request::Parts;
+use tokio::time::Instant;
+
+use crate::site::Site;
+use crate::visitor::{Source, headers};
+
+pub struct AccessEntry {
+    started: Instant,
+    method: http::Method,
+    path: String,
+    source: Source,
+}
+
+impl AccessEntry {
+    pub fn begin(site: &Site, head: &Parts, source: Source) -> Option<Box<Self>> {
+        let entry = || Self {
+            started: Instant::now(),
+            method: head.method.clone(),
+            path: head.uri.path().to_owned(),
+            source,
+        };
+        site.config.log.access.then(|| Box::new(entry()))
+    }
+
+    pub fn log<B>(&self, response: &Response<B>) {
+        tracing::info!(
+            target: "access",
+            client = self.source.client.map(tracing::field::display),
+            method = self.method.as_str(),
+            path = self.path,
+            status = response.status().as_u16(),
+            state = response.headers().get(headers::STATE).and_then(|state| state.to_str().ok()),
+            ms = self.started.elapsed().as_micros() as f64 / 1000.0,
+        );
+    }
+}

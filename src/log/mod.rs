@@ -1,0 +1,5 @@
+//! The log.
+
+mod throttle;
+
+pub use throttle::Throttle;

@@ -1,0 +1,158 @@
+//! Telling a visitor an outcome: as JSON, a page or a redirect, with their token if it is new.
+
+use bytes::Bytes;
+use http::header::*;
+use http::{HeaderMap, StatusCode};
+
+use super::asker::Asker;
+use super::reply::{Content, JSON, Reply, error, reply};
+use super::status::Status;
+use super::{headers, page};
+use crate::queue::SECOND;
+use crate::room::{Outcome, State};
+use crate::site::Entrance;
+use crate::token::Token;
+
+/// The cookie outlasts its token, since an open stream may keep the turn alive and `status` must say `done`.
+const COOKIE_MARGIN: i64 = 24 * 3600;
+
+/// A token as the two headers that carry it.
+pub struct Delivery {
+    cookie: HeaderValue,
+    header: HeaderValue,
+}
+
+impl Delivery {
+    pub fn add_to(self, headers: &mut HeaderMap) {
+        headers.append(SET_COOKIE, self.cookie);
+        headers.insert(headers::TOKEN, self.header);
+    }
+}
+
+impl Asker<'_> {
+    fn cookie(&self, entrance: &Entrance, value: &str, max_age: i64) -> Bytes {
+        let cookie = &self.site.config.cookie;
+        let attributes = if self.source.https { &cookie.over_https } else { &cookie.over_http };
+        [&entrance.cookie_name, "=", value, "; Max-Age=", itoa::Buffer::new().format(max_age), attributes]
+            .concat()
+            .into()
+    }
+
+    pub fn deliver(&self, entrance: &Entrance, token: &Token, now: i64) -> Option<Delivery> {
+        let text = self.site.keys.sign(&entrance.config.name, token);
+        let cookie = self.cookie(entrance, &text, (token.expires_at - now) / SECOND + COOKIE_MARGIN);
+        let start = entrance.cookie_name.len() + 1;
+        let header = HeaderValue::from_maybe_shared(cookie.slice(start..start + text.len())).ok()?;
+        Some(Delivery { cookie: HeaderValue::from_maybe_shared(cookie).ok()?, header })
+    }
+
+    pub fn clear_cookie(&self, entrance: &Entrance, reply: &mut Reply) {
+        reply.headers_mut().extend(
+            HeaderValue::from_maybe_shared(self.cookie(entrance, "", 0)).map(|cookie| (SET_COOKIE, cookie)),
+        );
+    }
+
+    /// The answer of a route under `/_ropeline/`.
+    pub fn tell(&self, entrance: &Entrance, outcome: &Outcome, extra: Extra<'_>) -> Reply {
+        let moment = entrance.room.moment();
+        let status = Status {
+            claim_id: extra.claim_id,
+            error: extra.error,
+            ..Status::new(&entrance.config.name, &moment, outcome)
+        };
+        let mut reply =
+            reply(extra.code.unwrap_or(status.code()), JSON, Content::Whole(status.json().into()));
+        if matches!(outcome.state, State::Full | State::Limited | State::NotOpen) {
+            set_retry_after(&mut reply, &status);
+        }
+        self.label(entrance, outcome, moment.now, reply)
+    }
+
+    /// The answer to a request for the shop that is not forwarded.
+    pub fn turn_away(&self, entrance: &Entrance, outcome: &Outcome) -> Reply {
+        let moment = entrance.room.moment();
+        let status = Status::new(&entrance.config.name, &moment, outcome);
+        let code =
+            if outcome.state == State::Limited { status.code() } else { entrance.config.waiting_status };
+        let is_page = self.is_page_load();
+        let mut reply = match self
+            .login_url(entrance)
+            .filter(|_| is_page && self.is_read_only() && outcome.state == State::LoginRequired)
+        {
+            Some(url) => {
+                let mut redirect = reply(StatusCode::FOUND, JSON, Content::Whole(status.json().into()));
+                redirect.headers_mut().insert(LOCATION, url);
+                return self.label(entrance, outcome, moment.now, redirect);
+            }
+            None if is_page => page::render(self, entrance, outcome, &status, code),
+            None => reply(code, JSON, Content::Whole(status.json().into())),
+        };
+        set_retry_after(&mut reply, &status);
+        self.label(entrance, outcome, moment.now, reply)
+    }
+
+    fn login_url(&self, entrance: &Entrance) -> Option<HeaderValue> {
+        let url = entrance.config.identity.as_ref()?.login_url.as_ref()?;
+        // With two leading slashes it would name another site.
+        let here = format!("/{}", self.head.uri.path_and_query()?.as_str().trim_start_matches(['/', '\\']));
+        url.replace("{return_to}", &form_urlencoded::byte_serialize(here.as_bytes()).collect::<String>())
+            .try_into()
+            .ok()
+    }
+
+    fn label(&self, entrance: &Entrance, outcome: &Outcome, now: i64, mut reply: Reply) -> Reply {
+        entrance.answers.count(outcome.state);
+        reply.headers_mut().insert(headers::STATE, HeaderValue::from_static(outcome.state.name()));
+        if let Some(delivery) = outcome
+            .token
+            .as_ref()
+            .filter(|_| outcome.issued)
+            .and_then(|token| self.deliver(entrance, token, now))
+        {
+            delivery.add_to(reply.headers_mut());
+        }
+        reply
+    }
+
+    /// Lets a listed origin read the answer.
+    pub fn share(&self, mut reply: Reply) -> Reply {
+        if let Some(origin) = self.listed_origin() {
+            let headers = reply.headers_mut();
+            headers.insert(ACCESS_CONTROL_ALLOW_ORIGIN, origin.clone());
+            headers.insert(ACCESS_CONTROL_ALLOW_CREDENTIALS, HeaderValue::from_static("true"));
+            headers.insert(
+                ACCESS_CONTROL_EXPOSE_HEADERS,
+                HeaderValue::from_static("Ropeline-Token, Ropeline-State, Retry-After"),
+            );
+            headers.append(VARY, HeaderValue::from_static("Origin"));
+        }
+        reply
+    }
+
+    /// For a token from a newer Ropeline. It is left as it is, since another node can read it.
+    pub fn refuse_newer_token(&self) -> Reply {
+        if self.node.format_warning.is_due() {
+            tracing::error!("a visitor has a token from a newer Ropeline. Upgrade this node");
+        }
+        let mut reply = error(
+            StatusCode::SERVICE_UNAVAILABLE,
+            "this token is from a newer version of the waiting room. Try again",
+        );
+        reply.headers_mut().insert(RETRY_AFTER, 1.into());
+        reply
+    }
+}
+
+/// What `leave` and `claim` change in the usual answer.
+#[derive(Default)]
+pub struct Extra<'a> {
+    pub code: Option<StatusCode>,
+    pub claim_id: Option<&'a str>,
+    pub error: Option<&'a str>,
+}
+
+fn set_retry_after(reply: &mut Reply, status: &Status<'_>) {
+    if let Some(seconds) = status.poll_after_seconds {
+        reply.headers_mut().insert(RETRY_AFTER, (seconds.ceil() as u64).into());
+    }
+}
