@@ -16,13 +16,11 @@ pub struct AccessEntry {
 
 impl AccessEntry {
     pub fn begin(site: &Site, head: &Parts, source: Source) -> Option<Box<Self>> {
-        let entry = || Self {
-            started: Instant::now(),
-            method: head.method.clone(),
-            path: head.uri.path().to_owned(),
-            source,
-        };
-        site.config.log.access.then(|| Box::new(entry()))
+        if !site.config.log.access {
+            return None;
+        }
+        let path = head.uri.path().to_owned();
+        Some(Box::new(Self { started: Instant::now(), method: head.method.clone(), path, source }))
     }
 
     pub fn log<B>(&self, response: &Response<B>) {

@@ -22,7 +22,7 @@ pin_project_lite::pin_project! {
 pin_project_lite::pin_project! {
     #[project = Projected]
     enum Kind<B> {
-        // The mutex is never locked. It makes a body with a stream in it `Sync`.
+        // A stream is not `Sync`, and the body has to be. The mutex is for that, and is never locked.
         Own { content: parking_lot::Mutex<Content>, length: Option<u64> },
         Shop { #[pin] body: B, attendance: Option<Arc<Attendance>> },
     }

@@ -17,7 +17,7 @@ static OUR_ROUTES: LazyLock<Option<Prefix>> = LazyLock::new(|| Prefix::new(route
 
 pub enum Decision {
     Reply(Reply),
-    Forward(Passage),
+    Forward(ForwardReason),
     /// The rest need the store.
     Route(routes::Pending),
     Look {
@@ -31,7 +31,7 @@ pub enum Decision {
 }
 
 /// On what grounds a request reaches the shop.
-pub enum Passage {
+pub enum ForwardReason {
     Turn {
         room: usize,
         token: Token,
@@ -64,8 +64,8 @@ pub fn decide(asker: &Asker<'_>, node: &Arc<Node>) -> Decision {
     let target =
         Target { method: &head.method, path: &path, query: head.uri.query(), client: asker.source.client };
     match site.route(asker.hosts(), &path) {
-        Route::Uncovered => Decision::Forward(Passage::Uncovered),
-        Route::Misdirected if target.is_always_open() => Decision::Forward(Passage::Uncovered),
+        Route::Uncovered => Decision::Forward(ForwardReason::Uncovered),
+        Route::Misdirected if target.is_always_open() => Decision::Forward(ForwardReason::Uncovered),
         Route::Misdirected => refuse(
             StatusCode::MISDIRECTED_REQUEST,
             "this host is in no room's `hosts`, nor in `ungated_hosts`",
@@ -75,19 +75,24 @@ pub fn decide(asker: &Asker<'_>, node: &Arc<Node>) -> Decision {
             "this request could be for more than one room. Send one host and a plain path",
         ),
         Route::Room(room) if is_exempt(asker, &site.entrances[room], &target) => {
-            Decision::Forward(Passage::Exempt { room })
+            Decision::Forward(ForwardReason::Exempt { room })
         }
         Route::Room(room) => at_entrance(asker, room),
     }
 }
 
 fn is_exempt(asker: &Asker<'_>, entrance: &Entrance, target: &Target<'_>) -> bool {
-    let mut login_pages =
-        asker.site.entrances.iter().filter_map(|any| any.config.identity.as_ref()?.login_page.as_ref());
-    let is_here = |host: &String| asker.hosts().any(|ours| ours.eq_ignore_ascii_case(host));
     target.is_always_open()
         || entrance.config.bypass.iter().any(|rule| target.fits(rule))
-        || login_pages.any(|(host, page)| target.fits(page) && host.as_ref().is_none_or(is_here))
+        || is_login_page(asker, target)
+}
+
+/// Of any room, since one room may cover the page where the visitors of another sign in.
+fn is_login_page(asker: &Asker<'_>, target: &Target<'_>) -> bool {
+    let is_here = |host: &String| asker.hosts().any(|ours| ours.eq_ignore_ascii_case(host));
+    let mut login_pages =
+        asker.site.entrances.iter().filter_map(|any| any.config.identity.as_ref()?.login_page.as_ref());
+    login_pages.any(|(host, page)| target.fits(page) && host.as_ref().is_none_or(is_here))
 }
 
 fn at_entrance(asker: &Asker<'_>, room: usize) -> Decision {
@@ -108,33 +113,37 @@ fn at_entrance(asker: &Asker<'_>, room: usize) -> Decision {
     }
 }
 
-fn follow(asker: &Asker<'_>, room: usize, outcome: Outcome) -> Result<Passage, Reply> {
+fn follow(asker: &Asker<'_>, room: usize, outcome: Outcome) -> Result<ForwardReason, Reply> {
     // A WebSocket starts with a GET, but can go on to buy.
     let only_reads = || asker.is_read_only() && !asker.head.headers.contains_key(http::header::UPGRADE);
     match outcome {
         Outcome { state: State::Admitted, token: Some(token), issued, .. } => {
-            Ok(Passage::Turn { room, token, issued })
+            Ok(ForwardReason::Turn { room, token, issued })
         }
         Outcome { in_grace: true, token: Some(token), .. } if only_reads() => {
-            Ok(Passage::Turn { room, token, issued: false })
+            Ok(ForwardReason::Turn { room, token, issued: false })
         }
         outcome => Err(asker.turn_away(&asker.site.entrances[room], &outcome)),
     }
 }
 
-/// Some requests are never given a token, since it could overwrite one that the browser has.
+/// A browser may have a token and yet send none: with a preflight, a sub-resource, or a form from
+/// another site. A new token would overwrite the old one, so those requests are given none.
 fn without_token(asker: &Asker<'_>, room: usize) -> Decision {
     let entrance = &asker.site.entrances[room];
     let is_preflight = asker.is_preflight();
     if !is_preflight && !asker.is_sub_resource() {
-        let held_back = !asker.is_read_only() && asker.is_cross_site();
-        return Decision::Join { room, entry: if held_back { Entry::Once } else { Entry::Request } };
+        let cookie_held_back = !asker.is_read_only() && asker.is_cross_site();
+        let entry = if cookie_held_back { Entry::Once } else { Entry::Request };
+        return Decision::Join { room, entry };
     }
     let moment = entrance.room.moment();
     let limit = |client| asker.site.limiters.tokenless.check(&network(client)).err();
     let refusal = match asker.source.client.and_then(limit) {
         Some(wait) => Outcome::limited(wait),
-        None if is_preflight || moment.is_quiet() => return Decision::Forward(Passage::Exempt { room }),
+        None if is_preflight || moment.is_quiet() => {
+            return Decision::Forward(ForwardReason::Exempt { room });
+        }
         None => moment.refusal().unwrap_or(State::None).into(),
     };
     Decision::Reply(asker.turn_away(entrance, &refusal))
@@ -142,10 +151,10 @@ fn without_token(asker: &Asker<'_>, room: usize) -> Decision {
 
 impl Decision {
     /// Waits for the store, if the decision needs it.
-    pub async fn settle(mut self, asker: &Asker<'_>) -> Result<Passage, Reply> {
+    pub async fn settle(mut self, asker: &Asker<'_>) -> Result<ForwardReason, Reply> {
         loop {
             self = match self {
-                Self::Forward(passage) => return Ok(passage),
+                Self::Forward(reason) => return Ok(reason),
                 Self::Reply(reply) => return Err(reply),
                 undecided => undecided.ask_store(asker).await,
             }

@@ -5,6 +5,7 @@ mod body;
 mod decide;
 mod forward;
 mod future;
+mod sale;
 mod scrub;
 
 use std::net::SocketAddr;
@@ -15,7 +16,7 @@ use access_log::AccessEntry;
 use axum::extract::ConnectInfo;
 pub use body::GateBody;
 use decide::Decision;
-use forward::Errand;
+use forward::Forwarding;
 use future::BoxedAnswer;
 pub use future::GateFuture;
 use futures_util::TryFutureExt;
@@ -56,12 +57,14 @@ use crate::visitor::{Asker, Peer, Source};
 /// - `listen`, `[tls]`, `[upstream]` and `[admin]` are for the binary, and have no effect here.
 /// - Rooms run on the tokio runtime until the last clone of the layer and its services is dropped.
 #[derive(Clone)]
-pub struct GateLayer(pub(crate) Arc<Node>);
+pub struct GateLayer {
+    pub(crate) node: Arc<Node>,
+}
 
 impl GateLayer {
     /// Starts the config's rooms. It fails if Redis refuses the node, but not if Redis is away.
     pub async fn new(config: Config) -> Result<Self, Error> {
-        Node::start(config).await.map(Self)
+        Ok(Self { node: Node::start(config).await? })
     }
 }
 
@@ -69,7 +72,7 @@ impl<S> Layer<S> for GateLayer {
     type Service = Gate<S>;
 
     fn layer(&self, inner: S) -> Gate<S> {
-        Gate { node: self.0.clone(), inner, peer: None }
+        Gate { node: self.node.clone(), inner, peer: None }
     }
 }
 
@@ -91,7 +94,8 @@ where
     type Error = S::Error;
     type Future = GateFuture<Out, S::Error>;
 
-    /// A busy shop must not hold up those who wait, so its readiness is awaited for each request.
+    /// The shop may be busy while the line has to be answered. So the gate is always ready, and only
+    /// a request that is forwarded waits for the shop to be.
     fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), S::Error>> {
         Poll::Ready(Ok(()))
     }
@@ -126,22 +130,23 @@ impl<S> Gate<S> {
                 entry.inspect(|entry| entry.log(&reply));
                 return GateFuture::now(asker.share(reply));
             }
-            Decision::Forward(passage) => {
-                let errand = Errand::new(&asker, passage);
-                let request = Request::from_parts(errand.prepare(head, &site, source, peer.cloned()), body);
-                errand.run(&self.node, Arc::clone(&site), self.inner.clone(), request)
+            Decision::Forward(reason) => {
+                let forwarding = Forwarding::new(&asker, reason);
+                let request =
+                    Request::from_parts(forwarding.prepare(head, &site, source, peer.cloned()), body);
+                forwarding.run(&self.node, Arc::clone(&site), self.inner.clone(), request)
             }
             undecided => {
                 let (node, site, inner, peer) =
                     (self.node.clone(), Arc::clone(&site), self.inner.clone(), peer.cloned());
                 Box::pin(async move {
                     let asker = Asker { node: &node, site: &site, head: &head, source };
-                    let errand = match undecided.settle(&asker).await {
-                        Ok(passage) => Errand::new(&asker, passage),
+                    let forwarding = match undecided.settle(&asker).await {
+                        Ok(reason) => Forwarding::new(&asker, reason),
                         Err(reply) => return Ok(asker.share(reply).map(GateBody::own)),
                     };
-                    let request = Request::from_parts(errand.prepare(head, &site, source, peer), body);
-                    errand.run(&node, site, inner, request).await
+                    let request = Request::from_parts(forwarding.prepare(head, &site, source, peer), body);
+                    forwarding.run(&node, site, inner, request).await
                 })
             }
         };

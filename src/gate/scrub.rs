@@ -53,21 +53,20 @@ pub fn scrub(head: &mut Parts, source: Source, peer: Option<Peer>) {
 /// Takes out our cookies, and joins the several lines that HTTP/2 sends.
 fn tidy_cookies(headers: &mut HeaderMap) {
     let Entry::Occupied(mut lines) = headers.entry(COOKIE) else { return };
-    let joined = lines
-        .iter()
-        .nth(1)
-        .map(|_| lines.iter().map(HeaderValue::as_bytes).collect::<Vec<_>>().join(&b"; "[..]));
-    let Some(rest) = cookies::without_ours(joined.as_deref().unwrap_or(lines.get().as_bytes())).or(joined)
-    else {
-        return;
-    };
+    let has_several = lines.iter().nth(1).is_some();
+    let joined =
+        has_several.then(|| lines.iter().map(HeaderValue::as_bytes).collect::<Vec<_>>().join(&b"; "[..]));
+    let all = joined.as_deref().unwrap_or(lines.get().as_bytes());
+    // One line with none of ours stays as it is.
+    let Some(rest) = cookies::without_ours(all).or(joined) else { return };
     match HeaderValue::try_from(rest) {
         Ok(rest) if !rest.is_empty() => drop(lines.insert(rest)),
         _ => drop(lines.remove()),
     }
 }
 
-/// A proxy drops the headers that `Connection` names, so it may name none that the gate stands behind.
+/// A proxy drops the headers that `Connection` names. A client could use that to remove the ones
+/// that the gate adds, so their names are taken out of it.
 fn protect_from_connection(headers: &mut HeaderMap) {
     let is_ours = |name: &&[u8]| is_forged(name, false) || name.eq_ignore_ascii_case(b"host");
     let names = || forwarded::items(headers.get_all(CONNECTION).into_iter());

@@ -61,10 +61,10 @@ pub fn prepare_request(request: &mut Request<Upload>, upstream: &Upstream) -> bo
     if has_body && !headers.contains_key(CONTENT_LENGTH) {
         headers.insert(TRANSFER_ENCODING, HeaderValue::from_static("chunked"));
     }
-    if !headers.contains_key(HOST) {
-        headers.extend(
-            format!("{}:{}", upstream.host, upstream.port).try_into().map(|host: HeaderValue| (HOST, host)),
-        );
+    if !headers.contains_key(HOST)
+        && let Ok(host) = format!("{}:{}", upstream.host, upstream.port).try_into()
+    {
+        headers.insert(HOST, host);
     }
     if request.uri().authority().is_some() {
         *request.uri_mut() = request.uri().path_and_query().cloned().map(Uri::from).unwrap_or_default();

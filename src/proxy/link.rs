@@ -21,8 +21,8 @@ use tokio::net::TcpStream;
 use tokio::time::{Instant, Sleep, sleep};
 
 use super::failure::Failure;
-use super::socket::HearsOut;
-use super::upload::{Progress, Upload};
+use super::socket::ShopSocket;
+use super::upload::{Upload, UploadProgress};
 use crate::config::Upstream;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -72,10 +72,12 @@ impl Link {
             stream.set_nodelay(true)?;
             SockRef::from(&stream)
                 .set_tcp_keepalive(&TcpKeepalive::new().with_time(Duration::from_secs(60)))?;
-            let Some(tls) = &upstream.tls else { return Self::over(HearsOut(stream)).await };
+            let Some(tls) = &upstream.tls else { return Self::over(ShopSocket { stream }).await };
             let name = host.to_owned().try_into().map_err(io::Error::other)?;
-            Self::over(tokio_rustls::TlsConnector::from(tls.clone()).connect(name, HearsOut(stream)).await?)
-                .await
+            Self::over(
+                tokio_rustls::TlsConnector::from(tls.clone()).connect(name, ShopSocket { stream }).await?,
+            )
+            .await
         };
         tokio::time::timeout(CONNECT_TIMEOUT.min(upstream.timeout), connect)
             .await
@@ -150,7 +152,9 @@ impl Link {
         poll_fn(move |context| {
             if let Poll::Ready(outcome) = self.poll(context, |context| response.as_mut().poll(context)) {
                 return Poll::Ready(outcome.map_err(|mut error| match error.take_message() {
-                    _ if progress.as_deref().is_some_and(Progress::has_failed) => (Failure::Upload, None),
+                    _ if progress.as_deref().is_some_and(UploadProgress::has_failed) => {
+                        (Failure::Upload, None)
+                    }
                     unsent => (error.into_error().into(), unsent.map(Box::new)),
                 }));
             }

@@ -31,20 +31,29 @@ use crate::config::Upstream;
 use crate::extensions::{TunnelTurn, UploadTime};
 use crate::log::Throttle;
 
-/// A request that cannot be sent again goes only on a connection too fresh for the shop to be closing it.
+/// The shop may close an idle connection just as a request leaves on it. A request that cannot be
+/// sent again therefore takes only a connection that has been idle for less than this.
 const FRESH: Duration = Duration::from_secs(1);
 
 #[derive(Clone)]
-pub struct Proxy(Arc<(ArcSwap<Pool>, Throttle)>);
+pub struct Proxy {
+    shared: Arc<Shared>,
+}
+
+struct Shared {
+    pool: ArcSwap<Pool>,
+    failure_warning: Throttle,
+}
 
 impl Proxy {
     pub fn new(upstream: Upstream, stall_timeout: Duration) -> Self {
-        Self(Arc::new((Pool::start(upstream, stall_timeout).into(), Throttle::default())))
+        let pool = Pool::start(upstream, stall_timeout).into();
+        Self { shared: Arc::new(Shared { pool, failure_warning: Throttle::default() }) }
     }
 
     /// Requests under way finish on their old connections.
     pub fn point_at(&self, upstream: Upstream, stall_timeout: Duration) {
-        self.0.0.store(Pool::start(upstream, stall_timeout));
+        self.shared.pool.store(Pool::start(upstream, stall_timeout));
     }
 
     fn explain(&self, failure: Failure, pool: &Pool) -> Response<Download> {
@@ -55,7 +64,7 @@ impl Proxy {
             }
             _ => (StatusCode::BAD_GATEWAY, "The shop cannot be reached. Please try again.\n"),
         };
-        if status.is_server_error() && self.0.1.is_due() {
+        if status.is_server_error() && self.shared.failure_warning.is_due() {
             tracing::error!("answering {status} for the shop at {}: {failure}", pool.upstream);
         }
         let mut response = Response::new(Download::text(text));
@@ -80,7 +89,7 @@ impl tower::Service<Request<Incoming>> for Proxy {
     }
 
     fn call(&mut self, request: Request<Incoming>) -> Self::Future {
-        let (proxy, pool) = (self.clone(), self.0.0.load_full());
+        let (proxy, pool) = (self.clone(), self.shared.pool.load_full());
         let mut request = Upload::wrap(request, pool.stall_timeout);
         let upgrades = hop_by_hop::prepare_request(&mut request, &pool.upstream);
         let visitor = upgrades

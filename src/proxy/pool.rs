@@ -1,7 +1,7 @@
 //! Idle connections to the shop. The newest is used first, so that a surplus ages out.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -18,44 +18,53 @@ pub struct Pool {
     pub upstream: Upstream,
     pub stall_timeout: Duration,
     /// Oldest first.
-    idle: Mutex<VecDeque<(Instant, Link)>>,
+    idle: Mutex<VecDeque<Idle>>,
+}
+
+struct Idle {
+    link: Link,
+    since: Instant,
 }
 
 impl Pool {
     pub fn start(upstream: Upstream, stall_timeout: Duration) -> Arc<Self> {
         let pool = Arc::new(Self { upstream, stall_timeout, idle: Mutex::default() });
-        let weak = Arc::downgrade(&pool);
-        tokio::spawn(async move {
-            while weak
-                .upgrade()
-                .map(|pool| pool.idle.lock().retain(|(since, _)| since.elapsed() < MAX_IDLE_TIME))
-                .is_some()
-            {
-                tokio::time::sleep(Duration::from_secs(1)).await;
-            }
-        });
+        tokio::spawn(close_old_links(Arc::downgrade(&pool)));
         pool
     }
 
     pub fn take(&self, max_idle_time: Duration) -> Option<Link> {
         loop {
-            let (_, mut link) = {
-                let mut idle = self.idle.lock();
-                idle.back().filter(|(since, _)| since.elapsed() < max_idle_time)?;
-                idle.pop_back()?
-            };
+            let mut link = self.pop_newest(max_idle_time)?;
             if link.is_ready() {
                 return Some(link);
             }
         }
     }
 
+    fn pop_newest(&self, max_idle_time: Duration) -> Option<Link> {
+        let mut idle = self.idle.lock();
+        if idle.back()?.since.elapsed() >= max_idle_time {
+            return None;
+        }
+        idle.pop_back().map(|newest| newest.link)
+    }
+
     pub fn put(&self, mut link: Link) {
         if link.is_ready() {
             let mut idle = self.idle.lock();
             if idle.len() < MAX_IDLE {
-                idle.push_back((Instant::now(), link));
+                idle.push_back(Idle { link, since: Instant::now() });
             }
         }
+    }
+}
+
+/// Runs until the pool is dropped.
+async fn close_old_links(pool: Weak<Pool>) {
+    loop {
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        let Some(pool) = pool.upgrade() else { return };
+        pool.idle.lock().retain(|idle| idle.since.elapsed() < MAX_IDLE_TIME);
     }
 }

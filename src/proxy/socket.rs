@@ -11,25 +11,27 @@ use crate::tcp;
 
 /// A shop may refuse an upload and hang up. Failing the write would lose its answer, so writes seem
 /// to succeed, and reading finds either that answer or the end.
-pub struct HearsOut(pub TcpStream);
+pub struct ShopSocket {
+    pub stream: TcpStream,
+}
 
-impl AsyncRead for HearsOut {
+impl AsyncRead for ShopSocket {
     fn poll_read(
         mut self: Pin<&mut Self>,
         context: &mut Context<'_>,
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.0).poll_read(context, buffer)
+        Pin::new(&mut self.stream).poll_read(context, buffer)
     }
 }
 
-impl AsyncWrite for HearsOut {
+impl AsyncWrite for ShopSocket {
     fn poll_write(
         mut self: Pin<&mut Self>,
         context: &mut Context<'_>,
         bytes: &[u8],
     ) -> Poll<io::Result<usize>> {
-        Pin::new(&mut self.0).poll_write(context, bytes).map(|written| written.or(Ok(bytes.len())))
+        Pin::new(&mut self.stream).poll_write(context, bytes).map(|written| written.or(Ok(bytes.len())))
     }
 
     fn poll_write_vectored(
@@ -38,7 +40,7 @@ impl AsyncWrite for HearsOut {
         slices: &[io::IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
         let all = |_| Ok(slices.iter().map(|slice| slice.len()).sum());
-        tcp::poll_send(&mut self.0, context, slices).map(|written| written.or_else(all))
+        tcp::poll_send(&mut self.stream, context, slices).map(|written| written.or_else(all))
     }
 
     fn is_write_vectored(&self) -> bool {
@@ -50,6 +52,6 @@ impl AsyncWrite for HearsOut {
     }
 
     fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.0).poll_shutdown(context)
+        Pin::new(&mut self.stream).poll_shutdown(context)
     }
 }

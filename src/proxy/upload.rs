@@ -20,19 +20,24 @@ use super::stall::{BoxError, Stall};
 /// A shop that ignores `Expect: 100-continue` gets the body after this long, as it would from curl.
 const CONTINUE_WAIT: Duration = Duration::from_secs(1);
 
-/// Empty for most requests.
 #[derive(Default)]
-pub struct Upload(Option<Box<Sending>>);
+pub struct Upload {
+    /// None if the request has no body, as most have not.
+    sending: Option<Box<Sending>>,
+}
+
+type GoAhead = Pin<Box<dyn Future<Output = ()> + Send + Sync>>;
 
 struct Sending {
     body: Incoming,
-    /// Reading the body tells the visitor to continue, so that waits for the shop's word.
-    go_ahead: Option<Pin<Box<dyn Future<Output = ()> + Send + Sync>>>,
+    /// With `Expect: 100-continue`, the first read of the body makes hyper tell the visitor to go
+    /// ahead. So that read waits for this.
+    go_ahead: Option<GoAhead>,
     stall: Stall,
-    progress: Arc<Progress>,
+    progress: Arc<UploadProgress>,
 }
 
-pub struct Progress {
+pub struct UploadProgress {
     clock: Mutex<UploadClock>,
     failed: AtomicBool,
 }
@@ -44,7 +49,7 @@ struct UploadClock {
     visitors_time: Duration,
 }
 
-impl Progress {
+impl UploadProgress {
     fn note(&self, awaits_visitor: bool) {
         let (mut clock, now) = (self.clock.lock(), Instant::now());
         let waited = if clock.awaits_visitor { now - clock.changed_at } else { Duration::ZERO };
@@ -72,31 +77,37 @@ impl Upload {
         if request.body().is_end_stream() {
             return request.map(|_| Self::default());
         }
-        let go_ahead = request.headers().contains_key(EXPECT).then(|| {
-            let word = Arc::new(Notify::new());
-            let heard = word.clone();
-            hyper::ext::on_informational(&mut request, move |response| {
-                if response.status() == StatusCode::CONTINUE {
-                    word.notify_one();
-                }
-            });
-            Box::pin(async move { drop(tokio::time::timeout(CONTINUE_WAIT, heard.notified()).await) }) as _
-        });
+        let go_ahead = request.headers().contains_key(EXPECT).then(|| go_ahead_for(&mut request));
         let clock =
             UploadClock { changed_at: Instant::now(), awaits_visitor: false, visitors_time: Duration::ZERO };
-        let progress = Arc::new(Progress { clock: clock.into(), failed: false.into() });
+        let progress = Arc::new(UploadProgress { clock: clock.into(), failed: false.into() });
         request.map(|body| {
-            Self(Some(Box::new(Sending { body, go_ahead, stall: Stall::after(stall_timeout), progress })))
+            let sending = Sending { body, go_ahead, stall: Stall::after(stall_timeout), progress };
+            Self { sending: Some(Box::new(sending)) }
         })
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_none()
+        self.sending.is_none()
     }
 
-    pub fn progress(&self) -> Option<Arc<Progress>> {
-        Some(self.0.as_ref()?.progress.clone())
+    pub fn progress(&self) -> Option<Arc<UploadProgress>> {
+        Some(self.sending.as_ref()?.progress.clone())
     }
+}
+
+/// Waits for the shop's `100 Continue`.
+fn go_ahead_for(request: &mut Request<Incoming>) -> GoAhead {
+    let continued = Arc::new(Notify::new());
+    let notifier = continued.clone();
+    hyper::ext::on_informational(request, move |response| {
+        if response.status() == StatusCode::CONTINUE {
+            notifier.notify_one();
+        }
+    });
+    Box::pin(async move {
+        let _ = tokio::time::timeout(CONTINUE_WAIT, continued.notified()).await;
+    })
 }
 
 impl Body for Upload {
@@ -107,7 +118,7 @@ impl Body for Upload {
         mut self: Pin<&mut Self>,
         context: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<Bytes>, BoxError>>> {
-        let Some(sending) = &mut self.0 else { return Poll::Ready(None) };
+        let Some(sending) = &mut self.sending else { return Poll::Ready(None) };
         if let Some(go_ahead) = &mut sending.go_ahead {
             ready!(go_ahead.as_mut().poll(context));
             sending.go_ahead = None;
@@ -120,10 +131,10 @@ impl Body for Upload {
     }
 
     fn is_end_stream(&self) -> bool {
-        self.0.as_ref().is_none_or(|sending| sending.body.is_end_stream())
+        self.sending.as_ref().is_none_or(|sending| sending.body.is_end_stream())
     }
 
     fn size_hint(&self) -> SizeHint {
-        self.0.as_ref().map_or(SizeHint::with_exact(0), |sending| sending.body.size_hint())
+        self.sending.as_ref().map_or(SizeHint::with_exact(0), |sending| sending.body.size_hint())
     }
 }

@@ -10,8 +10,9 @@ use tokio::time::Instant;
 
 use crate::config::Limits;
 
+/// What the listener wants of a connection. Each overrides those above it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Order {
+pub enum Command {
     Serve,
     /// Take no further request.
     Finish,
@@ -39,7 +40,7 @@ struct State {
     has_spoken: bool,
     multiplexed: bool,
     had_body: bool,
-    order: Order,
+    command: Command,
     task: Option<Waker>,
 }
 
@@ -53,7 +54,7 @@ impl Activity {
             has_spoken: false,
             multiplexed: false,
             had_body: false,
-            order: Order::Serve,
+            command: Command::Serve,
             task: None,
         };
         let Limits { head_timeout, keep_alive, stall_timeout, .. } = *limits;
@@ -64,28 +65,31 @@ impl Activity {
         self.state.lock().open == 0
     }
 
-    pub fn order(&self, order: Order) {
+    pub fn command(&self, command: Command) {
         let mut state = self.state.lock();
         // A connection that has sent nothing has nothing to finish.
-        state.order = state.order.max(if !state.has_spoken { Order::Close } else { order });
+        let command = if state.has_spoken { command } else { Command::Close };
+        state.command = state.command.max(command);
         state.task.iter().for_each(Waker::wake_by_ref);
     }
 
-    /// The standing order, and when the connection is overdue. `task` is woken for a new order.
-    pub fn review(&self, task: &Waker) -> (Order, Option<Instant>) {
+    /// The standing command, and when the connection is overdue. `task` is woken for a new command.
+    pub fn review(&self, task: &Waker) -> (Command, Option<Instant>) {
         let mut state = self.state.lock();
         state.task.get_or_insert_with(|| task.clone());
         let allowed = match *state {
             State { open: 0, in_head: true, .. } => Some(self.head_timeout),
             State { open: 0, .. } => Some(self.keep_alive),
-            // In HTTP/2, a paused download must not take another stream's checkout with it.
+            // In HTTP/2, one stream may be a paused download while another is a checkout. So the
+            // connection has stalled only when all of them have.
             State { open, blocked, .. } if blocked < open => None,
             _ => Some(self.stall_timeout),
         };
-        (state.order, allowed.map(|allowed| state.since + allowed))
+        (state.command, allowed.map(|allowed| state.since + allowed))
     }
 
-    /// No deadline that another task may start comes sooner than this from now.
+    /// HTTP/2 streams run in tasks of their own, and start deadlines without waking the connection.
+    /// None of those is shorter than this, so a review this often misses none.
     pub fn review_period(&self) -> Duration {
         self.keep_alive.min(self.stall_timeout)
     }
@@ -94,14 +98,17 @@ impl Activity {
         let mut state = self.state.lock();
         state.has_spoken = true;
         if state.open == 0 && !state.in_head && !state.multiplexed {
-            (state.in_head, state.since) = (true, Instant::now());
+            state.in_head = true;
+            state.since = Instant::now();
         }
     }
 
     pub fn request_began(&self, multiplexed: bool, has_body: bool) {
         let mut state = self.state.lock();
-        (state.open, state.in_head, state.multiplexed, state.had_body) =
-            (state.open + 1, false, multiplexed, has_body);
+        state.open += 1;
+        state.in_head = false;
+        state.multiplexed = multiplexed;
+        state.had_body = has_body;
     }
 
     pub fn response_moved(&self, was_blocked: bool, is_blocked: bool) {
@@ -112,13 +119,14 @@ impl Activity {
 
     pub fn response_ended(&self, was_blocked: bool) {
         let mut state = self.state.lock();
-        (state.open, state.blocked, state.since) =
-            (state.open - 1, state.blocked - usize::from(was_blocked), Instant::now());
+        state.open -= 1;
+        state.blocked -= usize::from(was_blocked);
+        state.since = Instant::now();
     }
 
     /// The visitor may still be sending a request that has been answered.
     pub fn may_be_sending(&self) -> bool {
         let state = self.state.lock();
-        state.order == Order::Serve && (state.had_body || state.in_head)
+        state.command == Command::Serve && (state.had_body || state.in_head)
     }
 }

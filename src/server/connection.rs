@@ -16,7 +16,7 @@ use hyper_util::rt::{TokioExecutor, TokioIo};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::time::{Instant, sleep};
 
-use super::activity::{Activity, Order};
+use super::activity::{Activity, Command};
 use super::socket::Socket;
 
 /// A request's line and headers. On HTTP/1.1 hyper also allows no more than 100 headers.
@@ -54,7 +54,8 @@ where
     let activity = socket.activity();
     let handshake = Box::pin(tokio_rustls::TlsAcceptor::from(tls).accept(socket));
     if let Some(Ok(stream)) = supervise(&activity, pin!(handshake), |_| ()).await {
-        let multiplexed = stream.get_ref().1.alpn_protocol() == Some(b"h2");
+        let (_, session) = stream.get_ref();
+        let multiplexed = session.alpn_protocol() == Some(b"h2");
         serve(activity, Box::new(stream), multiplexed, handler).await;
     }
 }
@@ -78,7 +79,7 @@ async fn serve<H, F, B>(
                 // A tunnel is a request that never ends.
                 exchange.activity.request_began(false, false);
             }
-            response.map(|body| Watched { body, exchange })
+            response.map(|body| TrackedBody { body, exchange })
         })
     });
     // hyper-util could tell the versions apart, but its way doubles an idle connection's read buffer.
@@ -100,39 +101,39 @@ async fn serve<H, F, B>(
     }
 }
 
-/// Runs `work` until it ends, is overdue, or is ordered to close.
+/// Runs `work` until it ends, is overdue, or is told to close.
 async fn supervise<W: Future>(
     activity: &Activity,
     mut work: Pin<&mut W>,
     finish: impl FnOnce(Pin<&mut W>),
 ) -> Option<W::Output> {
-    let (mut timer, mut finish, mut armed) = (pin!(sleep(activity.review_period())), Some(finish), false);
+    let mut timer = pin!(sleep(activity.review_period()));
+    let mut is_armed = false;
+    let mut finish = Some(finish);
     poll_fn(|context| {
         loop {
             if let Poll::Ready(output) = work.as_mut().poll(context) {
                 return Poll::Ready(Some(output));
             }
-            let (order, deadline) = activity.review(context.waker());
-            if let Some(finish) = finish.take_if(|_| order == Order::Finish) {
+            let (command, deadline) = activity.review(context.waker());
+            if let Some(finish) = finish.take_if(|_| command == Command::Finish) {
                 finish(work.as_mut());
                 continue;
             }
-            // The timer is left alone while deadlines only move later, as they do under steady requests.
-            if armed
-                && order != Order::Close
-                && !timer.is_elapsed()
-                && deadline.is_none_or(|deadline| deadline >= timer.deadline())
-            {
+            // Under steady requests the deadline only moves later, and the timer is left alone.
+            let fires_in_time = deadline.is_none_or(|deadline| deadline >= timer.deadline());
+            if is_armed && !timer.is_elapsed() && fires_in_time && command != Command::Close {
                 return Poll::Pending;
             }
             let now = Instant::now();
-            if order == Order::Close || deadline.is_some_and(|deadline| deadline <= now) {
+            if command == Command::Close || deadline.is_some_and(|deadline| deadline <= now) {
                 return Poll::Ready(None);
             }
             let next_review = now + activity.review_period();
             timer.as_mut().reset(deadline.map_or(next_review, |deadline| deadline.min(next_review)));
-            // A task that has spent its budget is polled again, but its timer is not yet set.
-            armed = tokio::task::coop::has_budget_remaining();
+            // If the task has spent its tokio budget, this poll does not set the timer. The task is
+            // then polled again, and sets it that time.
+            is_armed = tokio::task::coop::has_budget_remaining();
             if timer.as_mut().poll(context).is_pending() {
                 return Poll::Pending;
             }
@@ -155,14 +156,14 @@ impl Drop for Exchange {
 }
 
 pin_project_lite::pin_project! {
-    struct Watched<B> {
+    struct TrackedBody<B> {
         #[pin]
         body: B,
         exchange: Exchange,
     }
 }
 
-impl<B: Body> Body for Watched<B> {
+impl<B: Body> Body for TrackedBody<B> {
     type Data = B::Data;
     type Error = B::Error;
 

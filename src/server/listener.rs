@@ -110,7 +110,7 @@ impl Listener {
 
     fn refuse(&self, stream: TcpStream, tls: bool) {
         self.connections.refused.fetch_add(1, Relaxed);
-        if let Some(mut stream) = stream.into_std().ok().filter(|_| !tls) {
+        if !tls && let Ok(mut stream) = stream.into_std() {
             // A new socket's buffer is empty, and a client that misses this still sees the close.
             let _ = stream.write(BUSY);
         }

@@ -29,7 +29,8 @@ pub struct Gateway {
     pub address: SocketAddr,
     pub admin_address: Option<SocketAddr>,
     proxy: Proxy,
-    connections: [Arc<Connections>; 2],
+    connections: Arc<Connections>,
+    admin_connections: Arc<Connections>,
     /// Dropping them closes the listeners.
     accepting: JoinSet<()>,
 }
@@ -47,18 +48,16 @@ impl Gateway {
         let node = Node::start(config).await?;
 
         let (address, admin_address) = (public.address, admin.as_ref().map(|admin| admin.address));
-        let connections = [
-            public.connections.clone(),
-            admin.as_ref().map(|admin| admin.connections.clone()).unwrap_or_default(),
-        ];
+        let connections = public.connections.clone();
+        let admin_connections = admin.as_ref().map(|admin| admin.connections.clone()).unwrap_or_default();
         let mut accepting = JoinSet::new();
-        let gate = GateLayer(node.clone()).layer(proxy.clone());
+        let gate = GateLayer { node: node.clone() }.layer(proxy.clone());
         accepting.spawn(public.serve(node.clone(), true, move |peer| {
             let gate = gate.clone().for_peer(peer);
             move |request| gate.answer(request)
         }));
         if let Some(admin) = admin {
-            let counted = connections[0].clone();
+            let counted = connections.clone();
             let count_connections =
                 move || ConnectionCounts { open: counted.count(), refused: counted.refused.load(Relaxed) };
             let router = admin::router(node.clone(), count_connections);
@@ -67,7 +66,7 @@ impl Gateway {
                 move |request| router.clone().oneshot(request)
             }));
         }
-        Ok(Self { node, address, admin_address, proxy, connections, accepting })
+        Ok(Self { node, address, admin_address, proxy, connections, admin_connections, accepting })
     }
 
     /// Applies a new config with no connection dropped. On an error, nothing has changed.
@@ -99,13 +98,13 @@ impl Gateway {
         self.accepting.shutdown().await;
         self.node.tasks.close();
         let finished = async {
-            tokio::join!(self.connections[0].close(), self.connections[1].close());
+            tokio::join!(self.connections.close(), self.admin_connections.close());
             self.node.tasks.wait().await;
         };
         if tokio::time::timeout(limits.shutdown_timeout, finished).await.is_err() {
             tracing::warn!(
                 "cutting off {} connections at `limits.shutdown_timeout`",
-                self.connections[0].count()
+                self.connections.count()
             );
         }
         self.node.flush().await;

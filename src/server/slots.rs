@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use super::activity::{Activity, Order};
+use super::activity::{Activity, Command};
 
 /// How many connections are looked at for an idle one to close.
 const SHED_SEARCH: usize = 64;
@@ -56,7 +56,7 @@ impl Connections {
         for _ in 0..SHED_SEARCH {
             let Some((_, activity)) = open.pop_first() else { break };
             if activity.is_idle() {
-                activity.order(Order::Close);
+                activity.command(Command::Close);
                 return true;
             }
             self.push(&mut open, activity);
@@ -66,7 +66,7 @@ impl Connections {
 
     /// Lets each connection finish its request, and waits until all have closed.
     pub async fn close(&self) {
-        self.open.lock().values().for_each(|activity| activity.order(Order::Finish));
+        self.open.lock().values().for_each(|activity| activity.command(Command::Finish));
         while self.count() > 0 {
             tokio::time::sleep(Duration::from_millis(20)).await;
         }

@@ -87,12 +87,12 @@ impl AsyncWrite for Socket {
             *lingering = slot.activity.may_be_sending().then(|| Box::pin(tokio::time::sleep(LINGER)));
         }
         while lingering.as_mut().is_some_and(|timer| timer.as_mut().poll(context).is_pending()) {
-            // On the stack, these pages would be touched at every poll of every connection.
+            // The buffer is on the heap. On the stack, its pages would be touched at every poll of
+            // every connection.
             let mut space = Box::new_uninit_slice(16 << 10);
             let mut unread = ReadBuf::uninit(&mut space);
-            if ready!(Pin::new(&mut *stream).poll_read(context, &mut unread)).is_err()
-                || unread.filled().is_empty()
-            {
+            let read = ready!(Pin::new(&mut *stream).poll_read(context, &mut unread));
+            if read.is_err() || unread.filled().is_empty() {
                 break;
             }
         }

@@ -19,9 +19,12 @@ const TIDY_EVERY: usize = 16_384;
 /// whoever has many addresses lock everyone else out.
 const MAX_KEYS: usize = 80_000;
 
-pub struct Limiter<K: Hash + Eq + Clone>(Option<Keyed<K>>);
+pub struct Limiter<K: Hash + Eq + Clone> {
+    /// None if there is no limit.
+    buckets: Option<Buckets<K>>,
+}
 
-struct Keyed<K: Hash + Eq + Clone> {
+struct Buckets<K: Hash + Eq + Clone> {
     quota: Quota,
     keys: ArcSwap<Keys<K>>,
     checks: AtomicUsize,
@@ -36,25 +39,39 @@ fn no_keys<K: Hash + Eq + Clone>(quota: Quota) -> Keys<K> {
 impl<K: Hash + Eq + Clone> Limiter<K> {
     /// A `rate` of 0 is no limit.
     pub fn new(rate: u32, per: Duration, burst: u32) -> Self {
-        let quota = per.checked_div(rate).and_then(Quota::with_period).zip(NonZeroU32::new(burst));
-        Self(quota.map(|(quota, burst)| {
-            let quota = quota.allow_burst(burst);
-            Keyed { quota, keys: ArcSwap::from_pointee(no_keys(quota)), checks: AtomicUsize::new(1) }
-        }))
+        let buckets = quota(rate, per, burst).map(|quota| Buckets {
+            quota,
+            keys: ArcSwap::from_pointee(no_keys(quota)),
+            checks: AtomicUsize::new(1),
+        });
+        Self { buckets }
     }
 
     /// An error says how long to wait.
     pub fn check(&self, key: &K) -> Result<(), Duration> {
-        let Some(Keyed { quota, keys, checks }) = &self.0 else { return Ok(()) };
-        let limiter = keys.load();
-        if checks.fetch_add(1, Relaxed) % TIDY_EVERY == 0 && limiter.len() > TIDY_EVERY {
-            limiter.retain_recent();
-            if limiter.len() > MAX_KEYS {
-                keys.store(Arc::new(no_keys(*quota)));
-            }
+        let Some(buckets) = &self.buckets else { return Ok(()) };
+        let keys = buckets.keys.load();
+        if buckets.checks.fetch_add(1, Relaxed) % TIDY_EVERY == 0 {
+            buckets.tidy(&keys);
         }
-        limiter.check_key(key).map_err(|refusal| refusal.wait_time_from(limiter.clock().now()))
+        keys.check_key(key).map_err(|refusal| refusal.wait_time_from(keys.clock().now()))
     }
+}
+
+impl<K: Hash + Eq + Clone> Buckets<K> {
+    fn tidy(&self, keys: &Keys<K>) {
+        if keys.len() > TIDY_EVERY {
+            keys.retain_recent();
+        }
+        if keys.len() > MAX_KEYS {
+            self.keys.store(Arc::new(no_keys(self.quota)));
+        }
+    }
+}
+
+fn quota(rate: u32, per: Duration, burst: u32) -> Option<Quota> {
+    let period = per.checked_div(rate)?;
+    Some(Quota::with_period(period)?.allow_burst(NonZeroU32::new(burst)?))
 }
 
 /// One subscriber has a whole IPv6 /64.
@@ -77,7 +94,7 @@ mod tests {
             assert!(limiter.check(&address).is_ok());
             refused += u32::from(address % 100 == 0 && limiter.check(&u32::MAX).is_err());
             if address % 1000 == 0 {
-                assert!(limiter.0.as_ref().unwrap().keys.load().len() <= MAX_KEYS + TIDY_EVERY);
+                assert!(limiter.buckets.as_ref().unwrap().keys.load().len() <= MAX_KEYS + TIDY_EVERY);
             }
         }
         assert!(refused > 9_900, "{refused}");

@@ -13,7 +13,8 @@ use crate::room::{Outcome, State};
 use crate::site::Entrance;
 use crate::token::Token;
 
-/// The cookie outlasts its token, since an open stream may keep the turn alive and `status` must say `done`.
+/// An open stream can keep a turn alive past its token's expiry, and `status` must then still say
+/// `done`. So the cookie outlasts its token by this many seconds.
 const COOKIE_MARGIN: i64 = 24 * 3600;
 
 /// A token as the two headers that carry it.
@@ -47,9 +48,9 @@ impl Asker<'_> {
     }
 
     pub fn clear_cookie(&self, entrance: &Entrance, reply: &mut Reply) {
-        reply.headers_mut().extend(
-            HeaderValue::from_maybe_shared(self.cookie(entrance, "", 0)).map(|cookie| (SET_COOKIE, cookie)),
-        );
+        if let Ok(cookie) = HeaderValue::from_maybe_shared(self.cookie(entrance, "", 0)) {
+            reply.headers_mut().append(SET_COOKIE, cookie);
+        }
     }
 
     /// The answer of a route under `/_ropeline/`.
@@ -75,17 +76,16 @@ impl Asker<'_> {
         let code =
             if outcome.state == State::Limited { status.code() } else { entrance.config.waiting_status };
         let is_page = self.is_page_load();
-        let mut reply = match self
-            .login_url(entrance)
-            .filter(|_| is_page && self.is_read_only() && outcome.state == State::LoginRequired)
-        {
-            Some(url) => {
-                let mut redirect = reply(StatusCode::FOUND, JSON, Content::Whole(status.json().into()));
-                redirect.headers_mut().insert(LOCATION, url);
-                return self.label(entrance, outcome, moment.now, redirect);
-            }
-            None if is_page => page::render(self, entrance, outcome, &status, code),
-            None => reply(code, JSON, Content::Whole(status.json().into())),
+        let can_sign_in = outcome.state == State::LoginRequired && is_page && self.is_read_only();
+        if can_sign_in && let Some(url) = self.login_url(entrance) {
+            let mut redirect = reply(StatusCode::FOUND, JSON, Content::Whole(status.json().into()));
+            redirect.headers_mut().insert(LOCATION, url);
+            return self.label(entrance, outcome, moment.now, redirect);
+        }
+        let mut reply = if is_page {
+            page::render(self, entrance, outcome, &status, code)
+        } else {
+            reply(code, JSON, Content::Whole(status.json().into()))
         };
         set_retry_after(&mut reply, &status);
         self.label(entrance, outcome, moment.now, reply)
@@ -93,21 +93,20 @@ impl Asker<'_> {
 
     fn login_url(&self, entrance: &Entrance) -> Option<HeaderValue> {
         let url = entrance.config.identity.as_ref()?.login_url.as_ref()?;
-        // With two leading slashes it would name another site.
+        // A path that starts with two slashes would send the visitor to another site.
         let here = format!("/{}", self.head.uri.path_and_query()?.as_str().trim_start_matches(['/', '\\']));
         url.replace("{return_to}", &form_urlencoded::byte_serialize(here.as_bytes()).collect::<String>())
             .try_into()
             .ok()
     }
 
+    /// Counts the answer, and adds its state and any new token.
     fn label(&self, entrance: &Entrance, outcome: &Outcome, now: i64, mut reply: Reply) -> Reply {
         entrance.answers.count(outcome.state);
         reply.headers_mut().insert(headers::STATE, HeaderValue::from_static(outcome.state.name()));
-        if let Some(delivery) = outcome
-            .token
-            .as_ref()
-            .filter(|_| outcome.issued)
-            .and_then(|token| self.deliver(entrance, token, now))
+        if outcome.issued
+            && let Some(token) = &outcome.token
+            && let Some(delivery) = self.deliver(entrance, token, now)
         {
             delivery.add_to(reply.headers_mut());
         }

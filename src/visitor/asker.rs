@@ -120,25 +120,21 @@ impl<'a> Asker<'a> {
     /// The visitor's token for this room. The header comes before the cookie.
     pub fn token(&self, entrance: &'a Entrance) -> Result<Token, Unreadable> {
         let verify = |text| self.site.keys.verify(&entrance.config.name, text);
-        let mut found = self.header(headers::TOKEN).map_or(Err(Unreadable::Invalid), verify);
-        if found == Err(Unreadable::Invalid) {
-            for candidate in self.cookies(&entrance.cookie_name).map(verify) {
-                found = match (found, candidate) {
-                    (Ok(old), Ok(new)) => Ok(if new.reported_at > old.reported_at { new } else { old }),
-                    (Err(Unreadable::Invalid), other) | (other, _) => other,
-                };
-            }
+        let token = match self.header(headers::TOKEN).map(verify) {
+            None | Some(Err(Unreadable::Invalid)) => newest(self.cookies(&entrance.cookie_name).map(verify)),
+            Some(from_header) => from_header,
+        }?;
+        match &entrance.config.identity {
+            Some(identity) if !self.may_own(&token, identity) => Err(Unreadable::Invalid),
+            _ => Ok(token),
         }
-        // A login that has lapsed costs no place, but someone else's login does not inherit one.
-        match (found, &entrance.config.identity) {
-            (Ok(Token { user: None, .. }), Some(_)) => Err(Unreadable::Invalid),
-            (Ok(Token { user: Some(user), .. }), Some(identity))
-                if self.logins(identity).any(|login| identity.login.names_another(login, &user)) =>
-            {
-                Err(Unreadable::Invalid)
-            }
-            (found, _) => found,
-        }
+    }
+
+    /// A visitor whose login has lapsed keeps their token. Someone who is signed in as another user
+    /// does not inherit it.
+    fn may_own(&self, token: &Token, identity: &'a Identity) -> bool {
+        let Some(user) = &token.user else { return false };
+        !self.logins(identity).any(|login| identity.login.names_another(login, user))
     }
 
     fn logins(&self, identity: &'a Identity) -> impl Iterator<Item = &'a [u8]> + use<'a> {
@@ -293,4 +289,13 @@ impl<'a> Asker<'a> {
                 .any(|ours| ours.eq_ignore_ascii_case(theirs) || ours.eq_ignore_ascii_case(name))
         })
     }
+}
+
+/// A browser may send several cookies of one name. Of the valid ones, the last renewed counts.
+fn newest(cookies: impl Iterator<Item = Result<Token, Unreadable>>) -> Result<Token, Unreadable> {
+    cookies.fold(Err(Unreadable::Invalid), |found, next| match (found, next) {
+        (Ok(found), Ok(next)) if next.reported_at > found.reported_at => Ok(next),
+        (Err(Unreadable::Invalid), next) => next,
+        (found, _) => found,
+    })
 }

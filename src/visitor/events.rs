@@ -18,7 +18,7 @@ use crate::room::{Moment, Outcome, Purpose, Room, State};
 use crate::site::{Entrance, Node};
 use crate::token::Token;
 
-/// An event with no data is never dispatched.
+/// A browser drops an event that has no data, so this one has some.
 const REFRESH: &[u8] = b"event: refresh\ndata: {}\n\n";
 
 struct Watcher {

@@ -31,19 +31,20 @@ impl Language {
 
     /// The one that `Accept-Language` likes best.
     pub fn choose(accept: &[u8]) -> &'static Self {
-        let mut best = (0.0, &*ENGLISH);
+        let (mut best, mut best_weight) = (&*ENGLISH, 0.0);
         for range in std::str::from_utf8(accept).unwrap_or_default().split(',').take(MAX_RANGES) {
             let (tag, weight) = range.split_once(';').unwrap_or((range, "q=1"));
             let weight: f32 =
                 weight.trim().strip_prefix("q=").and_then(|weight| weight.parse().ok()).unwrap_or(0.0);
             let find = |tag: &str| ALL.iter().find(|language| language.tag.eq_ignore_ascii_case(tag.trim()));
-            if let Some(language) =
-                find(tag).or_else(|| find(tag.split('-').next()?)).filter(|_| weight > best.0)
+            let language = find(tag).or_else(|| find(tag.split('-').next()?));
+            if let Some(language) = language
+                && weight > best_weight
             {
-                best = (weight, language);
+                (best, best_weight) = (language, weight);
             }
         }
-        best.1
+        best
     }
 
     pub fn word(&self, key: &str) -> &str {

@@ -36,7 +36,7 @@ fn compact(source: &str) -> String {
 }
 
 /// Everything that a page shows.
-struct Scene<'a> {
+struct Page<'a> {
     look: &'a Look,
     language: &'a Language,
     status: &'a Status<'a>,
@@ -48,7 +48,7 @@ struct Scene<'a> {
     no_cookies: bool,
 }
 
-impl Scene<'_> {
+impl Page<'_> {
     /// The lowest position that the visitor has been told.
     fn position(&self) -> Option<u64> {
         self.status
@@ -56,41 +56,55 @@ impl Scene<'_> {
             .map(|position| self.progress.lowest.map_or(position, |lowest| lowest.min(position)))
     }
 
+    /// Makes a browser without scripts load the page again.
+    fn refresh_tag(&self) -> Option<String> {
+        if self.unsent || self.no_cookies || self.status.state == State::LoginRequired {
+            return None;
+        }
+        let after = self.status.poll_after_seconds? as u64;
+        // The tag needs a URL, or a page whose address has a fragment would only scroll. A whole
+        // path could name another host, as `//example.com` does, so only its last part is used.
+        let (path, query) = self.target.split_at(self.target.find('?').unwrap_or(self.target.len()));
+        let here = format!("./{}{query}", path.rsplit('/').next().unwrap_or_default());
+        let here = here.replace('&', "&amp;").replace('"', "&quot;").replace('<', "&lt;");
+        Some(format!("<noscript><meta http-equiv=\"refresh\" content=\"{after}; url={here}\"></noscript>"))
+    }
+
     fn head(&self) -> String {
         let Self { status, unsent, no_cookies, .. } = *self;
-        let reloads = !unsent && !no_cookies && status.state != State::LoginRequired;
-        let refresh = status.poll_after_seconds.filter(|_| reloads);
-        let refresh = refresh.map(|after| {
-            // With no URL, a page whose address has a fragment would only scroll. A path could name another host.
-            let (path, query) = self.target.split_at(self.target.find('?').unwrap_or(self.target.len()));
-            let here = format!("./{}{query}", path.rsplit('/').next().unwrap_or_default());
-            let here = here.replace('&', "&amp;").replace('"', "&quot;").replace('<', "&lt;");
-            format!(
-                "<noscript><meta http-equiv=\"refresh\" content=\"{}; url={here}\"></noscript>",
-                after as u64
-            )
-        });
         let status = Status { position: self.position(), ..status.clone() };
         let data = serde_json::json!({ "status": status, "first": self.progress.first, "unsent": unsent, "noCookies": no_cookies });
         format!(
             "{}<link rel=\"icon\" href=\"data:,\">\n<script id=\"ropeline-data\" type=\"application/json\">[{},{}]</script>\n<script type=\"module\">{}</script>",
-            refresh.unwrap_or_default(),
+            self.refresh_tag().unwrap_or_default(),
             data.to_string().replace('<', "\\u003c"),
             self.language.json,
             *SCRIPT,
         )
     }
 
+    /// In the operator's template.
+    fn render_own(&self, template: &Template) -> Option<String> {
+        let html = template.render(self.variables());
+        if let Err(error) = &html
+            && template.failure_warning.is_due()
+        {
+            let room = self.status.room;
+            tracing::error!(room, "the template failed, so the built-in page is shown: {error}");
+        }
+        html.ok()
+    }
+
     /// `page.js` chooses the same words.
     fn variables(&self) -> Value {
         let Self { look, language, status, .. } = *self;
         let position = self.position().filter(|_| !self.no_cookies);
-        let scene = match status.state {
+        let state = match status.state {
             _ if self.no_cookies => "no_cookies",
             State::Early if position.is_none() => "draw",
             state => state.name(),
         };
-        let in_line = matches!(scene, "waiting" | "early" | "draw");
+        let in_line = matches!(state, "waiting" | "early" | "draw");
         let notices = [
             ("not_submitted", self.unsent),
             ("paused", status.paused && in_line),
@@ -103,13 +117,13 @@ impl Scene<'_> {
             head => Value::from_safe_string(self.head()),
             lang => language.tag,
             room => status.room,
-            state => scene,
+            state => state,
             title => look.title.as_deref().unwrap_or(language.word("title")),
             message => look.message.as_deref().unwrap_or_default(),
             logo => look.logo.as_deref().unwrap_or_default(),
             color => look.color.as_deref().unwrap_or_default(),
-            headline => language.word(scene),
-            detail => language.word(&format!("{scene}_detail")),
+            headline => language.word(state),
+            detail => language.word(&format!("{state}_detail")),
             notice => notices.chain(status.message).collect::<Vec<_>>().join("\n"),
             position => position.map(|position| language.number(position)).unwrap_or_default(),
             waiting => language.number(status.waiting),
@@ -138,7 +152,7 @@ pub fn render(
     let here = asker.head.uri.path_and_query().map_or("/", |target| target.as_str());
     // The page has refreshed itself, and the cookie that it set has not come back.
     let from_itself = asker.header(REFERER).is_some_and(|referer| asker.is_own(referer, here.as_bytes()));
-    let scene = Scene {
+    let page = Page {
         look,
         language: Language::choose(asker.header(ACCEPT_LANGUAGE).unwrap_or_default()),
         status,
@@ -147,22 +161,12 @@ pub fn render(
         unsent: !asker.is_read_only(),
         no_cookies: from_itself && asker.is_read_only() && outcome.issued && !asker.has_cookie(entrance),
     };
-    let own = look.template.as_ref().and_then(|template| {
-        let failure = |error| {
-            if template.failure_warning.is_due() {
-                tracing::error!(
-                    room = status.room,
-                    "the template failed, so the built-in page is shown: {error}"
-                );
-            }
-        };
-        template.render(scene.variables()).map_err(failure).ok()
-    });
-    let Some(page) = own.or_else(|| BUILT_IN.as_ref()?.render(scene.variables()).ok()) else {
+    let own = look.template.as_ref().and_then(|template| page.render_own(template));
+    let Some(html) = own.or_else(|| BUILT_IN.as_ref()?.render(page.variables()).ok()) else {
         return reply(code, JSON, Content::Whole(status.json().into()));
     };
-    let mut reply = reply(code, "text/html; charset=utf-8", Content::Whole(page.into()));
-    reply.headers_mut().insert(http::header::CONTENT_LANGUAGE, HeaderValue::from_static(scene.language.tag));
+    let mut reply = reply(code, "text/html; charset=utf-8", Content::Whole(html.into()));
+    reply.headers_mut().insert(http::header::CONTENT_LANGUAGE, HeaderValue::from_static(page.language.tag));
     reply
 }
 
@@ -187,7 +191,7 @@ mod tests {
             claim_id: None,
             error: None,
         };
-        let scene = Scene {
+        let page = Page {
             look: &Look::default(),
             language: Language::choose(b""),
             status: &status,
@@ -200,7 +204,7 @@ mod tests {
             let labels = variables.get_attr("labels").unwrap();
             variables.try_iter().unwrap().chain(labels.try_iter().unwrap()).collect()
         };
-        assert_eq!(names(scene.variables()), names(sample_variables()));
-        assert!(BUILT_IN.as_ref().unwrap().render(scene.variables()).unwrap().contains("ropeline-data"));
+        assert_eq!(names(page.variables()), names(sample_variables()));
+        assert!(BUILT_IN.as_ref().unwrap().render(page.variables()).unwrap().contains("ropeline-data"));
     }
 }

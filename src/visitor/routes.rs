@@ -127,13 +127,9 @@ fn preflight(asker: &Asker<'_>) -> Reply {
     let headers = reply.headers_mut();
     headers.insert(ACCESS_CONTROL_ALLOW_METHODS, HeaderValue::from_static("GET, POST"));
     headers.insert(ACCESS_CONTROL_MAX_AGE, 7200.into());
-    headers.extend(
-        asker
-            .head
-            .headers
-            .get(ACCESS_CONTROL_REQUEST_HEADERS)
-            .map(|asked| (ACCESS_CONTROL_ALLOW_HEADERS, asked.clone())),
-    );
+    if let Some(asked) = asker.head.headers.get(ACCESS_CONTROL_REQUEST_HEADERS) {
+        headers.insert(ACCESS_CONTROL_ALLOW_HEADERS, asked.clone());
+    }
     reply
 }
 
