@@ -52,7 +52,7 @@ pub fn router(
         .route("/chart.js", file("text/javascript; charset=utf-8", include_str!("dashboard/chart.js")))
         .route(
             "/metrics",
-            get(async move |State(node): State<Arc<Node>>| metrics::render(&node, count_connections())),
+            get(async move |State(node): State<Arc<Node>>| metrics::render(node, count_connections()).await),
         )
         .route("/openapi.json", get(async || Json(description())))
         .layer(DefaultBodyLimit::max(MAX_BODY))

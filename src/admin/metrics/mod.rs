@@ -4,7 +4,10 @@
 mod node;
 mod rooms;
 
-use axum::response::IntoResponse;
+use std::sync::Arc;
+
+use axum::response::{IntoResponse, Response};
+use http::StatusCode;
 use http::header::CONTENT_TYPE;
 pub use node::ConnectionCounts;
 use node::NodeMetrics;
@@ -14,22 +17,51 @@ use rooms::RoomMetrics;
 
 use crate::site::Node;
 
-pub fn render(node: &Node, connections: ConnectionCounts) -> impl IntoResponse + use<> {
+pub async fn render(node: Arc<Node>, connections: ConnectionCounts) -> Response {
+    // Thousands of rooms make megabytes of text. On the runtime, writing it would hold up visitors.
+    match tokio::task::spawn_blocking(move || classic(&open_metrics(&node, connections))).await {
+        Ok(text) => ([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text).into_response(),
+        Err(_) => StatusCode::INTERNAL_SERVER_ERROR.into_response(),
+    }
+}
+
+fn open_metrics(node: &Node, connections: ConnectionCounts) -> String {
     let mut registry = Registry::with_prefix("ropeline");
     registry.register_collector(Box::new(RoomMetrics { site: node.site.load_full() }));
     registry.register_collector(Box::new(NodeMetrics::read(node, connections)));
     let mut body = String::new();
     // Writing to a string cannot fail.
     let _ = text::encode_registry(&mut body, &registry);
-    ([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], classic(&body))
+    body
 }
 
 /// The crate writes OpenMetrics, where a counter's HELP and TYPE leave out `_total`. Prometheus's
 /// own text format, which `promtool` reads, wants it there.
 fn classic(open_metrics: &str) -> String {
-    let counters =
-        open_metrics.lines().filter_map(|line| line.strip_prefix("# TYPE")?.strip_suffix(" counter"));
-    counters.fold(open_metrics.to_owned(), |text, name| {
-        text.replace(&format!("{name} "), &format!("{name}_total "))
-    })
+    let mut text = String::with_capacity(open_metrics.len() + 1024);
+    let mut lines = open_metrics.lines().peekable();
+    while let Some(line) = lines.next() {
+        // A metric's HELP comes just before its TYPE.
+        let type_line = if line.starts_with("# HELP ") { lines.peek().unwrap_or(&line) } else { &line };
+        match type_line.strip_prefix("# TYPE ").and_then(|rest| rest.strip_suffix(" counter")) {
+            Some(counter) => text.push_str(&line.replacen(counter, &format!("{counter}_total"), 1)),
+            None => text.push_str(line),
+        }
+        text.push('\n');
+    }
+    text
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_help_and_type_of_a_counter_gain_its_suffix() {
+        let gauge = "# HELP a_b All of a\n# TYPE a_b gauge\na_b 1\n";
+        assert_eq!(
+            classic(&format!("# HELP a Each a seen\n# TYPE a counter\na_total 2\n{gauge}")),
+            format!("# HELP a_total Each a seen\n# TYPE a_total counter\na_total 2\n{gauge}")
+        );
+    }
 }
