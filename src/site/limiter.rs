@@ -13,6 +13,8 @@ use governor::clock::{Clock, DefaultClock};
 use governor::state::keyed::DashMapStateStore;
 use governor::{Quota, RateLimiter};
 
+use crate::log::Throttle;
+
 /// governor never evicts a key, so its map is looked at after this many checks.
 const TIDY_EVERY: usize = 16_384;
 /// With more keys than this still in debt, all are forgiven. Refusing new keys instead would let
@@ -28,6 +30,7 @@ struct Buckets<K: Hash + Eq + Clone> {
     quota: Quota,
     keys: ArcSwap<Keys<K>>,
     checks: AtomicUsize,
+    overflow_warning: Throttle,
 }
 
 type Keys<K> = RateLimiter<K, DashMapStateStore<K, RandomState>, DefaultClock>;
@@ -43,6 +46,7 @@ impl<K: Hash + Eq + Clone> Limiter<K> {
             quota,
             keys: ArcSwap::from_pointee(no_keys(quota)),
             checks: AtomicUsize::new(1),
+            overflow_warning: Throttle::default(),
         });
         Self { buckets }
     }
@@ -65,6 +69,11 @@ impl<K: Hash + Eq + Clone> Buckets<K> {
         }
         if keys.len() > MAX_KEYS {
             self.keys.store(Arc::new(no_keys(self.quota)));
+            if self.overflow_warning.is_due() {
+                tracing::warn!(
+                    "a rate limiter is tracking over {MAX_KEYS} clients, and has started afresh. Until the crowd thins, one client can exceed `limits.joins_per_minute` or `limits.requests_per_second`"
+                );
+            }
         }
     }
 }
