@@ -13,6 +13,7 @@ mod config;
 mod demo;
 mod extensions;
 mod gate;
+mod in_flight;
 mod log;
 mod parse;
 mod proxy;

@@ -84,6 +84,7 @@ pub(crate) struct Limits {
     pub joins_per_minute: u32,
     pub requests_per_second: u32,
     pub max_connections: usize,
+    pub max_shop_requests: usize,
     pub max_event_streams: usize,
     pub head_timeout: Duration,
     pub keep_alive: Duration,

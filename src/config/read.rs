@@ -135,6 +135,8 @@ fn limits(section: &Section<'_>) -> Limits {
         joins_per_minute: number("joins_per_minute", 600) as u32,
         requests_per_second: number("requests_per_second", 100) as u32,
         max_connections: or_unlimited(number("max_connections", 100_000)),
+        // Linux has about 28,000 ports for connections to one address, so many more never worked.
+        max_shop_requests: or_unlimited(number("max_shop_requests", 20_000)),
         max_event_streams: or_unlimited(number("max_event_streams", 10_000)),
         head_timeout: time("head_timeout", SECOND, 10 * SECOND),
         // Longer than the 60 s of common balancers, so that they are the ones to close.

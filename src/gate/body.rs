@@ -8,6 +8,7 @@ use bytes::Bytes;
 use futures_util::StreamExt;
 use http_body::{Body, Frame, SizeHint};
 
+use crate::in_flight::Permit;
 use crate::room::Attendance;
 use crate::visitor::Content;
 
@@ -24,7 +25,7 @@ pin_project_lite::pin_project! {
     enum Kind<B> {
         // A stream is not `Sync`, and the body has to be. The mutex is for that, and is never locked.
         Own { content: parking_lot::Mutex<Content>, length: Option<u64> },
-        Shop { #[pin] body: B, attendance: Option<Arc<Attendance>> },
+        Shop { #[pin] body: B, attendance: Option<Arc<Attendance>>, permit: Permit },
     }
 }
 
@@ -34,9 +35,9 @@ impl<B> GateBody<B> {
         Self { kind: Kind::Own { content: content.into(), length } }
     }
 
-    /// The turn stays active until the body has been sent.
-    pub(crate) fn shop(body: B, attendance: Option<Arc<Attendance>>) -> Self {
-        Self { kind: Kind::Shop { body, attendance } }
+    /// The turn stays active, and the request counts as open, until the body has been sent.
+    pub(crate) fn shop(body: B, attendance: Option<Arc<Attendance>>, permit: Permit) -> Self {
+        Self { kind: Kind::Shop { body, attendance, permit } }
     }
 }
 

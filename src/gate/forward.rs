@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use futures_util::{FutureExt, TryFutureExt};
-use http::header::{ACCESS_CONTROL_EXPOSE_HEADERS, CACHE_CONTROL, UPGRADE};
+use http::header::{ACCESS_CONTROL_EXPOSE_HEADERS, CACHE_CONTROL, RETRY_AFTER, UPGRADE};
 use http::request::Parts;
 use http::{HeaderMap, HeaderValue, Request, Response, StatusCode};
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
@@ -17,10 +17,11 @@ use super::future::BoxedAnswer;
 use super::sale::{self, Attribution};
 use super::scrub;
 use crate::extensions::{HeldTurn, TunnelTurn, UploadTime};
+use crate::in_flight::Permit;
 use crate::room::{Attendance, State};
-use crate::site::{Node, Site};
+use crate::site::{Node, Site, network};
 use crate::token::Token;
-use crate::visitor::{Asker, Delivery, Peer, Source, error, headers};
+use crate::visitor::{Asker, Delivery, Peer, Reply, Source, error, headers};
 
 /// These would let a shared cache store a response in spite of `Cache-Control`.
 const CDN_CACHING: [&str; 6] = [
@@ -35,6 +36,8 @@ const CDN_CACHING: [&str; 6] = [
 /// A user's name may be any text. With these escaped, and all that is not ASCII, it fits in a header.
 const ESCAPED_IN_USER: &AsciiSet = &CONTROLS.add(b'%').add(b' ');
 
+const RETRY_UNSENT_SECONDS: u32 = 2;
+
 impl HeldTurn for Attendance {
     fn ended(&self) -> BoxFuture<'_, ()> {
         Box::pin(self.turn_ended())
@@ -42,6 +45,7 @@ impl HeldTurn for Attendance {
 }
 
 pub struct Forwarding {
+    permit: Permit,
     /// Only a request with a turn has one.
     attendance: Option<Arc<Attendance>>,
     attribution: Option<Attribution>,
@@ -52,7 +56,12 @@ pub struct Forwarding {
 }
 
 impl Forwarding {
-    pub fn new(asker: &Asker<'_>, reason: ForwardReason) -> Self {
+    /// An error is the answer to a request that must not be sent now.
+    pub fn begin(asker: &Asker<'_>, reason: ForwardReason) -> Result<Self, Box<Reply>> {
+        let client = asker.source.client.map(network);
+        let Some(permit) = asker.node.in_flight.permit(client, &asker.site.config.limits) else {
+            return Err(not_sent(asker, &reason).into());
+        };
         let (mut attendance, mut new_token) = (None, None);
         let attribution = match reason {
             ForwardReason::Turn { room, token, issued } => {
@@ -70,13 +79,14 @@ impl Forwarding {
             ForwardReason::Exempt { room } => Some(Attribution::exempt(asker, room)),
             ForwardReason::Uncovered => Attribution::uncovered(asker),
         };
-        Self {
+        Ok(Self {
+            permit,
             exposes_token: new_token.is_some() && asker.listed_origin().is_some(),
             may_sell: attribution.as_ref().is_some_and(|attribution| attribution.may_sell(asker.site)),
             attendance,
             attribution,
             new_token,
-        }
+        })
     }
 
     /// The head that the shop is to see.
@@ -105,7 +115,7 @@ impl Forwarding {
         In: Send + 'static,
         Out: Send + 'static,
     {
-        let may_sell = self.may_sell;
+        let (may_sell, client) = (self.may_sell, self.permit.client);
         let answer = inner.oneshot(request).map(move |answer| self.conclude(&site, answer));
         if !may_sell {
             return Box::pin(answer);
@@ -113,7 +123,7 @@ impl Forwarding {
         // A visitor may close the tab while the shop takes their order. The sale must still be
         // recorded, so the request runs in a task of its own.
         let failed = |_| Ok(error(StatusCode::INTERNAL_SERVER_ERROR, "the shop failed").map(GateBody::own));
-        Box::pin(node.tasks.spawn(answer).unwrap_or_else(failed))
+        Box::pin(node.in_flight.detach(&node.tasks, client, answer).unwrap_or_else(failed))
     }
 
     fn conclude<Out, E>(
@@ -135,7 +145,7 @@ impl Forwarding {
         if let Some(delivery) = self.new_token {
             carry_token(response.headers_mut(), delivery, self.exposes_token);
         }
-        Ok(response.map(|body| GateBody::shop(body, self.attendance)))
+        Ok(response.map(|body| GateBody::shop(body, self.attendance, self.permit)))
     }
 
     /// Tells the room how the shop is coping.
@@ -144,6 +154,23 @@ impl Forwarding {
             attendance.answered(failed, upload_time);
         }
     }
+}
+
+/// The shop has not seen this request, so the answer says nothing of its health and ends no turn.
+fn not_sent(asker: &Asker<'_>, reason: &ForwardReason) -> Reply {
+    let mut reply = error(
+        StatusCode::SERVICE_UNAVAILABLE,
+        "too many requests to the shop are open, so this one was not sent. It is safe to send it again",
+    );
+    reply.headers_mut().insert(RETRY_AFTER, RETRY_UNSENT_SECONDS.into());
+    // The turn may have begun with this very request. Without its pass, the visitor would lose it.
+    if let ForwardReason::Turn { room, token, issued: true } = reason {
+        let entrance = &asker.site.entrances[*room];
+        if let Some(delivery) = asker.deliver(entrance, token, entrance.room.clock.now()) {
+            delivery.add_to(reply.headers_mut());
+        }
+    }
+    reply
 }
 
 fn name_the_visitor(headers: &mut HeaderMap, token: &Token) {

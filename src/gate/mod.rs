@@ -26,7 +26,7 @@ use tower::{Layer, Service};
 
 use crate::config::{Config, Error};
 use crate::site::Node;
-use crate::visitor::{Asker, Peer, Source};
+use crate::visitor::{Asker, Peer, Reply, Source};
 
 /// Puts a waiting room in front of any tower service.
 ///
@@ -126,12 +126,12 @@ impl<S> Gate<S> {
         let entry = AccessEntry::begin(&site, &head, source);
 
         let later: BoxedAnswer<Out, S::Error> = match decide::decide(&asker, &self.node) {
-            Decision::Reply(reply) => {
-                entry.inspect(|entry| entry.log(&reply));
-                return GateFuture::now(asker.share(reply));
-            }
+            Decision::Reply(reply) => return reply_now(&asker, reply, entry),
             Decision::Forward(reason) => {
-                let forwarding = Forwarding::new(&asker, reason);
+                let forwarding = match Forwarding::begin(&asker, reason) {
+                    Ok(forwarding) => forwarding,
+                    Err(reply) => return reply_now(&asker, *reply, entry),
+                };
                 let request =
                     Request::from_parts(forwarding.prepare(head, &site, source, peer.cloned()), body);
                 forwarding.run(&self.node, Arc::clone(&site), self.inner.clone(), request)
@@ -141,9 +141,10 @@ impl<S> Gate<S> {
                     (self.node.clone(), Arc::clone(&site), self.inner.clone(), peer.cloned());
                 Box::pin(async move {
                     let asker = Asker { node: &node, site: &site, head: &head, source };
-                    let forwarding = match undecided.settle(&asker).await {
-                        Ok(reason) => Forwarding::new(&asker, reason),
-                        Err(reply) => return Ok(asker.share(reply).map(GateBody::own)),
+                    let reason = undecided.settle(&asker).await.map_err(Box::new);
+                    let forwarding = match reason.and_then(|reason| Forwarding::begin(&asker, reason)) {
+                        Ok(forwarding) => forwarding,
+                        Err(reply) => return Ok(asker.share(*reply).map(GateBody::own)),
                     };
                     let request = Request::from_parts(forwarding.prepare(head, &site, source, peer), body);
                     forwarding.run(&node, site, inner, request).await
@@ -155,6 +156,13 @@ impl<S> Gate<S> {
             None => later,
         })
     }
+}
+
+fn reply_now<B, E>(asker: &Asker<'_>, reply: Reply, entry: Option<Box<AccessEntry>>) -> GateFuture<B, E> {
+    if let Some(entry) = entry {
+        entry.log(&reply);
+    }
+    GateFuture::now(asker.share(reply))
 }
 
 fn peer_in(head: &Parts) -> Option<Peer> {

@@ -38,7 +38,8 @@ pub struct Gateway {
 impl Gateway {
     pub async fn start(config: Config) -> anyhow::Result<Self> {
         let upstream = config.upstream.clone().context("upstream.url is missing")?;
-        let public = Listener::bind(config.listen, "listen", descriptors_for_visitors(&config))?;
+        let descriptors = raise_descriptor_limit();
+        let public = Listener::bind(config.listen, "listen", descriptors_for_visitors(descriptors, &config))?;
         let admin = config
             .admin
             .as_ref()
@@ -46,6 +47,8 @@ impl Gateway {
             .transpose()?;
         let proxy = Proxy::new(upstream, config.limits.stall_timeout);
         let node = Node::start(config).await?;
+        // In HTTP/1.1 a request takes two descriptors, one to the visitor and one to the shop.
+        node.in_flight.set_ceiling(descriptors / 2);
 
         let (address, admin_address) = (public.address, admin.as_ref().map(|admin| admin.address));
         let connections = public.connections.clone();
@@ -111,10 +114,14 @@ impl Gateway {
     }
 }
 
-/// Raises the descriptor limit. A quarter of it is left for the shop, Redis and the admin listener.
-fn descriptors_for_visitors(config: &Config) -> usize {
+fn raise_descriptor_limit() -> usize {
     let limit = rlimit::increase_nofile_limit(u64::MAX).unwrap_or(1024);
-    let share = usize::try_from(limit / 4 * 3).unwrap_or(usize::MAX);
+    usize::try_from(limit).unwrap_or(usize::MAX)
+}
+
+/// A quarter of the limit is left for the shop, Redis and the admin listener.
+fn descriptors_for_visitors(limit: usize, config: &Config) -> usize {
+    let share = limit / 4 * 3;
     if share < config.limits.max_connections.min(10_000) {
         tracing::warn!(
             "the limit of {limit} open files allows {share} connections. Raise it with LimitNOFILE or `ulimit -Hn`"

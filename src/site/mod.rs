@@ -17,6 +17,7 @@ use tokio_util::task::TaskTracker;
 
 use crate::clock::Clock;
 use crate::config::{Config, Error, RoomConfig};
+use crate::in_flight::InFlight;
 use crate::log::Throttle;
 use crate::parse::cookies;
 use crate::queue::VisitorId;
@@ -35,8 +36,9 @@ pub struct Node {
     pub site: ArcSwap<Site>,
     /// Set once the node has been told to stop.
     pub draining: CancellationToken,
-    /// Requests and tunnels that run apart from their connections.
+    /// Requests that run apart from their connections.
     pub tasks: TaskTracker,
+    pub in_flight: Arc<InFlight>,
     pub event_streams: AtomicUsize,
     pub proxy_warning: Throttle,
     pub format_warning: Throttle,
@@ -86,6 +88,7 @@ impl Node {
             site: ArcSwap::from_pointee(Site::start(config, None).await?),
             draining: CancellationToken::new(),
             tasks: TaskTracker::new(),
+            in_flight: InFlight::new(),
             event_streams: AtomicUsize::default(),
             proxy_warning: Throttle::default(),
             format_warning: Throttle::default(),

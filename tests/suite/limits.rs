@@ -2,13 +2,42 @@
 
 use std::process::Command;
 
+use tokio::sync::watch;
+
 use crate::prelude::*;
+use crate::support::visitor;
 
 const BRIEF: &str = "limits = { head_timeout = '1s', keep_alive = '1s', stall_timeout = '1s' }\n";
 
 async fn metric(gateway: &Gateway, name: &str) -> u64 {
     let text = gateway.admin(Method::GET, "/metrics", Value::Null).await.text;
     text.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' ')).unwrap().parse().unwrap()
+}
+
+async fn until_metric(gateway: &Gateway, name: &str, value: u64) {
+    eventually(&format!("{name} is {value}"), async || metric(gateway, name).await == value).await;
+}
+
+fn descriptors(gateway: &Gateway) -> usize {
+    std::fs::read_dir(format!("/proc/{}/fd", gateway.process.0.id())).unwrap().count()
+}
+
+/// A visitor at 127.0.0.`host`.
+fn visitor_from(gateway: &Gateway, host: u8) -> Visitor {
+    let client = visitor::client().local_address(std::net::IpAddr::from([127, 0, 0, host]));
+    Visitor { client: client.build().unwrap(), ..gateway.visitor() }
+}
+
+/// Each `POST /order` sells one item, but is not answered until the sender is set to true.
+async fn shop_that_holds_orders() -> (Shop, watch::Sender<bool>) {
+    let (release, mut released) = watch::channel(false);
+    let order = async move || {
+        let _ = released.wait_for(|released| *released).await;
+        [("ropeline-done", "1")]
+    };
+    let routes =
+        axum::Router::new().route("/order", axum::routing::post(order)).fallback(async || "the shop");
+    (Shop::serving(routes).await, release)
 }
 
 #[tokio::test]
@@ -104,4 +133,68 @@ async fn at_the_cap_a_newcomer_is_refused_and_requests_under_way_finish() {
         assert!(read_until(stream, "").await.contains(" 200 OK"));
     }
     assert_eq!(metric(&gateway, "ropeline_refused_connections_total").await, 1);
+}
+
+#[tokio::test]
+async fn abandoned_orders_are_bounded_counted_and_still_recorded_in_both_http_versions() {
+    for client in [visitor::client().http1_only(), visitor::client().http2_prior_knowledge()] {
+        let (shop, release) = shop_that_holds_orders().await;
+        let gateway = Gateway::start(&shop.url, &format!("limits.max_connections = 10\n{OPEN_ROOM}")).await;
+        let mut impatient = Visitor { client: client.build().unwrap(), ..gateway.visitor() };
+        let descriptors_at_rest = descriptors(&gateway);
+        for count in 1..=10 {
+            // Dropping the request closes its connection or, in HTTP/2, resets its stream.
+            tokio::select! {
+                answer = impatient.post("/order") => panic!("{answer:?}"),
+                () = eventually("the shop has the order", async || shop.targets().len() == count) => {}
+            }
+            until_metric(&gateway, "ropeline_abandoned_shop_requests", count as u64).await;
+        }
+        for _ in 10..150 {
+            let answer = impatient.post("/order").await;
+            assert_eq!((answer.status, answer.header("retry-after")), (503, "2"));
+            assert!(answer.text.contains("was not sent"), "{}", answer.text);
+        }
+        assert_eq!(shop.targets().len(), 10);
+        assert!(descriptors(&gateway) < descriptors_at_rest + 25);
+        assert_eq!(metric(&gateway, "ropeline_shop_requests").await, 10);
+        assert_eq!(metric(&gateway, "ropeline_refused_shop_requests_total").await, 140);
+        assert_eq!(visitor_from(&gateway, 2).get("/").await.text, "the shop");
+
+        release.send_replace(true);
+        gateway.until("sold", 10).await;
+        until_metric(&gateway, "ropeline_abandoned_shop_requests", 0).await;
+        // The first refusal brought a pass, and none was held against the shop.
+        assert!(impatient.token.is_some());
+        assert_eq!(impatient.get("/").await.text, "the shop");
+        let metrics = gateway.admin(Method::GET, "/metrics", Value::Null).await.text;
+        assert!(metrics.contains("ropeline_shop_errors_total{room=\"shop\"} 0"), "{metrics}");
+    }
+}
+
+#[tokio::test]
+async fn unread_downloads_are_bounded_and_one_address_gets_only_half_of_the_bound() {
+    let (_shop, gateway) = site(&format!("limits.max_shop_requests = 20\n{OPEN_ROOM}")).await;
+    let download =
+        async |visitor: &Visitor| visitor.request(Method::GET, "/mebibytes?count=1024").send().await.unwrap();
+    let (greedy, mut unread) = (visitor_from(&gateway, 1), Vec::new());
+    for _ in 0..30 {
+        unread.push(download(&greedy).await);
+    }
+    unread.retain(|response| response.status() == 200);
+    assert_eq!(unread.len(), 10);
+
+    for host in 2..12 {
+        unread.push(download(&visitor_from(&gateway, host)).await.error_for_status().unwrap());
+    }
+    let mut latecomer = visitor_from(&gateway, 12);
+    assert_eq!(latecomer.get("/").await.status, 503);
+    assert_eq!(latecomer.poll().await.state(), "admitted");
+    assert_eq!(metric(&gateway, "ropeline_shop_requests").await, 20);
+    eventually("the log names the limit", async || gateway.log().contains("`limits.max_shop_requests`"))
+        .await;
+
+    drop(unread);
+    until_metric(&gateway, "ropeline_shop_requests", 0).await;
+    assert_eq!(latecomer.get("/").await.status, 200);
 }

@@ -26,12 +26,25 @@ pub struct NodeMetrics {
 
 impl NodeMetrics {
     pub fn read(node: &Node, connections: ConnectionCounts) -> Self {
+        let shop_requests = node.in_flight.counts();
         let gauges = vec![
             ("connections", "Open connections, on this node", connections.open),
             ("event_streams", "Open event streams, on this node", node.event_streams.load(Relaxed)),
+            ("shop_requests", "Requests open to the shop, on this node", shop_requests.open),
+            (
+                "abandoned_shop_requests",
+                "Requests open to the shop whose visitors have left, on this node",
+                shop_requests.abandoned,
+            ),
         ];
-        let counters =
-            vec![("refused_connections", "Connections past the cap, on this node", connections.refused)];
+        let counters = vec![
+            ("refused_connections", "Connections past the cap, on this node", connections.refused),
+            (
+                "refused_shop_requests",
+                "Requests not sent to the shop because too many were open, on this node",
+                node.in_flight.refused(),
+            ),
+        ];
         Self { gauges, counters }
     }
 }
