@@ -14,19 +14,20 @@ use std::hint::black_box;
 use criterion::{Criterion, criterion_group, criterion_main};
 use parse::path::{Path, Prefix};
 use queue::index::{RankIndex, sampled_positions};
-use queue::{SECOND, VisitorId};
+use queue::{Number, Score, Span, Timestamp, VisitorId};
 use token::{Keys, Progress, Stage, Token};
 
 fn hot(criterion: &mut Criterion) {
-    let (secret, now) = ("0123456789abcdef0123456789abcdef", 4_000_000_000 * SECOND + 123_456);
+    let (secret, now) = ("0123456789abcdef0123456789abcdef", Timestamp::from_micros(4_000_000_000_123_456));
+    let score = |micros| Score::timed(Number::at(now + Span::micros(micros)));
     let (keys, stage) = (
         Keys::new(secret, &[]),
         Stage::Ticket(Progress { first: Some(900_000), lowest: Some(700_000), due: None }),
     );
     let ticket = Token {
         id: VisitorId::random(),
-        number: now,
-        score: Some(now),
+        number: Number::at(now),
+        score: Some(score(0)),
         reported_at: now,
         expires_at: now,
         user: None,
@@ -69,10 +70,10 @@ fn hot(criterion: &mut Criterion) {
     }
 
     let samples =
-        sampled_positions(1_000_000).map(|position| (now + 7 * position as i64, position)).collect();
-    let index = RankIndex { samples, ..RankIndex::default() };
+        sampled_positions(1_000_000).map(|position| (score(7 * position as i64), position)).collect();
+    let index = RankIndex::new(samples);
     criterion.bench_function("find a position among a million", |bencher| {
-        bencher.iter(|| index.position(black_box(now + 3_456_789)))
+        bencher.iter(|| index.position(black_box(score(3_456_789))))
     });
 }
 

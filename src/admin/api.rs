@@ -13,10 +13,13 @@ use utoipa::ToSchema;
 use super::change;
 use super::problem::Problem;
 use super::report::{Knobs, RoomReport};
-use crate::room::Room;
-use crate::scheduler::{Point, TICK};
+use crate::queue::Change;
+use crate::room::{Point, Room};
 use crate::site::Node;
-use crate::store::{Change, Sale, SaleId};
+use crate::store::{Sale, SaleId};
+
+/// Of the rooms that an error names.
+const MAX_LISTED: usize = 20;
 
 type Answer<T> = Result<Json<T>, Problem>;
 
@@ -41,8 +44,9 @@ impl FromRequestParts<Arc<Node>> for Named {
             Path::<String>::from_request_parts(parts, node).await.map(|Path(name)| name).unwrap_or_default();
         let site = node.site.load();
         site.entrance(&name).map(|entrance| Self(entrance.room.clone())).ok_or_else(|| {
-            let names: Vec<&str> =
-                site.entrances.iter().map(|entrance| entrance.config.name.as_str()).collect();
+            let mut names: Vec<&str> =
+                site.entrances().take(MAX_LISTED).map(|entrance| entrance.room.name()).collect();
+            names.extend(site.entrances().nth(MAX_LISTED).map(|_| "and more"));
             Problem::new(
                 StatusCode::NOT_FOUND,
                 format!("there is no room of that name. The rooms are {}", names.join(", ")),
@@ -56,7 +60,7 @@ impl FromRequestParts<Arc<Node>> for Named {
     (status = 200, description = "In the file's order", body = [RoomReport]),
 ))]
 pub async fn rooms(State(node): State<Arc<Node>>) -> Json<Vec<RoomReport>> {
-    Json(node.site.load().entrances.iter().map(|entrance| RoomReport::of(&entrance.room)).collect())
+    Json(node.site.load().entrances().map(|entrance| RoomReport::of(&entrance.room)).collect())
 }
 
 /// One room.
@@ -75,7 +79,7 @@ pub async fn room(Named(room): Named) -> Json<RoomReport> {
     (status = 503, description = "The store is down", body = Problem),
 ))]
 pub async fn change(Named(room): Named, body: Bytes) -> Answer<RoomReport> {
-    let change = change::read(&body, &room.view.load())?;
+    let change = change::read(&body, &room.snapshot().view)?;
     adjust(&room, &change).await
 }
 
@@ -89,20 +93,9 @@ pub async fn clear_overrides(Named(room): Named) -> Answer<RoomReport> {
 }
 
 async fn adjust(room: &Room, change: &Change) -> Answer<RoomReport> {
-    let asked = room.adjust(change).await?;
-    tracing::info!(room = room.name, set = %change.set, unset = ?change.unset, "changed through the admin API");
-    Ok(report_since(room, asked).await)
-}
-
-/// Waits, for a second at most, until this node's own figures show a change.
-async fn report_since(room: &Room, changed_at: i64) -> Json<RoomReport> {
-    for _ in 0..50 {
-        if room.view.load().figures.now > changed_at {
-            break;
-        }
-        tokio::time::sleep(TICK / 5).await;
-    }
-    Json(RoomReport::of(room))
+    room.adjust(change).await?;
+    tracing::info!(room = room.name(), set = %change.set, unset = ?change.unset, "changed through the admin API");
+    Ok(Json(RoomReport::of(room)))
 }
 
 #[derive(Serialize, ToSchema)]
@@ -125,9 +118,9 @@ pub async fn sales(Named(room): Named, Query(query): Query<HashMap<String, Strin
         .map_or(Ok(SaleId::default()), |after| after.parse());
     let after = after
         .ok()
-        .filter(|after| after.0 >= 0)
+        .filter(|after| after.millisecond >= 0)
         .ok_or_else(|| Problem::in_field("after", "must be a sale's id, such as 1804000000000-0"))?;
-    let sales = room.sales(after).await?;
+    let sales = room.sales(&after).await?;
     Ok(Json(SalesPage { next: sales.last().map_or(after.to_string(), |sale| sale.id.clone()), sales }))
 }
 
@@ -151,20 +144,20 @@ struct Confirmation {
     (status = 400, description = "Not confirmed", body = Problem),
 ))]
 pub async fn reset(Named(room): Named, body: Bytes) -> Answer<RoomReport> {
-    if !serde_json::from_slice(&body).is_ok_and(|Confirmation { confirm }| confirm == room.name) {
+    if !serde_json::from_slice(&body).is_ok_and(|Confirmation { confirm }| confirm == room.name()) {
         return Err(Problem::in_field(
             "confirm",
             "must be the room's name, since a reset voids every ticket and forgets every sale",
         ));
     }
     let before = RoomReport::of(&room);
-    let asked = room.reset().await?;
+    room.reset().await?;
     tracing::warn!(
-        room = room.name,
+        room = room.name(),
         before.waiting,
         before.active,
         before.sold,
         "reset through the admin API"
     );
-    Ok(report_since(&room, asked).await)
+    Ok(Json(RoomReport::of(&room)))
 }

@@ -5,9 +5,8 @@ use serde_json::{Map, Value};
 
 use super::problem::Problem;
 use crate::config::values::{MAX_COUNT, span_from};
-use crate::queue::MILLISECOND;
+use crate::queue::{Change, MILLISECOND};
 use crate::room::View;
-use crate::store::Change;
 
 pub const FIELDS: [&str; 6] = ["admit", "every", "max_active", "stock", "paused", "message"];
 const LONGEST_MESSAGE: usize = 500;
@@ -25,7 +24,7 @@ pub fn read(body: &[u8], view: &View) -> Result<Change, Problem> {
     }
 
     // Half a rate would be no limit at all.
-    let (file, old) = (&view.settings.rules, &view.figures.overrides);
+    let (file, old) = (&view.settings.rules, &view.overrides);
     let kept = |name, is_set: bool| is_set && !change.unset.contains(&name);
     let has_admit = file.admit.or(change.set.admit).is_some() || kept("admit", old.admit.is_some());
     let has_every = file.every.or(change.set.every).is_some() || kept("every", old.every.is_some());

@@ -3,9 +3,8 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::queue::{Micros, Overrides, Rules, seconds, span_text};
-use crate::room::{Limit, Room};
-use crate::scheduler::Point;
+use crate::queue::{Overrides, Rules, Timestamp};
+use crate::room::{Limit, Point, Room, Snapshot};
 
 /// What can be overridden while a room runs. In `overrides`, a missing field is not overridden.
 #[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
@@ -68,7 +67,7 @@ impl Knobs {
         let Rules { admit, max_active, stock, .. } = *rules;
         Self {
             admit,
-            every: rules.every.map(span_text),
+            every: rules.every.map(|every| every.to_string()),
             max_active,
             stock,
             paused: Some(rules.paused),
@@ -78,40 +77,39 @@ impl Knobs {
 
     fn overridden(overrides: &Overrides) -> Self {
         let Overrides { admit, every, max_active, stock, paused, message } = overrides.clone();
-        Self { admit, every: every.map(span_text), max_active, stock, paused, message }
+        Self { admit, every: every.map(|every| every.to_string()), max_active, stock, paused, message }
     }
 }
 
 impl RoomReport {
     pub fn of(room: &Room) -> Self {
-        let moment = room.moment();
-        let (view, store_up) = (&moment.view, !room.outage.is_on());
+        let Snapshot { view, now } = room.snapshot();
         let (rules, figures) = (&view.rules, &view.figures);
-        let time = |time: Micros| Some(jiff::Timestamp::from_microsecond(time).ok()?.to_string());
-        let wait = if figures.quiet { Some(0.0) } else { view.wait(figures.waiting + 1, moment.now) };
+        let time = |time: Timestamp| Some(time.calendar()?.to_string());
+        let wait = if figures.quiet { Some(0.0) } else { view.wait(figures.waiting + 1, now) };
         Self {
-            room: room.name.clone(),
+            room: room.name().to_owned(),
             waiting: figures.waiting,
             active: figures.active,
             sold: figures.sold,
             admit: rules.admit,
-            every: rules.every.map(span_text),
+            every: rules.every.map(|every| every.to_string()),
             max_active: rules.max_active,
             stock: rules.stock,
             paused: view.is_paused(),
-            message: figures.overrides.message.clone(),
+            message: view.overrides.message.clone(),
             admit_now: view.rate.map(|rate| rate.admit as u64),
-            limited_by: view.limit(moment.now, !store_up),
+            limited_by: view.limit(now),
             eta_seconds: wait.map(|wait| wait.ceil() as u64),
             opens_at: rules.opens_at.and_then(time),
             closes_at: rules.closes_at.and_then(time),
-            target_latency_seconds: view.settings.adapt.map(|adapt| seconds(adapt.target_latency)),
+            target_latency_seconds: view.settings.adapt.map(|adapt| adapt.target_latency.seconds()),
             nodes: view.nodes,
-            store_up,
-            rebuilding: figures.rebuilding,
+            store_up: view.outage.is_none(),
+            rebuilding: view.is_rebuilding(),
             file: Knobs::in_file(&view.settings.rules),
-            overrides: Knobs::overridden(&figures.overrides),
-            now: Point::of(view),
+            overrides: Knobs::overridden(&view.overrides),
+            now: Point::of(&view),
         }
     }
 }

@@ -10,7 +10,7 @@ use serde_json::{Map, Value, json};
 use super::{ConfigFile, say};
 use crate::admin::report::RoomReport;
 use crate::config::{Config, Secret, values};
-use crate::queue::{SECOND, span_text};
+use crate::queue::Span;
 use crate::token::Keys;
 
 #[derive(Subcommand)]
@@ -224,9 +224,8 @@ fn describe(report: &RoomReport) -> String {
     let plain = |value: &Value| {
         value.as_str().map_or(if value.is_null() { "none".into() } else { value.to_string() }, str::to_owned)
     };
-    let wait = report
-        .eta_seconds
-        .map_or("unknown".into(), |seconds| span_text((seconds as i64).saturating_mul(SECOND)));
+    let wait =
+        report.eta_seconds.map_or("unknown".into(), |seconds| Span::from_seconds(seconds as f64).to_string());
     let mut lines = vec![
         format!(
             "{}: {} waiting, {} active, {} sold, on {} node(s)",

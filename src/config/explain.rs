@@ -1,14 +1,12 @@
 //! What a config will do, in plain words, and what in it is risky.
 
 use super::{Config, RoomConfig, Secret};
-use crate::queue::{Early, Micros, Overrides, Rules, span_text};
+use crate::queue::{Early, Overrides, Rules, Timestamp};
 use crate::room::WhenDown;
 use crate::store::redis::describe_url;
 
-fn time_text(time: Micros) -> String {
-    jiff::Timestamp::from_microsecond(time)
-        .map(|time| time.strftime("%F %T UTC").to_string())
-        .unwrap_or_default()
+fn time_text(time: Timestamp) -> String {
+    time.calendar().map(|time| time.strftime("%F %T UTC").to_string()).unwrap_or_default()
 }
 
 impl Config {
@@ -33,7 +31,7 @@ impl Config {
                 WhenDown::Trickle => "While Redis is down, the oldest tickets keep entering.".into(),
                 WhenDown::Hold => "While Redis is down, nobody is admitted.".into(),
                 WhenDown::Open { after } => {
-                    format!("Once Redis has been down for {}, everyone is admitted.", span_text(after))
+                    format!("Once Redis has been down for {after}, everyone is admitted.")
                 }
             });
         }
@@ -89,29 +87,25 @@ impl RoomConfig {
         if !self.bypass.is_empty() {
             lines.push(format!("Lets through whatever fits one of its {} bypass rules.", self.bypass.len()));
         }
-        lines.extend(rules.rate(0.0).map(|rate| {
+        lines.extend(rules.rate(None).map(|rate| {
             let pace = if rate.batch {
                 "as one batch".into()
             } else {
                 format!("evenly, and up to {} at once after a lull", rate.burst)
             };
-            format!("Admits {} visitors every {}, {pace}.", rate.admit, span_text(rate.every))
+            format!("Admits {} visitors every {}, {pace}.", rate.admit, rate.every)
         }));
         lines.extend(self.settings.adapt.map(|adapt| {
             format!(
                 "Slows to as few as {} when the shop's p95 latency nears {}, or it fails.",
-                adapt.min_admit,
-                span_text(adapt.target_latency)
+                adapt.min_admit, adapt.target_latency
             )
         }));
         lines.extend(rules.max_active.map(|cap| format!("Lets at most {cap} shop at one time.")));
-        let longest = rules
-            .max_session
-            .map(|longest| format!(", or {} in all", span_text(longest)))
-            .unwrap_or_default();
-        let (hold, idle) = (span_text(rules.hold_turn), span_text(rules.idle_timeout));
+        let longest = rules.max_session.map(|longest| format!(", or {longest} in all")).unwrap_or_default();
+        let (hold, idle) = (rules.hold_turn, rules.idle_timeout);
         lines.push(format!("Holds a turn for {hold}, and ends it after {idle} with no request{longest}."));
-        let (absent, keep) = (span_text(rules.absent_after), span_text(rules.keep_place));
+        let (absent, keep) = (rules.absent_after, rules.keep_place);
         lines.push(format!(
             "Sets aside a visitor who is silent for {absent}, and keeps their place for {keep}."
         ));
@@ -145,7 +139,7 @@ impl RoomConfig {
 
     fn warnings(&self) -> Vec<&'static str> {
         let Rules { max_active, max_session, stock, opens_at, closes_at, early, .. } = self.settings.rules;
-        let (rules, now) = (&self.settings.rules, jiff::Timestamp::now().as_microsecond());
+        let (rules, now) = (&self.settings.rules, Timestamp::of_system());
         let sells = stock.is_some() || self.claims;
         let risks = [
             (

@@ -83,6 +83,7 @@ pub(crate) struct Admin {
 pub(crate) struct Limits {
     pub joins_per_minute: u32,
     pub requests_per_second: u32,
+    pub open_requests_per_pass: usize,
     pub max_connections: usize,
     pub max_shop_requests: usize,
     pub max_event_streams: usize,

@@ -10,7 +10,7 @@ use super::{
     secret_file, tls,
 };
 use crate::parse::host::Pattern;
-use crate::queue::{MILLISECOND, MINUTE, SECOND, duration};
+use crate::queue::{MILLISECOND, MINUTE, SECOND, Span};
 use crate::room::WhenDown;
 use crate::store::redis::Address;
 
@@ -79,7 +79,7 @@ fn upstream(section: &Section<'_>) -> Option<Upstream> {
     if section.reader.context.needs_upstream {
         section.require("url", "\"http://127.0.0.1:3000\" under [upstream]");
     }
-    let timeout = duration(section.get("timeout", span(MILLISECOND)).unwrap_or(MINUTE));
+    let timeout = section.get("timeout", span(MILLISECOND)).unwrap_or(MINUTE).duration();
     let client = tls::client(section);
     section.get("url", |value| {
         let (https, host, port) = values::server_url(values::text(value)?.trim())?;
@@ -95,7 +95,7 @@ fn store(section: &Section<'_>) -> (Option<Redis>, WhenDown) {
             false => Err("must be 1 to 64 letters, digits or the marks - _ . :".into()),
         }),
     );
-    let open = WhenDown::Open { after: section.get("open_after", span(0)).unwrap_or(5 * SECOND) };
+    let open = WhenDown::Open { after: section.get("open_after", span(Span::ZERO)).unwrap_or(5 * SECOND) };
     let when_down = section.get(
         "when_down",
         one_of(&[("trickle", WhenDown::Trickle), ("hold", WhenDown::Hold), ("open", open)]),
@@ -129,11 +129,13 @@ fn admin(section: &Section<'_>, public: SocketAddr) -> Option<Admin> {
 
 fn limits(section: &Section<'_>) -> Limits {
     let number = |key, default| section.get(key, whole(0..=values::MAX_COUNT)).unwrap_or(default);
-    let time = |key, shortest, default| duration(section.get(key, span(shortest)).unwrap_or(default));
+    let time = |key, shortest, default: Span| section.get(key, span(shortest)).unwrap_or(default).duration();
     let or_unlimited = |limit| if limit == 0 { values::MAX_COUNT as usize } else { limit as usize };
     Limits {
         joins_per_minute: number("joins_per_minute", 600) as u32,
         requests_per_second: number("requests_per_second", 100) as u32,
+        // A browser has at most 128 open on a connection, and seldom a second connection.
+        open_requests_per_pass: or_unlimited(number("open_requests_per_pass", 200)),
         max_connections: or_unlimited(number("max_connections", 100_000)),
         // Linux has about 28,000 ports for connections to one address, so many more never worked.
         max_shop_requests: or_unlimited(number("max_shop_requests", 20_000)),
@@ -142,8 +144,8 @@ fn limits(section: &Section<'_>) -> Limits {
         // Longer than the 60 s of common balancers, so that they are the ones to close.
         keep_alive: time("keep_alive", SECOND, 75 * SECOND),
         stall_timeout: time("stall_timeout", SECOND, MINUTE),
-        shutdown_notice: time("shutdown_notice", 0, SECOND),
-        shutdown_timeout: time("shutdown_timeout", 0, 25 * SECOND),
+        shutdown_notice: time("shutdown_notice", Span::ZERO, SECOND),
+        shutdown_timeout: time("shutdown_timeout", Span::ZERO, 25 * SECOND),
     }
 }
 

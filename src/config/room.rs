@@ -13,7 +13,7 @@ use super::values::{self, MAX_COUNT, count, flag, from_text, one_of, span, whole
 use crate::parse::host::Pattern;
 use crate::parse::path::Prefix;
 use crate::queue::adapt::Adapt;
-use crate::queue::{Early, MILLISECOND, Rules, SECOND};
+use crate::queue::{Early, MILLISECOND, Rules, SECOND, Span};
 use crate::room::{Settings, WhenDown};
 use crate::template::Template;
 use crate::token::login::Login;
@@ -21,7 +21,7 @@ use crate::token::login::Login;
 /// What login pages commonly take. Any other parameter could name another page to a front controller.
 const LOGIN_PARAMETERS: &str = "next continue from redirect redirect_to redirect_uri return return_to return_url returnTo \
     returnUrl ReturnUrl callbackUrl error lang locale";
-const MAX_ROOMS: usize = 256;
+const MAX_ROOMS: usize = 2000;
 const MAX_TEMPLATE: u64 = 1 << 20;
 /// The logo is sent inside every page.
 const MAX_LOGO: u64 = 128 << 10;
@@ -171,7 +171,7 @@ fn rules(section: &Section<'_>) -> Rules {
         keep_place: timeout("keep_place", usual.keep_place),
         idle_timeout: timeout("idle_timeout", usual.idle_timeout),
         max_session: section.get("max_session", span(SECOND)),
-        done_grace: section.get("done_grace", span(0)).unwrap_or(usual.done_grace),
+        done_grace: section.get("done_grace", span(Span::ZERO)).unwrap_or(usual.done_grace),
         opens_at: section.get("opens_at", values::time),
         closes_at: section.get("closes_at", values::time),
         early: section.get("early", one_of(&early)).unwrap_or(usual.early),
@@ -179,7 +179,7 @@ fn rules(section: &Section<'_>) -> Rules {
         waiting_per_item: section.get("waiting_per_item", count),
         identity: section.has("identity"),
         adapts: section.has("adapt"),
-        paused: false,
+        ..usual
     };
     if !["admit", "every", "max_active"].iter().any(|key| section.has(key)) {
         section.mistake("", "has no limit. Add `admit` with `every`, or `max_active`, or both");

@@ -1,7 +1,7 @@
 use std::os::unix::fs::PermissionsExt;
 
 use super::*;
-use crate::queue::{MINUTE, SECOND};
+use crate::queue::{MINUTE, SECOND, Span};
 
 const SHOP: &str = "[upstream]\nurl = 'http://127.0.0.1:3000'\n[rooms.shop]\n";
 
@@ -38,8 +38,8 @@ fn a_file_as_people_save_it_means_the_same() {
             (clean.explanation(), &clean.rooms[0].look.title)
         );
     }
-    assert_eq!(values::span_from("1.5 minutes", 0), Ok(MINUTE + 30 * SECOND));
-    assert_eq!(values::span_from("2 days", 0), Ok(48 * 60 * MINUTE));
+    assert_eq!(values::span_from("1.5 minutes", Span::ZERO), Ok(MINUTE + 30 * SECOND));
+    assert_eq!(values::span_from("2 days", Span::ZERO), Ok(48 * 60 * MINUTE));
 }
 
 #[test]

@@ -5,17 +5,17 @@ use std::ops::RangeInclusive;
 
 use http::{Method, Uri};
 use ipnet::IpNet;
-use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
+use jiff::{SignedDuration, SpanRelativeTo};
 use toml::de::DeValue;
 
 use super::reader::{Parsed, closest};
 use crate::parse::host::Pattern;
 use crate::parse::path::Prefix;
-use crate::queue::{HOUR, Micros, span_text};
+use crate::queue::{Span, Timestamp};
 
 pub const SHORTEST_SECRET: usize = 32;
 pub const MAX_COUNT: u64 = 1_000_000_000;
-const LONGEST_SPAN: Micros = 366 * 24 * HOUR;
+const LONGEST_SPAN: Span = Span::hours(366 * 24);
 
 pub fn text<'a>(value: &'a DeValue<'_>) -> Parsed<&'a str> {
     value.as_str().ok_or_else(|| format!("must be text in \"quotes\", not {}", kind(value)))
@@ -75,7 +75,7 @@ pub fn one_of<T: Copy>(choices: &[(&'static str, T)]) -> impl Fn(&DeValue<'_>) -
     })
 }
 
-pub fn span(shortest: Micros) -> impl Fn(&DeValue<'_>) -> Parsed<Micros> {
+pub fn span(shortest: Span) -> impl Fn(&DeValue<'_>) -> Parsed<Span> {
     move |value| match value {
         DeValue::Integer(number) => span_from(number.as_str(), shortest),
         DeValue::Float(number) => span_from(number.as_str(), shortest),
@@ -83,7 +83,7 @@ pub fn span(shortest: Micros) -> impl Fn(&DeValue<'_>) -> Parsed<Micros> {
     }
 }
 
-pub fn span_from(text: &str, shortest: Micros) -> Parsed<Micros> {
+pub fn span_from(text: &str, shortest: Span) -> Parsed<Span> {
     let text = text.trim().to_lowercase();
     if text.parse::<f64>().is_ok_and(f64::is_finite) {
         return Err(format!("needs a unit. Write \"{text}s\" for seconds or \"{text}m\" for minutes"));
@@ -92,23 +92,23 @@ pub fn span_from(text: &str, shortest: Micros) -> Parsed<Micros> {
         return Err("could be hours or minutes. Write the units, as in \"1m30s\"".into());
     }
     let duration =
-        text.parse::<Span>().and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
+        text.parse::<jiff::Span>().and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
     let duration: SignedDuration =
         duration.map_err(|_| "is not a duration. Write one like \"10s\", \"2m\" or \"1h30m\"")?;
-    match Micros::try_from(duration.as_micros()) {
+    match i64::try_from(duration.as_micros()).map(Span::micros) {
         Ok(span) if (shortest..=LONGEST_SPAN).contains(&span) => Ok(span),
-        _ => Err(format!("must be at least {} and at most a year", span_text(shortest))),
+        _ => Err(format!("must be at least {shortest} and at most a year")),
     }
 }
 
-pub fn time(value: &DeValue<'_>) -> Parsed<Micros> {
+pub fn time(value: &DeValue<'_>) -> Parsed<Timestamp> {
     let text = match value {
         DeValue::Datetime(time) => time.to_string(),
         _ => text(value)?.trim().to_owned(),
     };
-    match (text.parse::<Timestamp>(), text.parse::<jiff::civil::DateTime>()) {
+    match (text.parse::<jiff::Timestamp>(), text.parse::<jiff::civil::DateTime>()) {
         (Ok(time), _) if (1_200_000_000..7_000_000_000).contains(&time.as_second()) => {
-            Ok(time.as_microsecond())
+            Ok(Timestamp::from_micros(time.as_microsecond()))
         }
         (Ok(_), _) => Err("is not in our time. Check the year".into()),
         (_, Ok(local)) => Err(format!(

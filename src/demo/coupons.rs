@@ -61,7 +61,7 @@ pub fn router(secret: String, room: Arc<Room>, tasks: &mut JoinSet<()>) -> Route
 async fn issue(room: Arc<Room>, issued: Issued) {
     let mut after = SaleId::default();
     loop {
-        for sale in room.sales(after).await.unwrap_or_default() {
+        for sale in room.sales(&after).await.unwrap_or_default() {
             after = sale.id.parse().unwrap_or(after);
             issued.lock().extend(sale.user.zip(sale.claim_id.map(|claim| format!("SAVE20-{claim}"))));
         }

@@ -29,12 +29,9 @@ pub async fn run(gateway: SocketAddr, room: Arc<Room>, line: u64, login_secret: 
     for round in 0u64.. {
         while visitors.try_join_next().is_some() {}
         let swell = 1.0 + (round as f64 / 60.0).sin() / 8.0;
-        let missing = ((line as f64 * swell) as u64).saturating_sub(room.view.load().figures.waiting);
-        for arrival in (0..missing).take(if room.moment().refusal().is_some() {
-            0
-        } else {
-            MAX_VISITORS - visitors.len()
-        }) {
+        let missing = ((line as f64 * swell) as u64).saturating_sub(room.snapshot().view.figures.waiting);
+        let most = if room.refusal().is_some() { 0 } else { MAX_VISITORS - visitors.len() };
+        for arrival in (0..missing).take(most) {
             let login = login_secret
                 .as_ref()
                 .and_then(|secret| login_token(secret, &format!("simulated-{round}-{arrival}")));

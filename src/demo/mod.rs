@@ -48,7 +48,7 @@ pub async fn start(options: &Options) -> anyhow::Result<Demo> {
         .await
         .context("the demo cannot start. --listen and --admin-listen choose other ports")?;
     let site = gateway.node.site.load_full();
-    let room = site.entrances.first().context("the demo has no room")?.room.clone();
+    let room = site.entrances().next().context("the demo has no room")?.room.clone();
 
     let mut tasks = JoinSet::new();
     let shop = match &login_secret {
@@ -60,8 +60,8 @@ pub async fn start(options: &Options) -> anyhow::Result<Demo> {
     tasks.spawn(crowd::run(gateway.address, room.clone(), line, login_secret));
     // The newcomer must find the line already there.
     for _ in 0..50 {
-        if room.view.load().figures.waiting < line * 9 / 10 {
-            tokio::time::sleep(crate::scheduler::TICK).await;
+        if room.snapshot().view.figures.waiting < line * 9 / 10 {
+            tokio::time::sleep(std::time::Duration::from_millis(100)).await;
         }
     }
 

@@ -9,7 +9,7 @@ use futures_util::StreamExt;
 use http_body::{Body, Frame, SizeHint};
 
 use crate::in_flight::Permit;
-use crate::room::Attendance;
+use crate::room::OpenRequest;
 use crate::visitor::Content;
 
 pin_project_lite::pin_project! {
@@ -25,7 +25,7 @@ pin_project_lite::pin_project! {
     enum Kind<B> {
         // A stream is not `Sync`, and the body has to be. The mutex is for that, and is never locked.
         Own { content: parking_lot::Mutex<Content>, length: Option<u64> },
-        Shop { #[pin] body: B, attendance: Option<Arc<Attendance>>, permit: Permit },
+        Shop { #[pin] body: B, open_request: Option<Arc<OpenRequest>>, permit: Permit },
     }
 }
 
@@ -36,8 +36,8 @@ impl<B> GateBody<B> {
     }
 
     /// The turn stays active, and the request counts as open, until the body has been sent.
-    pub(crate) fn shop(body: B, attendance: Option<Arc<Attendance>>, permit: Permit) -> Self {
-        Self { kind: Kind::Shop { body, attendance, permit } }
+    pub(crate) fn shop(body: B, open_request: Option<Arc<OpenRequest>>, permit: Permit) -> Self {
+        Self { kind: Kind::Shop { body, open_request, permit } }
     }
 }
 

@@ -21,11 +21,11 @@ pub enum Decision {
     /// The rest need the store.
     Route(routes::Pending),
     Look {
-        room: usize,
+        entrance: Arc<Entrance>,
         token: Token,
     },
     Join {
-        room: usize,
+        entrance: Arc<Entrance>,
         entry: Entry,
     },
 }
@@ -33,13 +33,13 @@ pub enum Decision {
 /// On what grounds a request reaches the shop.
 pub enum ForwardReason {
     Turn {
-        room: usize,
+        entrance: Arc<Entrance>,
         token: Token,
         issued: bool,
     },
     /// A room covers it, but it needs no turn.
     Exempt {
-        room: usize,
+        entrance: Arc<Entrance>,
     },
     Uncovered,
 }
@@ -74,10 +74,10 @@ pub fn decide(asker: &Asker<'_>, node: &Arc<Node>) -> Decision {
             StatusCode::BAD_REQUEST,
             "this request could be for more than one room. Send one host and a plain path",
         ),
-        Route::Room(room) if is_exempt(asker, &site.entrances[room], &target) => {
-            Decision::Forward(ForwardReason::Exempt { room })
+        Route::Room(entrance) if is_exempt(asker, entrance, &target) => {
+            Decision::Forward(ForwardReason::Exempt { entrance: entrance.clone() })
         }
-        Route::Room(room) => at_entrance(asker, room),
+        Route::Room(entrance) => at_entrance(asker, entrance),
     }
 }
 
@@ -91,60 +91,56 @@ fn is_exempt(asker: &Asker<'_>, entrance: &Entrance, target: &Target<'_>) -> boo
 fn is_login_page(asker: &Asker<'_>, target: &Target<'_>) -> bool {
     let is_here = |host: &String| asker.hosts().any(|ours| ours.eq_ignore_ascii_case(host));
     let mut login_pages =
-        asker.site.entrances.iter().filter_map(|any| any.config.identity.as_ref()?.login_page.as_ref());
+        asker.site.entrances().filter_map(|any| any.config.identity.as_ref()?.login_page.as_ref());
     login_pages.any(|(host, page)| target.fits(page) && host.as_ref().is_none_or(is_here))
 }
 
-fn at_entrance(asker: &Asker<'_>, room: usize) -> Decision {
-    let entrance = &asker.site.entrances[room];
+fn at_entrance(asker: &Asker<'_>, entrance: &Arc<Entrance>) -> Decision {
     let token = match asker.token(entrance) {
         Ok(token) => token,
-        Err(Unreadable::Invalid) => return without_token(asker, room),
+        Err(Unreadable::Invalid) => return without_token(asker, entrance),
         Err(Unreadable::Newer) => return Decision::Reply(asker.refuse_newer_token()),
     };
     if let Err(wait) = asker.site.limiters.requests.check(&token.id) {
         return Decision::Reply(asker.turn_away(entrance, &Outcome::limited(wait)));
     }
-    let recalled = entrance.room.moment().recall(&token, Purpose::Enter);
-    match recalled {
-        Some(outcome) if outcome.is_void() => without_token(asker, room),
-        Some(outcome) => follow(asker, room, outcome).map_or_else(Decision::Reply, Decision::Forward),
-        None => Decision::Look { room, token },
+    match entrance.room.recall(&token, Purpose::Enter) {
+        Some(outcome) if outcome.is_void() => without_token(asker, entrance),
+        Some(outcome) => follow(asker, entrance, outcome).map_or_else(Decision::Reply, Decision::Forward),
+        None => Decision::Look { entrance: entrance.clone(), token },
     }
 }
 
-fn follow(asker: &Asker<'_>, room: usize, outcome: Outcome) -> Result<ForwardReason, Reply> {
+fn follow(asker: &Asker<'_>, entrance: &Arc<Entrance>, outcome: Outcome) -> Result<ForwardReason, Reply> {
     // A WebSocket starts with a GET, but can go on to buy.
     let only_reads = || asker.is_read_only() && !asker.head.headers.contains_key(http::header::UPGRADE);
     match outcome {
         Outcome { state: State::Admitted, token: Some(token), issued, .. } => {
-            Ok(ForwardReason::Turn { room, token, issued })
+            Ok(ForwardReason::Turn { entrance: entrance.clone(), token, issued })
         }
         Outcome { in_grace: true, token: Some(token), .. } if only_reads() => {
-            Ok(ForwardReason::Turn { room, token, issued: false })
+            Ok(ForwardReason::Turn { entrance: entrance.clone(), token, issued: false })
         }
-        outcome => Err(asker.turn_away(&asker.site.entrances[room], &outcome)),
+        outcome => Err(asker.turn_away(entrance, &outcome)),
     }
 }
 
 /// A browser may have a token and yet send none: with a preflight, a sub-resource, or a form from
 /// another site. A new token would overwrite the old one, so those requests are given none.
-fn without_token(asker: &Asker<'_>, room: usize) -> Decision {
-    let entrance = &asker.site.entrances[room];
+fn without_token(asker: &Asker<'_>, entrance: &Arc<Entrance>) -> Decision {
     let is_preflight = asker.is_preflight();
     if !is_preflight && !asker.is_sub_resource() {
         let cookie_held_back = !asker.is_read_only() && asker.is_cross_site();
         let entry = if cookie_held_back { Entry::Once } else { Entry::Request };
-        return Decision::Join { room, entry };
+        return Decision::Join { entrance: entrance.clone(), entry };
     }
-    let moment = entrance.room.moment();
     let limit = |client| asker.site.limiters.tokenless.check(&network(client)).err();
     let refusal = match asker.source.client.and_then(limit) {
         Some(wait) => Outcome::limited(wait),
-        None if is_preflight || moment.is_quiet() => {
-            return Decision::Forward(ForwardReason::Exempt { room });
+        None if is_preflight || entrance.room.is_quiet() => {
+            return Decision::Forward(ForwardReason::Exempt { entrance: entrance.clone() });
         }
-        None => moment.refusal().unwrap_or(State::None).into(),
+        None => entrance.room.refusal().unwrap_or(State::None).into(),
     };
     Decision::Reply(asker.turn_away(entrance, &refusal))
 }
@@ -162,23 +158,22 @@ impl Decision {
     }
 
     async fn ask_store(self, asker: &Asker<'_>) -> Self {
-        let (room, outcome) = match self {
+        let (entrance, outcome) = match self {
             Self::Route(pending) => return Self::Reply(pending.finish(asker).await),
-            Self::Look { room, token } => {
-                match asker.site.entrances[room].room.ask(&token, Purpose::Enter).await {
-                    outcome if outcome.is_void() => return without_token(asker, room),
-                    outcome => (room, outcome),
-                }
+            Self::Look { entrance, token } => match entrance.room.ask(&token, Purpose::Enter).await {
+                outcome if outcome.is_void() => return without_token(asker, &entrance),
+                outcome => (entrance, outcome),
+            },
+            Self::Join { entrance, entry: Entry::Once } => match asker.join(&entrance, Entry::Once).await {
+                Outcome { state: State::Full, .. } => (entrance, State::None.into()),
+                outcome => (entrance, Outcome { issued: false, ..outcome }),
+            },
+            Self::Join { entrance, entry } => {
+                let outcome = asker.join(&entrance, entry).await;
+                (entrance, outcome)
             }
-            Self::Join { room, entry: Entry::Once } => {
-                match asker.join(&asker.site.entrances[room], Entry::Once).await {
-                    Outcome { state: State::Full, .. } => (room, State::None.into()),
-                    outcome => (room, Outcome { issued: false, ..outcome }),
-                }
-            }
-            Self::Join { room, entry } => (room, asker.join(&asker.site.entrances[room], entry).await),
             decided => return decided,
         };
-        follow(asker, room, outcome).map_or_else(Self::Reply, Self::Forward)
+        follow(asker, &entrance, outcome).map_or_else(Self::Reply, Self::Forward)
     }
 }

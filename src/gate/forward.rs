@@ -18,8 +18,8 @@ use super::sale::{self, Attribution};
 use super::scrub;
 use crate::extensions::{HeldTurn, TunnelTurn, UploadTime};
 use crate::in_flight::Permit;
-use crate::room::{Attendance, State};
-use crate::site::{Node, Site, network};
+use crate::room::{OpenRequest, State};
+use crate::site::{Node, network};
 use crate::token::Token;
 use crate::visitor::{Asker, Delivery, Peer, Reply, Source, error, headers};
 
@@ -38,7 +38,7 @@ const ESCAPED_IN_USER: &AsciiSet = &CONTROLS.add(b'%').add(b' ');
 
 const RETRY_UNSENT_SECONDS: u32 = 2;
 
-impl HeldTurn for Attendance {
+impl HeldTurn for OpenRequest {
     fn ended(&self) -> BoxFuture<'_, ()> {
         Box::pin(self.turn_ended())
     }
@@ -47,7 +47,7 @@ impl HeldTurn for Attendance {
 pub struct Forwarding {
     permit: Permit,
     /// Only a request with a turn has one.
-    attendance: Option<Arc<Attendance>>,
+    open_request: Option<Arc<OpenRequest>>,
     attribution: Option<Attribution>,
     new_token: Option<Delivery>,
     /// A listed origin may read the new token.
@@ -62,61 +62,63 @@ impl Forwarding {
         let Some(permit) = asker.node.in_flight.permit(client, &asker.site.config.limits) else {
             return Err(not_sent(asker, &reason).into());
         };
-        let (mut attendance, mut new_token) = (None, None);
+        let (mut open_request, mut new_token) = (None, None);
         let attribution = match reason {
-            ForwardReason::Turn { room, token, issued } => {
-                let entrance = &asker.site.entrances[room];
-                let now = entrance.room.clock.now();
+            ForwardReason::Turn { entrance, token, issued } => {
+                let most_open = asker.site.config.limits.open_requests_per_pass;
+                let open = match OpenRequest::begin(&entrance.room, token, asker.has_body(), most_open) {
+                    Ok(open) => open,
+                    Err(token) => {
+                        return Err(not_sent(
+                            asker,
+                            &ForwardReason::Turn { entrance, token: *token, issued },
+                        )
+                        .into());
+                    }
+                };
                 entrance.answers.count(State::Admitted);
                 if issued {
-                    new_token = asker.deliver(entrance, &token, now);
+                    new_token = asker.deliver(&entrance, open.token(), entrance.room.now());
                 }
-                let attribution = Attribution::admitted(asker, room, &token);
-                attendance =
-                    Some(Arc::new(Attendance::begin(entrance.room.clone(), token, now, asker.has_body())));
+                let attribution = Attribution::admitted(asker, entrance, open.token());
+                open_request = Some(Arc::new(open));
                 Some(attribution)
             }
-            ForwardReason::Exempt { room } => Some(Attribution::exempt(asker, room)),
+            ForwardReason::Exempt { entrance } => Some(Attribution::exempt(asker, &entrance)),
             ForwardReason::Uncovered => Attribution::uncovered(asker),
         };
         Ok(Self {
             permit,
             exposes_token: new_token.is_some() && asker.listed_origin().is_some(),
-            may_sell: attribution.as_ref().is_some_and(|attribution| attribution.may_sell(asker.site)),
-            attendance,
+            may_sell: attribution.as_ref().is_some_and(Attribution::may_sell),
+            open_request,
             attribution,
             new_token,
         })
     }
 
     /// The head that the shop is to see.
-    pub fn prepare(&self, mut head: Parts, site: &Site, source: Source, peer: Option<Peer>) -> Parts {
+    pub fn prepare(&self, mut head: Parts, source: Source, peer: Option<Peer>) -> Parts {
         head.headers.reserve(6);
         scrub::scrub(&mut head, source, peer);
-        if let (Some(attendance), Some(attribution)) = (&self.attendance, &self.attribution) {
-            head.headers.insert(headers::ROOM, site.entrances[attribution.room].name_header.clone());
-            name_the_visitor(&mut head.headers, &attendance.token);
+        if let (Some(open_request), Some(attribution)) = (&self.open_request, &self.attribution) {
+            head.headers.insert(headers::ROOM, attribution.entrance.name_header.clone());
+            name_the_visitor(&mut head.headers, open_request.token());
             if head.headers.contains_key(UPGRADE) {
-                head.extensions.insert(TunnelTurn { turn: attendance.clone() });
+                head.extensions.insert(TunnelTurn { turn: open_request.clone() });
             }
         }
         head
     }
 
-    pub fn run<S, In, Out>(
-        self,
-        node: &Node,
-        site: Arc<Site>,
-        inner: S,
-        request: Request<In>,
-    ) -> BoxedAnswer<Out, S::Error>
+    pub fn run<S, In, Out>(self, node: &Node, inner: S, request: Request<In>) -> BoxedAnswer<Out, S::Error>
     where
         S: Service<Request<In>, Response = Response<Out>, Future: Send, Error: Send> + Send + 'static,
         In: Send + 'static,
         Out: Send + 'static,
     {
         let (may_sell, client) = (self.may_sell, self.permit.client);
-        let answer = inner.oneshot(request).map(move |answer| self.conclude(&site, answer));
+        let answer = inner.oneshot(request).map(move |answer| self.conclude(answer));
         if !may_sell {
             return Box::pin(answer);
         }
@@ -126,17 +128,13 @@ impl Forwarding {
         Box::pin(node.in_flight.detach(&node.tasks, client, answer).unwrap_or_else(failed))
     }
 
-    fn conclude<Out, E>(
-        self,
-        site: &Site,
-        answer: Result<Response<Out>, E>,
-    ) -> Result<Response<GateBody<Out>>, E> {
+    fn conclude<Out, E>(self, answer: Result<Response<Out>, E>) -> Result<Response<GateBody<Out>>, E> {
         let mut response = answer.inspect_err(|_| self.note_answer(true, Duration::ZERO))?;
 
         let reported = sale::take_reported_items(response.headers_mut());
-        let admitted = self.attendance.as_ref().map(|attendance| &attendance.token);
+        let admitted = self.open_request.as_ref().map(|open_request| open_request.token());
         match &self.attribution {
-            Some(attribution) => attribution.settle(site, admitted, reported, response.status()),
+            Some(attribution) => attribution.settle(admitted, reported, response.status()),
             None => sale::warn_of_unrecorded(reported),
         }
 
@@ -145,13 +143,13 @@ impl Forwarding {
         if let Some(delivery) = self.new_token {
             carry_token(response.headers_mut(), delivery, self.exposes_token);
         }
-        Ok(response.map(|body| GateBody::shop(body, self.attendance, self.permit)))
+        Ok(response.map(|body| GateBody::shop(body, self.open_request, self.permit)))
     }
 
     /// Tells the room how the shop is coping.
     fn note_answer(&self, failed: bool, upload_time: Duration) {
-        if let Some(attendance) = &self.attendance {
-            attendance.answered(failed, upload_time);
+        if let Some(open_request) = &self.open_request {
+            open_request.answered(failed, upload_time);
         }
     }
 }
@@ -164,11 +162,10 @@ fn not_sent(asker: &Asker<'_>, reason: &ForwardReason) -> Reply {
     );
     reply.headers_mut().insert(RETRY_AFTER, RETRY_UNSENT_SECONDS.into());
     // The turn may have begun with this very request. Without its pass, the visitor would lose it.
-    if let ForwardReason::Turn { room, token, issued: true } = reason {
-        let entrance = &asker.site.entrances[*room];
-        if let Some(delivery) = asker.deliver(entrance, token, entrance.room.clock.now()) {
-            delivery.add_to(reply.headers_mut());
-        }
+    if let ForwardReason::Turn { entrance, token, issued: true } = reason
+        && let Some(delivery) = asker.deliver(entrance, token, entrance.room.now())
+    {
+        delivery.add_to(reply.headers_mut());
     }
     reply
 }

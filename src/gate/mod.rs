@@ -132,9 +132,8 @@ impl<S> Gate<S> {
                     Ok(forwarding) => forwarding,
                     Err(reply) => return reply_now(&asker, *reply, entry),
                 };
-                let request =
-                    Request::from_parts(forwarding.prepare(head, &site, source, peer.cloned()), body);
-                forwarding.run(&self.node, Arc::clone(&site), self.inner.clone(), request)
+                let request = Request::from_parts(forwarding.prepare(head, source, peer.cloned()), body);
+                forwarding.run(&self.node, self.inner.clone(), request)
             }
             undecided => {
                 let (node, site, inner, peer) =
@@ -146,8 +145,8 @@ impl<S> Gate<S> {
                         Ok(forwarding) => forwarding,
                         Err(reply) => return Ok(asker.share(*reply).map(GateBody::own)),
                     };
-                    let request = Request::from_parts(forwarding.prepare(head, &site, source, peer), body);
-                    forwarding.run(&node, site, inner, request).await
+                    let request = Request::from_parts(forwarding.prepare(head, source, peer), body);
+                    forwarding.run(&node, inner, request).await
                 })
             }
         };

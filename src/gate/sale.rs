@@ -1,20 +1,22 @@
 //! The shop's answer may end a turn and report a sale. This finds out whose, and records it.
 
+use std::sync::Arc;
+
 use http::{HeaderMap, StatusCode};
 
 use crate::config::DoneWhen;
 use crate::config::values::MAX_COUNT;
 use crate::parse::path::Path;
 use crate::queue::VisitorId;
-use crate::site::{Entrance, Site};
+use crate::site::Entrance;
 use crate::store::Purchase;
 use crate::token::Token;
 use crate::visitor::{Asker, headers};
 
 /// The room and the visitor to whom a sale would belong, as things stood when the request began.
 pub struct Attribution {
-    pub room: usize,
-    /// A token that the request carried without needing it. An admitted request's is in its attendance.
+    pub entrance: Arc<Entrance>,
+    /// A token that the request carried without needing it. An admitted request's is in its open request.
     carried_token: Option<Token>,
     had_turn: bool,
     only_reads: bool,
@@ -23,17 +25,16 @@ pub struct Attribution {
 }
 
 impl Attribution {
-    pub fn admitted(asker: &Asker<'_>, room: usize, token: &Token) -> Self {
-        let rules = fitting_rules(asker, &asker.site.entrances[room], Some(token));
-        Self { room, carried_token: None, had_turn: true, only_reads: asker.is_read_only(), rules }
+    pub fn admitted(asker: &Asker<'_>, entrance: Arc<Entrance>, token: &Token) -> Self {
+        let rules = fitting_rules(asker, &entrance, Some(token));
+        Self { entrance, carried_token: None, had_turn: true, only_reads: asker.is_read_only(), rules }
     }
 
     /// For a request that needs no turn, but may have one.
-    pub fn exempt(asker: &Asker<'_>, room: usize) -> Self {
-        let entrance = &asker.site.entrances[room];
+    pub fn exempt(asker: &Asker<'_>, entrance: &Arc<Entrance>) -> Self {
         let token = asker.token(entrance).ok();
         Self {
-            room,
+            entrance: entrance.clone(),
             had_turn: has_turn(entrance, token.as_ref()),
             only_reads: asker.is_read_only(),
             rules: fitting_rules(asker, entrance, token.as_ref()),
@@ -45,7 +46,7 @@ impl Attribution {
     /// belongs to one with a rule that fits, and then to the one whose token was renewed last.
     pub fn uncovered(asker: &Asker<'_>) -> Option<Self> {
         let mut candidates: Vec<Self> =
-            asker.site.rooms_on(asker.hosts()).map(|room| Self::exempt(asker, room)).collect();
+            asker.site.rooms_on(asker.hosts()).map(|entrance| Self::exempt(asker, entrance)).collect();
         if candidates.len() > 1 {
             candidates.retain(|candidate| candidate.carried_token.is_some() || candidate.fits_a_rule());
         }
@@ -60,20 +61,20 @@ impl Attribution {
     }
 
     /// Whether the answer matters even if the visitor does not wait for it.
-    pub fn may_sell(&self, site: &Site) -> bool {
-        let has_stock = || site.entrances[self.room].room.view.load().rules.stock.is_some();
+    pub fn may_sell(&self) -> bool {
+        let has_stock = || self.entrance.room.snapshot().view.rules.stock.is_some();
         !self.only_reads || self.fits_a_rule() || has_stock()
     }
 
     /// Ends the turn and records the sale, if `Ropeline-Done` has `reported` one or a rule fits the status.
-    pub fn settle(&self, site: &Site, admitted: Option<&Token>, reported: Option<u64>, status: StatusCode) {
-        let entrance = &site.entrances[self.room];
-        let Some(items) = reported.or_else(|| self.items_by_rule(entrance, status)) else { return };
+    pub fn settle(&self, admitted: Option<&Token>, reported: Option<u64>, status: StatusCode) {
+        let entrance = &self.entrance;
+        let Some(items) = reported.or_else(|| self.items_by_rule(status)) else { return };
         let token = admitted.or(self.carried_token.as_ref());
         let receipt = match token {
             // A confirmation page may be loaded twice at once. With one receipt, that is one sale.
             Some(token) if reported.is_none() && self.only_reads => {
-                VisitorId::hashed(&format!("{:?} {}", token.id, token.number))
+                VisitorId::hashed(&format!("{:?} {}", token.id, token.number.time().as_micros()))
             }
             _ => VisitorId::random(),
         };
@@ -83,20 +84,20 @@ impl Attribution {
             user: token.and_then(|token| token.user.clone()),
         });
         match token {
-            Some(token) if self.had_turn => entrance.room.moment().finish(token, sale),
+            Some(token) if self.had_turn => entrance.room.finish(token, sale),
             Some(token) => entrance.room.record_sale(token.id, sale),
             None => entrance.room.record_sale(receipt, sale),
         }
     }
 
-    fn items_by_rule(&self, entrance: &Entrance, status: StatusCode) -> Option<u64> {
-        let mut rules = self.rules.iter().map(|index| &entrance.config.done_when[*index]);
+    fn items_by_rule(&self, status: StatusCode) -> Option<u64> {
+        let mut rules = self.rules.iter().map(|index| &self.entrance.config.done_when[*index]);
         rules.find(|rule| rule.status.contains(&status.as_u16())).map(|rule| rule.items)
     }
 }
 
 fn has_turn(entrance: &Entrance, token: Option<&Token>) -> bool {
-    token.is_some_and(|token| entrance.room.moment().has_turn(token))
+    token.is_some_and(|token| entrance.room.has_turn(token))
 }
 
 fn fitting_rules(asker: &Asker<'_>, entrance: &Entrance, token: Option<&Token>) -> Vec<usize> {

@@ -1,25 +1,25 @@
 //! How many turns the rate allows now. `store/redis/lua/budget.lua` does the same arithmetic.
 
-use super::{MILLISECOND, Micros, Rate};
+use super::{Rate, Span, Uptime};
 
 /// The longest pause between ticks that a waiting line is paid for in full, however small `burst` is.
-const TICK_ALLOWANCE: Micros = 250 * MILLISECOND;
+pub const TICK_ALLOWANCE: Span = Span::millis(500);
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Budget {
-    filled_at: Micros,
+    filled_at: Uptime,
     credit: f64,
     /// Turns that were offered and never taken. They are offered again on top of the rate.
     owed: f64,
     /// Paces `owed` at half the rate.
     spare: f64,
-    next_batch: Micros,
+    next_batch: Uptime,
     /// When those who walked in with no line have been paid for. No batch starts before it.
-    calm_at: Micros,
+    calm_at: Uptime,
 }
 
 impl Budget {
-    pub fn refill(&mut self, rate: &Rate, now: Micros, line_waits: bool) {
+    pub fn refill(&mut self, rate: &Rate, now: Uptime, line_waits: bool) {
         let elapsed = now - self.filled_at;
         self.filled_at = now;
         let recent = rate.over(elapsed.min(TICK_ALLOWANCE));
@@ -38,7 +38,7 @@ impl Budget {
         }
     }
 
-    fn refill_batch(&mut self, rate: &Rate, now: Micros, line_waits: bool) {
+    fn refill_batch(&mut self, rate: &Rate, now: Uptime, line_waits: bool) {
         // A shorter `every` takes effect at once.
         self.next_batch = self.next_batch.min(now + rate.every);
         self.calm_at = self.calm_at.min(now + rate.every);
@@ -65,13 +65,13 @@ impl Budget {
         }
     }
 
-    pub fn spend_on_newcomer(&mut self, rate: &Rate, now: Micros) {
+    pub fn spend_on_newcomer(&mut self, rate: &Rate, now: Uptime) {
         self.credit -= 1.0;
         self.calm_at = self.calm_at.max(now) + rate.time_for(1.0);
     }
 
     /// Takes back a turn that nobody used. The debt is capped at what `hold_turn` can have out at once.
-    pub fn refund(&mut self, rate: &Rate, hold_turn: Micros) {
+    pub fn refund(&mut self, rate: &Rate, hold_turn: Span) {
         self.owed = (self.owed + 1.0).min((rate.burst + rate.over(hold_turn)).floor());
     }
 
@@ -81,11 +81,11 @@ impl Budget {
     }
 
     /// Starts from nothing, for when it is unknown what has been spent.
-    pub fn empty(&mut self, rate: &Rate, now: Micros) {
+    pub fn empty(&mut self, rate: &Rate, now: Uptime) {
         *self = Self { filled_at: now, next_batch: now + rate.every, ..Self::default() };
     }
 
-    pub fn next_batch_in(&self, now: Micros) -> Micros {
-        (self.next_batch.max(self.calm_at) - now).max(0)
+    pub fn next_batch_in(&self, now: Uptime) -> Span {
+        (self.next_batch.max(self.calm_at) - now).max(Span::ZERO)
     }
 }

@@ -4,14 +4,14 @@ use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 
-use super::{MINUTE, Micros, Rate, SECOND, seconds};
+use super::{Rate, SECOND, Span, Timestamp};
 
-const SHORT_WINDOW: Micros = 2 * MINUTE;
+const SHORT_WINDOW: Span = Span::minutes(2);
 /// Slow rooms end few turns, so their turnover is measured over longer.
-const LONG_WINDOW: Micros = 15 * MINUTE;
+const LONG_WINDOW: Span = Span::minutes(15);
 const ENOUGH_ENDS: u64 = 50;
 /// A cap that was reached this recently still counts as binding.
-const CAP_MEMORY: Micros = 20 * SECOND;
+const CAP_MEMORY: Span = Span::secs(20);
 
 /// Running totals for one room, over all nodes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
@@ -33,7 +33,7 @@ pub struct Totals {
 /// The line at one moment.
 #[derive(Clone, Copy, Debug)]
 pub struct Reading {
-    pub at: Micros,
+    pub at: Timestamp,
     pub waiting: u64,
     pub active: u64,
     /// Places left under `max_active`.
@@ -43,7 +43,7 @@ pub struct Reading {
 
 #[derive(Clone, Copy, Debug)]
 struct Mark {
-    at: Micros,
+    at: Timestamp,
     totals: Totals,
     /// Visitor-seconds spent in line so far.
     waited: f64,
@@ -55,7 +55,7 @@ struct Mark {
 #[derive(Debug, Default)]
 pub struct FlowMeter {
     marks: VecDeque<Mark>,
-    capped_at: Option<Micros>,
+    capped_at: Option<Timestamp>,
 }
 
 /// How the line moves. Each figure is per second.
@@ -79,8 +79,8 @@ impl FlowMeter {
         let Reading { at, totals, .. } = reading;
         let mut now = Mark { at, totals, waited: 0.0, stayed: 0.0 };
         if let Some(last) = self.marks.back() {
-            now.waited = last.waited + reading.waiting as f64 * seconds(at - last.at);
-            now.stayed = last.stayed + reading.active as f64 * seconds(at - last.at);
+            now.waited = last.waited + reading.waiting as f64 * (at - last.at).seconds();
+            now.stayed = last.stayed + reading.active as f64 * (at - last.at).seconds();
         }
         self.marks.push_back(now);
         while self.marks.front().is_some_and(|mark| mark.at < at - LONG_WINDOW || mark.at > at) {
@@ -100,7 +100,7 @@ impl FlowMeter {
         let places = (reading.active + reading.free.unwrap_or(0)) as f64;
         Flow {
             leaving: ratio(totals.dropped.saturating_sub(short.totals.dropped), now.waited - short.waited),
-            missed: ratio(totals.missed.saturating_sub(short.totals.missed), seconds(at - short.at)),
+            missed: ratio(totals.missed.saturating_sub(short.totals.missed), (at - short.at).seconds()),
             turnover: capped.then(|| places * ratio(ends_since(long), now.stayed - long.stayed)),
         }
     }
@@ -112,12 +112,12 @@ fn ratio(count: u64, exposure: f64) -> f64 {
 
 impl Flow {
     /// Seconds until `position` is offered a turn, if that can be known.
-    pub fn wait(&self, position: u64, rate: Option<Rate>, next_batch_in: Micros) -> Option<f64> {
+    pub fn wait(&self, position: u64, rate: Option<Rate>, next_batch_in: Span) -> Option<f64> {
         let by_rate = rate.map(|rate| {
             let per_second = rate.over(SECOND);
             let ahead = position as f64 * per_second / (per_second + self.missed.min(per_second / 2.0));
             if rate.batch {
-                seconds(next_batch_in) + ((ahead / rate.admit).ceil() - 1.0) * seconds(rate.every)
+                next_batch_in.seconds() + ((ahead / rate.admit).ceil() - 1.0) * rate.every.seconds()
             } else {
                 ahead / per_second
             }
@@ -137,11 +137,11 @@ impl Flow {
 mod tests {
     use super::*;
 
-    const RATE: Rate = Rate { admit: 750.0, every: 10 * SECOND, burst: 75.0, batch: false };
+    const RATE: Rate = Rate { admit: 750.0, every: Span::secs(10), burst: 75.0, batch: false };
 
     #[test]
     fn at_750_every_10_seconds_number_12000_waits_160_seconds() {
-        assert_eq!(Flow::default().wait(12_000, Some(RATE), 0), Some(160.0));
+        assert_eq!(Flow::default().wait(12_000, Some(RATE), Span::ZERO), Some(160.0));
     }
 
     #[test]
@@ -153,10 +153,16 @@ mod tests {
     #[test]
     fn a_full_room_is_estimated_from_its_turnover_once_a_turn_has_ended() {
         let mut meter = FlowMeter::default();
-        let mut wait_at = |second, ended| {
+        let mut wait_at = |second: i64, ended| {
             let totals = Totals { ended, ..Totals::default() };
-            let reading = Reading { at: second * SECOND, waiting: 500, active: 100, free: Some(0), totals };
-            meter.read(reading, Some(RATE)).wait(200, Some(RATE), 0)
+            let reading = Reading {
+                at: Timestamp::default() + second * SECOND,
+                waiting: 500,
+                active: 100,
+                free: Some(0),
+                totals,
+            };
+            meter.read(reading, Some(RATE)).wait(200, Some(RATE), Span::ZERO)
         };
         assert_eq!(wait_at(0, 0), None);
         assert_eq!(wait_at(10, 20), Some(100.0));

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::Micros;
+use super::Score;
 
 /// Every position up to this one is sampled.
 pub const EXACT: u64 = 128;
@@ -18,35 +18,38 @@ pub fn sampled_positions(waiting: u64) -> impl Iterator<Item = u64> {
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 pub struct RankIndex {
-    /// When the line was sampled.
-    pub at: Micros,
-    /// The newest ticket number then. Later tickets are not covered.
-    pub last: Micros,
-    /// Turns at that time.
-    pub active: u64,
     /// Score and position, in line order.
-    pub samples: Vec<(Micros, u64)>,
+    samples: Vec<(Score, u64)>,
 }
 
 impl RankIndex {
+    pub fn new(samples: Vec<(Score, u64)>) -> Self {
+        Self { samples }
+    }
+
     pub fn waiting(&self) -> u64 {
         self.samples.last().map_or(0, |&(_, position)| position)
     }
 
     /// Only certain in the first [`EXACT`].
-    pub fn contains(&self, score: Micros) -> bool {
+    pub fn contains(&self, score: Score) -> bool {
         self.samples.binary_search_by_key(&score, |&(sampled, _)| sampled).is_ok()
     }
 
+    /// How many stand at this score or ahead of it.
+    pub fn up_to(&self, score: Score) -> u64 {
+        self.position(score) - u64::from(!self.contains(score))
+    }
+
     /// Where a ticket with this score stands, or would stand if it were put back. 1 is next.
-    pub fn position(&self, score: Micros) -> u64 {
+    pub fn position(&self, score: Score) -> u64 {
         let after = self.samples.partition_point(|&(sampled, _)| sampled < score);
         let ahead = after.checked_sub(1).and_then(|before| self.samples.get(before));
         match (ahead, self.samples.get(after)) {
             (None, _) => 1,
             (Some(&(_, last)), None) => last + 1,
             (Some(&(low_score, low)), Some(&(high_score, high))) => {
-                let share = (score - low_score) as f64 / (high_score - low_score) as f64;
+                let share = score.share_between(low_score, high_score);
                 low + (share * high.saturating_sub(low) as f64).ceil() as u64
             }
         }
@@ -58,24 +61,25 @@ mod tests {
     use rand::{RngExt, SeedableRng, rngs::StdRng};
 
     use super::*;
+    use crate::queue::{Number, Timestamp};
 
     #[test]
     fn positions_are_exact_in_front_and_within_two_percent_behind_however_arrivals_bunch() {
         let mut rng = StdRng::seed_from_u64(1);
-        let mut score = 0;
-        let scores: Vec<Micros> = (0..200_000)
+        let (mut micros, score) = (0, |micros| Score::timed(Number::at(Timestamp::from_micros(micros))));
+        let scores: Vec<Score> = (0..200_000)
             .map(|_| {
-                score += if rng.random_bool(0.002) { 60_000_000 } else { 1 };
-                score
+                micros += if rng.random_bool(0.002) { 60_000_000 } else { 1 };
+                score(micros)
             })
             .collect();
         let samples = sampled_positions(200_000).map(|p| (scores[p as usize - 1], p)).collect();
-        let index = RankIndex { samples, ..RankIndex::default() };
+        let index = RankIndex::new(samples);
 
         for (truth, score) in (1u64..).zip(&scores) {
             let allowed = if truth <= 100 { 0 } else { truth / 50 };
             assert!(index.position(*score).abs_diff(truth) <= allowed, "position {truth}");
         }
-        assert_eq!(index.position(score + 1), 200_001);
+        assert_eq!(index.position(score(micros + 1)), 200_001);
     }
 }

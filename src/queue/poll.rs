@@ -1,6 +1,6 @@
 //! How long a visitor is told to wait before asking again.
 
-use super::{Rules, seconds};
+use super::Rules;
 
 /// What a poll interval depends on.
 #[derive(Clone, Copy, Debug)]
@@ -15,12 +15,12 @@ pub enum Outlook {
 
 /// The longest that anyone is told to stay away: two polls can be lost before a visitor is set aside.
 pub fn longest(rules: &Rules) -> f64 {
-    seconds(rules.absent_after) / 3.0
+    rules.absent_after.seconds() / 3.0
 }
 
 /// The interval in seconds. `first` is for a ticket that has not yet come back; `jitter` is in `0..1`.
 pub fn interval(rules: &Rules, outlook: Outlook, first: bool, jitter: f64) -> f64 {
-    let within_hold = seconds(rules.hold_turn) / 2.5;
+    let within_hold = rules.hold_turn.seconds() / 2.5;
     let (wanted, mut ceiling) = match outlook {
         Outlook::Wait(wait) => (wait / 10.0, within_hold.max(wait / 4.0)),
         Outlook::Position(position) => (1.0 + position as f64 / 100.0, within_hold),
@@ -29,7 +29,7 @@ pub fn interval(rules: &Rules, outlook: Outlook, first: bool, jitter: f64) -> f6
     };
     ceiling = ceiling.min(longest(rules));
     if first {
-        ceiling = ceiling.min(seconds(rules.first_lease()) / 2.5);
+        ceiling = ceiling.min(rules.first_lease().seconds() / 2.5);
     }
     let spread = if first { 0.75 } else { 0.25 };
     let interval = wanted.max(1.0).min(ceiling) * (1.0 - spread * jitter);

@@ -2,20 +2,21 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Micros;
+use super::Span;
 
 pub const BUCKETS: usize = 32;
+const FIRST_BOUND: Span = Span::millis(2);
 
 /// The upper bound of a bucket, in seconds: from 2 ms, doubling every second bucket. The last has none.
 pub fn bound(bucket: usize) -> f64 {
-    0.002 * (bucket as f64 / 2.0).exp2()
+    FIRST_BOUND.seconds() * (bucket as f64 / 2.0).exp2()
 }
 
-pub fn bucket(latency: Micros) -> usize {
-    if latency <= 2_000 {
+pub fn bucket(latency: Span) -> usize {
+    if latency <= FIRST_BOUND {
         return 0;
     }
-    ((2.0 * (latency as f64 / 2_000.0).log2()).ceil() as usize).min(BUCKETS - 1)
+    ((2.0 * latency.ratio(FIRST_BOUND).log2()).ceil() as usize).min(BUCKETS - 1)
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -72,7 +73,7 @@ mod tests {
     fn the_percentile_is_close_to_the_true_one() {
         let mut traffic = Traffic::default();
         assert_eq!(traffic.p95(), None);
-        (1..=1000).for_each(|ms| traffic.latencies[bucket(ms * 1000)] += 1);
+        (1..=1000).for_each(|ms| traffic.latencies[bucket(Span::millis(ms))] += 1);
         assert!((traffic.p95().unwrap() - 0.95).abs() < 0.05);
     }
 }

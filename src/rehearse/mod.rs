@@ -10,7 +10,7 @@ use clap::Args;
 use sale::{Outcome, Sale};
 
 use crate::config::{Config, values};
-use crate::queue::{Micros, SECOND, seconds, span_text};
+use crate::queue::Span;
 
 const PERCENTILES: [usize; 5] = [10, 50, 90, 99, 100];
 
@@ -24,13 +24,13 @@ pub struct Options {
     visitors: u32,
     /// They arrive evenly over this time, starting at the opening
     #[arg(long, value_name = "TIME", default_value = "1m", value_parser = span)]
-    arrive_over: Micros,
+    arrive_over: Span,
     /// Or starting this long before the opening
     #[arg(long, value_name = "TIME", default_value = "0s", value_parser = span)]
-    head_start: Micros,
+    head_start: Span,
     /// The average time in the shop. Each stays from half of it to one and a half times it
     #[arg(long, value_name = "TIME", default_value = "3m", value_parser = span)]
-    stay: Micros,
+    stay: Span,
     /// The share who close the tab while they wait, as 0.1 or 10%
     #[arg(long, value_name = "SHARE", default_value = "10%", value_parser = share)]
     give_up: f64,
@@ -48,8 +48,8 @@ pub struct Options {
     json: bool,
 }
 
-fn span(text: &str) -> Result<Micros, String> {
-    values::span_from(text, 0)
+fn span(text: &str) -> Result<Span, String> {
+    values::span_from(text, Span::ZERO)
 }
 
 fn share(text: &str) -> Result<f64, String> {
@@ -73,7 +73,7 @@ pub fn run(config: &Config, options: &Options) -> anyhow::Result<String> {
         .filter(|_| rooms.next().is_none())
         .with_context(|| format!("name the room with --room: one of {names}"))?;
     ensure!(
-        options.head_start == 0 || room.settings.rules.opens_at.is_some(),
+        options.head_start == Span::ZERO || room.settings.rules.opens_at.is_some(),
         "--head-start needs a room with `opens_at`"
     );
 
@@ -89,8 +89,8 @@ pub fn run(config: &Config, options: &Options) -> anyhow::Result<String> {
     Ok(if options.json { format!("{:#}", json(&outcome)) } else { summary })
 }
 
-fn rounded(span: Micros) -> String {
-    span_text((span + SECOND / 2) / SECOND * SECOND)
+fn rounded(span: Span) -> String {
+    Span::from_seconds(span.seconds().round()).to_string()
 }
 
 fn describe(outcome: &Outcome, options: &Options) -> String {
@@ -120,7 +120,7 @@ fn describe(outcome: &Outcome, options: &Options) -> String {
 }
 
 fn json(outcome: &Outcome) -> serde_json::Value {
-    let waits = PERCENTILES.map(|percent| (format!("p{percent}"), seconds(outcome.wait(percent)).into()));
+    let waits = PERCENTILES.map(|percent| (format!("p{percent}"), outcome.wait(percent).seconds().into()));
     serde_json::json!({
         "entered": outcome.waits.len(),
         "gave_up": outcome.gave_up,
@@ -130,7 +130,7 @@ fn json(outcome: &Outcome) -> serde_json::Value {
         "peak_waiting": outcome.peak_waiting,
         "peak_shopping": outcome.peak_shopping,
         "peak_active": outcome.peak_active,
-        "line_ends_seconds": outcome.line_ended_at.map(seconds),
-        "sold_out_seconds": outcome.sold_out_at.map(seconds),
+        "line_ends_seconds": outcome.line_ended_at.map(Span::seconds),
+        "sold_out_seconds": outcome.sold_out_at.map(Span::seconds),
     })
 }

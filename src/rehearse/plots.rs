@@ -4,7 +4,7 @@ use minijinja::{Environment, Value, context};
 
 use super::rounded;
 use super::sale::{Outcome, Sample};
-use crate::queue::Micros;
+use crate::queue::{SECOND, Span};
 
 /// Both axes run from 0 to 1, and the template scales them.
 fn plot(
@@ -24,19 +24,20 @@ pub fn page(room: &str, summary: &str, outcome: &Outcome) -> anyhow::Result<Stri
     let (start, end) = samples
         .first()
         .zip(samples.last())
-        .map_or((0, 1), |(first, last)| (first.at, last.at.max(first.at + 1)));
+        .map_or((Span::ZERO, SECOND), |(first, last)| (first.at, last.at.max(first.at + Span::micros(1))));
     let over_time = |title, value: fn(&Sample) -> u64| {
-        let points = samples
-            .iter()
-            .map(|sample| ((sample.at - start) as f64 / (end - start) as f64, value(sample) as f64));
+        let points =
+            samples.iter().map(|sample| ((sample.at - start).ratio(end - start), value(sample) as f64));
         plot(title, points, [start, end].map(rounded), |top| top.to_string())
     };
-    let waits = (0..=100).map(|percent| (percent as f64 / 100.0, outcome.wait(percent) as f64));
+    let waits = (0..=100).map(|percent| (percent as f64 / 100.0, outcome.wait(percent).as_micros() as f64));
     let plots = vec![
         over_time("In line", |sample| sample.waiting),
         over_time("In the shop", |sample| sample.shopping),
         over_time("Sold", |sample| sample.sold),
-        plot("Wait, by percentile", waits, ["0%", "100%"].map(String::from), |top| rounded(top as Micros)),
+        plot("Wait, by percentile", waits, ["0%", "100%"].map(String::from), |top| {
+            rounded(Span::micros(top as i64))
+        }),
     ];
     Ok(Environment::new().render_named_str(
         "plots.html",

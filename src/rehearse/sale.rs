@@ -9,22 +9,24 @@ use rand::{RngExt, SeedableRng};
 
 use super::Options;
 use crate::queue::{
-    DRAW_SCORES, Early, HOUR, MILLISECOND, Micros, NEVER, Overrides, Rules, SECOND, VisitorId, Window,
+    Early, LineId, Number, Overrides, Rules, SECOND, Score, Span, Timestamp, VisitorId, Window,
 };
-use crate::store::memory::{Line, Step};
-use crate::store::{Entry, Event, Figures, Finish, Happened, Join, Place, Purchase, Standing, Stay, Tick};
+use crate::store::memory::{RoomData, Step};
+use crate::store::{
+    Call, Ending, Entry, Figures, Finish, Happened, Join, Place, Purchase, Seen, Standing, Stay, Tick,
+};
 
-/// The longest step for which the budget still pays in full.
-const STEP: Micros = 250 * MILLISECOND;
-const LONGEST: Micros = 14 * 24 * HOUR;
-/// Any time above the lottery's scores.
-const SOME_OPENING: Micros = 2 * DRAW_SCORES;
+/// The budget pays in full for a step of this length.
+const STEP: Span = Span::millis(250);
+const LONGEST: Span = Span::hours(14 * 24);
+/// For a sale with no times of its own. It is the same in every run, and so is the result.
+const SOME_OPENING: Timestamp = Timestamp::from_micros(2_000_000_000_000_000);
 const MAX_SAMPLES: usize = 1000;
 
 #[derive(Default)]
 pub struct Outcome {
     /// Of those who got in, sorted.
-    pub waits: Vec<Micros>,
+    pub waits: Vec<Span>,
     pub gave_up: u64,
     pub turned_away: u64,
     pub sold: u64,
@@ -32,22 +34,25 @@ pub struct Outcome {
     pub peak_shopping: u64,
     pub peak_active: u64,
     /// These count from the opening.
-    pub line_ended_at: Option<Micros>,
-    pub sold_out_at: Option<Micros>,
-    pub stopped_at: Micros,
+    pub line_ended_at: Option<Span>,
+    pub sold_out_at: Option<Span>,
+    pub stopped_at: Span,
     pub samples: Vec<Sample>,
 }
 
 pub struct Sample {
-    pub at: Micros,
+    pub at: Span,
     pub waiting: u64,
     pub shopping: u64,
     pub sold: u64,
 }
 
 impl Outcome {
-    pub fn wait(&self, percent: usize) -> Micros {
-        self.waits.get((self.waits.len() * percent).div_ceil(100).saturating_sub(1)).copied().unwrap_or(0)
+    pub fn wait(&self, percent: usize) -> Span {
+        self.waits
+            .get((self.waits.len() * percent).div_ceil(100).saturating_sub(1))
+            .copied()
+            .unwrap_or_default()
     }
 
     pub fn left_out(&self, visitors: u32) -> u64 {
@@ -66,7 +71,7 @@ enum Act {
 
 /// A visitor in line.
 struct Waiting {
-    since: Micros,
+    since: Timestamp,
     gives_up: bool,
 }
 
@@ -74,25 +79,25 @@ pub struct Sale<'a> {
     options: &'a Options,
     rules: Rules,
     /// The room's own. In `rules` it is endless, so that a million need not each report every minute.
-    absent_after: Micros,
-    opening: Micros,
+    absent_after: Span,
+    opening: Timestamp,
     random: SmallRng,
     arrived: u32,
     waiting: HashMap<VisitorId, Waiting>,
-    agenda: BinaryHeap<Reverse<(Micros, VisitorId, Act)>>,
+    agenda: BinaryHeap<Reverse<(Timestamp, VisitorId, Act)>>,
     shopping: u64,
     outcome: Outcome,
 }
 
 impl<'a> Sale<'a> {
     pub fn new(rules: &Rules, options: &'a Options) -> Self {
-        let now = || jiff::Timestamp::now().as_microsecond();
-        let opening = rules.opens_at.or(rules.closes_at.map(|_| now())).unwrap_or(SOME_OPENING);
+        let opening =
+            rules.opens_at.or(rules.closes_at.map(|_| Timestamp::of_system())).unwrap_or(SOME_OPENING);
         Self {
             options,
             absent_after: rules.absent_after,
             rules: Rules {
-                absent_after: NEVER / 4,
+                absent_after: 10 * LONGEST,
                 identity: false,
                 ..rules.overridden(&Overrides::default())
             },
@@ -110,18 +115,20 @@ impl<'a> Sale<'a> {
         let style = ProgressStyle::with_template("{wide_bar} {human_pos} of {human_len} visitors")
             .unwrap_or(ProgressStyle::default_bar());
         let progress = ProgressBar::new(self.options.visitors.into()).with_style(style);
-        let (mut line, mut tick, rules) = (Line::unswept(), Tick::default(), self.rules.clone());
         let (mut now, mut sample_every) = (self.opening - self.options.head_start.min(LONGEST), STEP);
+        let (mut data, mut tick, rules) = (RoomData::unswept(now), Tick::default(), &self.rules.clone());
+        let call =
+            Call { rules, rate: rules.rate(None), seen: Seen::default(), slept_until: None, has_line: true };
         loop {
-            let mut step = line.begin(&rules, now);
+            let mut step = data.begin(call, now);
             self.arrive(&mut step, now);
             self.act(&mut step, now);
             let figures = loop {
                 let ticked = step.tick(&tick);
-                for Event(number, happened, id, _) in ticked.events {
-                    tick.cursor = number;
-                    if happened == Happened::Offered {
-                        self.offer(id, now);
+                for event in ticked.events {
+                    tick.cursor = Some(event.cursor);
+                    if event.happened == Happened::Offered {
+                        self.offer(event.id, now);
                     }
                 }
                 if !ticked.more {
@@ -139,25 +146,25 @@ impl<'a> Sale<'a> {
         self.outcome
     }
 
-    fn arrive(&mut self, step: &mut Step<'_>, now: Micros) {
+    fn arrive(&mut self, step: &mut Step<'_>, now: Timestamp) {
         let Options { visitors, arrive_over, head_start, give_up, .. } = *self.options;
         // Those who are refused before the opening try again at it.
         if self.rules.early == Early::Refuse && now < self.opening {
             return;
         }
-        let share = (now - self.opening + head_start + 1) as f64 / (arrive_over + 1) as f64;
+        let share = (now - self.opening + head_start + Span::micros(1)).ratio(arrive_over + Span::micros(1));
         while self.arrived < visitors && f64::from(self.arrived) < share * f64::from(visitors) {
             self.arrived += 1;
             let (id, draw) =
-                (VisitorId::from_bits(self.arrived.into()), Some(self.random.random_range(1..DRAW_SCORES)));
-            match step.join(&Join { id, draw, entry: Entry::Request }) {
+                (VisitorId::from_bits(self.arrived.into()), Some(Score::drawn(self.random.random())));
+            match step.join(&Join { id, line: LineId::ORDINARY, draw, entry: Entry::Request }) {
                 Standing::Turn(_) => self.enter(step, id, now, now),
-                Standing::Waiting(number, score, position) => {
-                    step.beat(Place(id, number, Some(score)));
+                Standing::Waiting { number, score, position } => {
+                    step.beat(Place { id, line: LineId::ORDINARY, number, score: Some(score) });
                     let (since, gives_up) = (now.max(self.opening), self.random.random_bool(give_up));
                     self.waiting.insert(id, Waiting { since, gives_up });
                     if gives_up {
-                        let patience = self.random.random_range(0..=self.rough_wait(position));
+                        let patience = self.between(Span::ZERO, self.rough_wait(position));
                         self.agenda.push(Reverse((since + patience + self.absent_after, id, Act::SetAside)));
                     }
                 }
@@ -166,41 +173,50 @@ impl<'a> Sale<'a> {
         }
     }
 
+    fn between(&mut self, shortest: Span, longest: Span) -> Span {
+        Span::micros(self.random.random_range(shortest.as_micros()..=longest.as_micros()))
+    }
+
     /// Those who give up do so at any point in about this time.
-    fn rough_wait(&self, position: u64) -> Micros {
+    fn rough_wait(&self, position: u64) -> Span {
         let ahead = position as f64 * (1.0 - self.options.give_up);
-        let turn = self.options.stay as f64 + (1.0 - self.options.buy) * self.rules.idle_timeout as f64;
-        let by_cap = self.rules.max_active.map_or(0, |cap| (ahead * turn / cap as f64) as Micros);
-        self.rules.rate(0.0).map_or(0, |rate| rate.time_for(ahead)).max(by_cap).min(LONGEST)
+        let turn = self.options.stay.seconds() + (1.0 - self.options.buy) * self.rules.idle_timeout.seconds();
+        let by_cap =
+            self.rules.max_active.map_or(Span::ZERO, |cap| Span::from_seconds(ahead * turn / cap as f64));
+        self.rules.rate(None).map_or(Span::ZERO, |rate| rate.time_for(ahead)).max(by_cap).min(LONGEST)
     }
 
     /// The visitor learns of it at their next poll, which so near the front is within a second.
-    fn offer(&mut self, id: VisitorId, now: Micros) {
+    fn offer(&mut self, id: VisitorId, now: Timestamp) {
         if self.waiting.get(&id).is_some_and(|visitor| !visitor.gives_up) {
-            self.agenda.push(Reverse((
-                now + self.random.random_range(0..SECOND.min(self.rules.hold_turn / 3)),
-                id,
-                Act::Enter,
-            )));
+            let next_poll = now + self.between(Span::ZERO, SECOND.min(self.rules.hold_turn / 3));
+            self.agenda.push(Reverse((next_poll, id, Act::Enter)));
         } else if self.waiting.remove(&id).is_some() {
             self.outcome.gave_up += 1;
         }
     }
 
-    fn enter(&mut self, step: &mut Step<'_>, id: VisitorId, since: Micros, now: Micros) {
+    fn enter(&mut self, step: &mut Step<'_>, id: VisitorId, since: Timestamp, now: Timestamp) {
         self.outcome.waits.push(now - since);
         self.shopping += 1;
-        let wants = now + self.random.random_range(self.options.stay / 2..=self.options.stay * 3 / 2);
-        let leaves = wants.min(self.rules.session_end(now));
-        step.stay(&Stay { id, number: now, taken_at: now, until: leaves + self.rules.idle_timeout });
+        let wants = now + self.between(self.options.stay / 2, self.options.stay * 3 / 2);
+        let leaves = self.rules.within_session(now, wants);
+        step.stay(&Stay {
+            id,
+            number: Number::at(now),
+            taken_at: now,
+            until: leaves + self.rules.idle_timeout,
+        });
         let buys = leaves == wants && self.random.random_bool(self.options.buy);
         self.agenda.push(Reverse((leaves, id, if buys { Act::Buy } else { Act::WanderOff })));
     }
 
-    fn act(&mut self, step: &mut Step<'_>, now: Micros) {
+    fn act(&mut self, step: &mut Step<'_>, now: Timestamp) {
         while let Some(&Reverse((_, id, act))) = self.agenda.peek().filter(|Reverse((at, ..))| *at <= now) {
             self.agenda.pop();
-            let finish = Finish { id, number: now, at: now, graced: act == Act::Buy, sale: None };
+            let number = Number::at(now);
+            let ending = Ending { number, up_to: number, graced: act == Act::Buy, restored: false };
+            let finish = Finish { id, ending: Some(ending), sale: None };
             match (act, self.waiting.remove(&id)) {
                 (Act::Enter, Some(visitor)) => self.enter(step, id, visitor.since, now),
                 (Act::SetAside, Some(_)) => {
@@ -216,7 +232,7 @@ impl<'a> Sale<'a> {
     }
 
     /// Returns whether the sale is over.
-    fn record(&mut self, figures: &Figures, sample_every: &mut Micros) -> bool {
+    fn record(&mut self, figures: &Figures, sample_every: &mut Span) -> bool {
         let (outcome, at) = (&mut self.outcome, figures.now - self.opening);
         (outcome.sold, outcome.stopped_at) = (figures.sold, at);
         outcome.peak_waiting = outcome.peak_waiting.max(figures.waiting);
@@ -232,13 +248,13 @@ impl<'a> Sale<'a> {
         }
         if outcome.samples.len() == MAX_SAMPLES {
             outcome.samples = std::mem::take(&mut outcome.samples).into_iter().step_by(2).collect();
-            *sample_every *= 2;
+            *sample_every = *sample_every * 2;
         }
         if self.arrived == self.options.visitors && figures.waiting == 0 {
             outcome.line_ended_at.get_or_insert(at);
         }
         if self.rules.unsold(figures.sold) == Some(0) {
-            outcome.sold_out_at = Some(at.max(0));
+            outcome.sold_out_at = Some(at.max(Span::ZERO));
         }
         let closed = self.rules.window(figures.now) == Window::Closed;
         let emptied =

@@ -1,163 +1,152 @@
-//! This node's view of one line. It answers from memory where it can, and batches what it cannot.
-//! It knows nothing of HTTP, and [`crate::scheduler`] keeps it current.
+//! This node's part in one room. It answers from memory where it can, and batches what it cannot.
+//! It knows nothing of HTTP, and keeps no time: [`crate::scheduler`] says when to talk to the store.
+//!
+//! To see what a token gets, start at [`decide::decide`].
 
 mod batcher;
-mod join;
+mod claim;
+mod decide;
+mod fleet;
+mod latency;
+mod limit;
+mod open_requests;
+mod operate;
 mod outage;
 mod outbox;
 mod outcome;
-mod pass;
-mod presence;
-mod ticket;
+mod sending;
+mod shop_meter;
+mod sleep;
+mod survey;
+mod tick;
 mod turns;
 mod view;
+mod visit;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicI64, AtomicU64, Ordering::Relaxed};
 
-use arc_swap::{ArcSwap, Guard};
+use arc_swap::ArcSwap;
 use batcher::Batcher;
-pub use join::Newcomer;
-use outage::Outage;
-pub use outage::WhenDown;
+pub use claim::ClaimOutcome;
+pub use fleet::Fleet;
+pub use limit::Limit;
+pub use open_requests::OpenRequest;
+use open_requests::OpenRequests;
 use outbox::Outbox;
-pub use outcome::{Outcome, Purpose, State};
+pub use outcome::{Newcomer, Outcome, Purpose, State};
 use parking_lot::{Mutex, RwLock};
-pub use pass::ClaimOutcome;
-pub use presence::Attendance;
-use presence::Presence;
+pub use shop_meter::ShopMeter;
+pub use sleep::PULSE_EVERY;
+use sleep::Usage;
+pub use survey::Point;
+use survey::Surveyor;
 use turns::Turns;
-pub use view::{Limit, View};
+pub use view::{Settings, Snapshot, View, WhenDown};
 
 use crate::clock::Clock;
-use crate::queue::adapt::Adapt;
-use crate::queue::traffic::{self, BUCKETS, Traffic};
-use crate::queue::{Micros, Rules, VisitorId};
-use crate::store::{
-    Change, Claim, Claimed, Figures, Join, OldToken, Place, Sale, SaleId, Standing, Store, Stored,
-};
+use crate::queue::Timestamp;
+use crate::store::{Claim, Claimed, Join, Place, Standing, Store, StoreError, Stored};
 
-/// What the config says of a room's line.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Settings {
-    pub rules: Rules,
-    pub adapt: Option<Adapt>,
-    pub when_down: WhenDown,
-    /// The store outlives this process, so data that it lacks has been lost.
-    pub shared: bool,
-}
+/// A step is sent again when it finds that the overrides have changed, but not for ever.
+const MAX_OUTDATED: usize = 3;
 
 pub struct Room {
-    pub name: String,
-    pub clock: Clock,
-    pub store: Arc<dyn Store>,
-    pub settings: ArcSwap<Settings>,
-    pub view: ArcSwap<View>,
-    pub turns: RwLock<Turns>,
-    pub presence: Presence,
-    pub outage: Outage,
-    pub outbox: Outbox,
-    pub joins: Batcher<Join, Standing>,
-    pub looks: Batcher<Place, Standing>,
-    pub claims: Batcher<Claim, Claimed>,
-    /// For the next tick.
-    pub old_token: Mutex<Option<OldToken>>,
-    /// The longest that a ticket signed here lasts.
-    pub lifetime: AtomicI64,
-    /// The last reset, and the most that the store has said were sold since. It may be ahead of the last tick.
-    sold: Mutex<(Micros, u64)>,
-    pub total_latency: AtomicI64,
-    latencies: [AtomicU64; BUCKETS],
-    errors: AtomicU64,
-}
-
-/// The room as one request finds it.
-pub struct Moment<'a> {
-    room: &'a Room,
-    pub view: Guard<Arc<View>>,
-    pub now: Micros,
+    name: String,
+    clock: Clock,
+    store: Arc<dyn Store>,
+    fleet: Arc<Fleet>,
+    /// What requests read. It is replaced whole, under `editing`.
+    view: ArcSwap<View>,
+    editing: Mutex<()>,
+    turns: RwLock<Turns>,
+    open_requests: OpenRequests,
+    shop: ShopMeter,
+    usage: Usage,
+    /// On their way to the store.
+    outbox: Outbox,
+    joins: Batcher<Join, Standing>,
+    looks: Batcher<Place, Standing>,
+    claims: Batcher<Claim, Claimed>,
+    /// What single jobs keep between one time and the next.
+    ticking: tick::Ticking,
+    surveyor: tokio::sync::Mutex<Surveyor>,
+    outage_tickets: Mutex<outage::OutageTickets>,
 }
 
 impl Room {
-    pub fn new(name: &str, settings: Settings, store: Arc<dyn Store>, clock: Clock) -> Self {
-        let settings = Arc::new(settings);
+    /// It starts in an outage, until it has heard from its store.
+    pub fn new(
+        name: &str,
+        settings: Settings,
+        store: Arc<dyn Store>,
+        clock: Clock,
+        fleet: Arc<Fleet>,
+    ) -> Self {
+        let now = clock.now();
         Self {
             name: name.to_owned(),
-            outage: Outage::since(clock.now()),
             clock,
             store,
-            view: ArcSwap::from_pointee(View::new(settings.clone())),
-            settings: settings.into(),
+            fleet,
+            view: ArcSwap::from_pointee(View::new(settings.into(), now)),
+            editing: Mutex::default(),
             turns: RwLock::default(),
-            presence: Presence::default(),
+            open_requests: OpenRequests::default(),
+            shop: ShopMeter::default(),
+            usage: Usage::default(),
             outbox: Outbox::default(),
             joins: Batcher::default(),
             looks: Batcher::default(),
             claims: Batcher::default(),
-            old_token: Mutex::default(),
-            lifetime: AtomicI64::default(),
-            sold: Mutex::default(),
-            total_latency: AtomicI64::default(),
-            latencies: Default::default(),
-            errors: AtomicU64::default(),
+            ticking: Default::default(),
+            surveyor: Surveyor::new(now).into(),
+            outage_tickets: Mutex::default(),
         }
     }
 
-    pub fn moment(&self) -> Moment<'_> {
-        Moment { room: self, view: self.view.load(), now: self.clock.now() }
+    pub fn name(&self) -> &str {
+        &self.name
     }
 
-    fn note_sold(&self, reset_at: Micros, sold: u64) {
-        let mut most = self.sold.lock();
-        *most = (*most).max((reset_at, sold));
+    /// On the store's clock.
+    pub fn now(&self) -> Timestamp {
+        self.clock.now()
     }
 
-    /// A store that counts fewer has lost sales.
-    pub fn most_sold(&self, figures: &Figures) -> u64 {
-        let (reset_at, sold) = *self.sold.lock();
-        figures.sold.max(if reset_at == figures.reset_at { sold } else { 0 })
+    pub fn snapshot(&self) -> Snapshot {
+        Snapshot { view: self.view.load(), now: self.now() }
     }
 
-    /// Counts one answer of the shop.
-    pub fn record_answer(&self, latency: Micros, failed: bool) {
-        self.latencies[traffic::bucket(latency)].fetch_add(1, Relaxed);
-        self.total_latency.fetch_add(latency, Relaxed);
-        if failed {
-            self.errors.fetch_add(1, Relaxed);
-        }
+    /// The shop's answers through this node.
+    pub fn shop(&self) -> &ShopMeter {
+        &self.shop
     }
 
-    /// The shop's answers through this node so far.
-    pub fn traffic(&self) -> Traffic {
-        let latencies = std::array::from_fn(|bucket| self.latencies[bucket].load(Relaxed));
-        Traffic { errors: self.errors.load(Relaxed), latencies }
+    fn edit_view<T>(&self, edit: impl FnOnce(&mut View) -> T) -> T {
+        let _editing = self.editing.lock();
+        let mut view = View::clone(&self.view.load());
+        let result = edit(&mut view);
+        view.derive_rules();
+        self.view.store(view.into());
+        result
     }
 
     /// Runs one step of the store, unless the store is known to be down. A failure starts an outage.
-    pub async fn step<T>(&self, step: impl Future<Output = Stored<T>>) -> Stored<T> {
-        self.outage.check()?;
-        let outcome = step.await;
-        if let Err(error) = &outcome {
-            self.outage.begin(&self.name, error, self.clock.now());
+    async fn step<T, F: Future<Output = Stored<T>>>(&self, step: impl Fn(Arc<View>) -> F) -> Stored<T> {
+        if let Some(outage) = &self.view.load().outage {
+            return Err(outage.error());
         }
-        outcome
+        self.attempt(step).await.inspect_err(|error| self.begin_outage(error))
     }
 
-    /// Returns a time after which the store's figures show the change.
-    pub async fn adjust(&self, change: &Change) -> Stored<Micros> {
-        self.step(self.store.adjust(self.view.load_full().call(), change)).await.map(|_| self.clock.now())
-    }
-
-    pub async fn reset(&self) -> Stored<Micros> {
-        let request = VisitorId::random();
-        self.step(self.store.reset(self.view.load_full().call(), &request)).await.map(|()| self.clock.now())
-    }
-
-    pub async fn sales(&self, after: SaleId) -> Stored<Vec<Sale>> {
-        self.step(self.store.sales(self.view.load_full().call(), &after)).await
-    }
-
-    pub async fn history(&self) -> Stored<Vec<String>> {
-        self.step(self.store.history(self.view.load_full().call())).await
+    /// Runs one step of the store, with the overrides that the store has.
+    async fn attempt<T, F: Future<Output = Stored<T>>>(&self, step: impl Fn(Arc<View>) -> F) -> Stored<T> {
+        for _ in 0..MAX_OUTDATED {
+            match step(self.view.load_full()).await {
+                Err(StoreError::Outdated(adjusted)) => self.adopt_overrides(*adjusted),
+                outcome => return outcome,
+            }
+        }
+        step(self.view.load_full()).await
     }
 }

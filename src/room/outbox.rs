@@ -1,62 +1,191 @@
-//! News for the store that no request waits for. Turns and sales are kept here through an outage.
+//! News for the store that no request waits for. It is kept here through an outage.
 
 use std::collections::VecDeque;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use super::Room;
-use super::turns::Live;
+use crate::log::Throttle;
 use crate::queue::VisitorId;
-use crate::store::{BATCH, Finish, Place, Stay, Stored};
+use crate::store::{BATCH, Finish, Place, Stay};
 
-/// A beat that finds no room is sent with the visitor's next poll.
 const MAX_BEATS: usize = 100_000;
-/// Of each kind. A stay that finds no room is sent again when its pass is next renewed.
+/// Of stays, and of finishes.
 const MAX_KEPT: usize = 1_000_000;
+/// Of each kind. A round goes out at once, so the end of a turn waits behind no more than this.
+const ROUND: usize = 8 * BATCH;
+/// Each node reads in its log what all nodes restore, and must not fall behind on that.
+const RESTORED_PER_ROUND: usize = 2 * BATCH;
+
+#[derive(Default)]
+struct TurnNews {
+    stays: HashMap<VisitorId, Stay>,
+    finishes: VecDeque<Finish>,
+    /// For a store that has lost data. They make way for all that is new.
+    restored_stays: Vec<Stay>,
+    restored_ends: Vec<Finish>,
+}
+
+/// What is sent together. It stays in the outbox until the store has it.
+pub struct Round {
+    pub stays: Vec<Stay>,
+    pub finishes: Vec<Finish>,
+    new_finishes: usize,
+    restored_stays: usize,
+    restored_ends: usize,
+    /// It holds all that is new, and all turns that are to be restored.
+    pub is_complete: bool,
+}
 
 #[derive(Default)]
 pub struct Outbox {
     beats: Mutex<Vec<Place>>,
-    stays: Mutex<HashMap<VisitorId, Stay>>,
-    finishes: Mutex<VecDeque<Finish>>,
-    /// Held while sending, so that a stay is never overtaken by the end of its turn.
-    sending: tokio::sync::Mutex<()>,
-    pub filled: Notify,
+    beats_are_full: AtomicBool,
+    turns: Mutex<TurnNews>,
+    /// An outage or a loss has left news that the store should have before it admits anyone.
+    has_backlog: AtomicBool,
+    full_warning: Throttle,
+    /// Held for a round, so that no two overlap.
+    pub sending: tokio::sync::Mutex<()>,
+    pub has_beats: Notify,
+    pub has_turn_news: Notify,
 }
 
 impl Outbox {
-    pub fn beat(&self, place: Place) -> bool {
+    pub fn has_room_for_beats(&self) -> bool {
+        !self.beats_are_full.load(Relaxed)
+    }
+
+    pub fn beat(&self, place: Place) {
         let mut beats = self.beats.lock();
-        let fits = beats.len() < MAX_BEATS;
-        if fits {
-            beats.push(place);
+        beats.push(place);
+        if beats.len() == 1 {
+            self.has_beats.notify_one();
+        } else if beats.len() >= MAX_BEATS {
+            self.beats_are_full.store(true, Relaxed);
+            self.warn_of_full(
+                "signs of life. Visitors in line may be set aside, and come back to their places",
+            );
         }
-        fits
+    }
+
+    pub fn take_beats(&self) -> Vec<Place> {
+        let mut beats = self.beats.lock();
+        self.beats_are_full.store(false, Relaxed);
+        std::mem::take(&mut beats)
+    }
+
+    /// For those that could not be sent. They go once the outage is over.
+    pub fn return_beats(&self, unsent: Vec<Place>) {
+        let mut beats = self.beats.lock();
+        beats.extend(unsent);
+        beats.truncate(MAX_BEATS);
     }
 
     pub fn stay(&self, stay: Stay) {
-        let mut stays = self.stays.lock();
+        let stays = &mut self.turns.lock().stays;
         if stays.len() < MAX_KEPT {
             stays.insert(stay.id, stay);
+        } else {
+            self.warn_of_full("turns. Shoppers are outside the cap until their passes are next renewed");
         }
-        self.filled.notify_one();
+        self.has_turn_news.notify_one();
     }
 
     pub fn finish(&self, finish: Finish) {
-        let mut finishes = self.finishes.lock();
+        let finishes = &mut self.turns.lock().finishes;
         if finishes.len() < MAX_KEPT {
             finishes.push_back(finish);
         } else {
+            self.warn_of_full("ends of turns. Other nodes will honour those passes until they expire");
             log_unrecorded(&finish);
         }
-        self.filled.notify_one();
+        self.has_turn_news.notify_one();
+    }
+
+    fn warn_of_full(&self, of_what: &str) {
+        if self.full_warning.is_due() {
+            tracing::warn!("the store is too far behind, and this node can keep no more {of_what}");
+        }
+    }
+
+    /// Call it while holding `sending`.
+    pub fn restore(&self, stays: Vec<Stay>, ends: Vec<Finish>) {
+        let mut turns = self.turns.lock();
+        (turns.restored_stays, turns.restored_ends) = (stays, ends);
+        self.note_backlog();
+        self.has_turn_news.notify_one();
+    }
+
+    pub fn next_round(&self) -> Round {
+        let turns = self.turns.lock();
+        let mut finishes: Vec<Finish> = turns.finishes.iter().take(ROUND).cloned().collect();
+        // A turn's stay must not be overtaken by its end, so those of these finishes go in any case.
+        let mut stays: HashMap<VisitorId, Stay> =
+            finishes.iter().filter_map(|finish| Some((finish.id, *turns.stays.get(&finish.id)?))).collect();
+        stays.extend(turns.stays.iter().take(ROUND));
+        let mut stays: Vec<Stay> = stays.into_values().collect();
+        stays.sort_unstable_by_key(|stay| stay.id);
+
+        let new_finishes = finishes.len();
+        let restored_stays = turns.restored_stays.len().min(RESTORED_PER_ROUND);
+        let restored_ends = turns.restored_ends.len().min(RESTORED_PER_ROUND - restored_stays);
+        let is_complete = stays.len() == turns.stays.len()
+            && new_finishes == turns.finishes.len()
+            && restored_stays == turns.restored_stays.len();
+        stays.extend(turns.restored_stays.iter().rev().take(restored_stays));
+        finishes.extend(turns.restored_ends.iter().rev().take(restored_ends).cloned());
+        Round { stays, finishes, new_finishes, restored_stays, restored_ends, is_complete }
+    }
+
+    /// Returns whether there is a backlog to send at once.
+    pub fn remove_sent(&self, round: &Round) -> bool {
+        let turns = &mut *self.turns.lock();
+        for sent in &round.stays {
+            if turns.stays.get(&sent.id) == Some(sent) {
+                turns.stays.remove(&sent.id);
+            }
+        }
+        turns.finishes.drain(..round.new_finishes.min(turns.finishes.len()));
+        turns.restored_stays.truncate(turns.restored_stays.len().saturating_sub(round.restored_stays));
+        turns.restored_ends.truncate(turns.restored_ends.len().saturating_sub(round.restored_ends));
+        if round.is_complete {
+            self.has_backlog.store(false, Relaxed);
+            // After a backlog the map is large, and walking it would be slow.
+            turns.stays.shrink_to(ROUND);
+        }
+        !round.is_complete || !turns.restored_ends.is_empty()
+    }
+
+    pub fn note_backlog(&self) {
+        self.has_backlog.store(true, Relaxed);
+    }
+
+    pub fn has_backlog(&self) -> bool {
+        self.has_backlog.load(Relaxed)
+    }
+
+    pub fn wake_senders(&self) {
+        self.has_beats.notify_one();
+        self.has_turn_news.notify_one();
+    }
+
+    /// The visitors whose sales the store has yet to hear of.
+    pub fn buyers(&self) -> Vec<VisitorId> {
+        self.turns
+            .lock()
+            .finishes
+            .iter()
+            .filter(|finish| finish.sale.is_some())
+            .map(|finish| finish.id)
+            .collect()
     }
 
     /// For a node that must exit while its store is away.
     pub fn abandon(&self) {
-        self.finishes.lock().drain(..).for_each(|finish| log_unrecorded(&finish));
+        self.turns.lock().finishes.drain(..).for_each(|finish| log_unrecorded(&finish));
     }
 }
 
@@ -64,59 +193,5 @@ fn log_unrecorded(finish: &Finish) {
     if let Some(sale) = &finish.sale {
         let (visitor, items, user) = (finish.id.as_str(), sale.items, &sale.user);
         tracing::error!(visitor, items, ?user, "a sale could not be recorded in the store");
-    }
-}
-
-impl Room {
-    /// Sends turns taken, extended and ended. What fails stays for the next time.
-    pub async fn flush_turns(&self) -> Stored<()> {
-        let outbox = &self.outbox;
-        let _sending = outbox.sending.lock().await;
-        self.outage.check()?;
-        // Later ones wait for the next round, in which their own stays go first.
-        let mut finishes = outbox.finishes.lock().len();
-        let stays: Vec<Stay> = outbox.stays.lock().values().copied().collect();
-        for batch in stays.chunks(BATCH) {
-            self.step(self.store.stay(self.view.load_full().call(), batch)).await?;
-            let mut stays = outbox.stays.lock();
-            for sent in batch {
-                if stays.get(&sent.id) == Some(sent) {
-                    stays.remove(&sent.id);
-                }
-            }
-        }
-        while finishes > 0 {
-            let (view, count) = (self.view.load_full(), finishes.min(BATCH));
-            let batch: Vec<Finish> = outbox.finishes.lock().iter().take(count).cloned().collect();
-            let sold = self.step(self.store.finish(view.call(), &batch)).await?;
-            self.note_sold(view.figures.reset_at, sold);
-            let mut unsent = outbox.finishes.lock();
-            let sent = count.min(unsent.len());
-            unsent.drain(..sent);
-            finishes -= count;
-        }
-        Ok(())
-    }
-
-    /// Beats that fail are dropped: after any outage every token reports again.
-    pub async fn flush_beats(&self) -> Stored<()> {
-        let beats = std::mem::take(&mut *self.outbox.beats.lock());
-        for batch in beats.chunks(BATCH) {
-            self.step(self.store.beat(self.view.load_full().call(), batch)).await?;
-        }
-        Ok(())
-    }
-
-    /// Tells a store that has lost data of every turn that this node remembers.
-    pub fn reseed(&self) {
-        let moment = self.moment();
-        for (id, live, end) in self.turns.read().all() {
-            if let Some(end) = end {
-                self.outbox.finish(Finish { id, number: end.at, at: end.at, graced: end.graced, sale: None });
-            } else if let Some(Live::Taken(taken_at)) = live {
-                let until = moment.view.rules.pass_end(taken_at, moment.now);
-                self.outbox.stay(Stay { id, number: taken_at, taken_at, until });
-            }
-        }
     }
 }

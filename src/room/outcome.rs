@@ -1,10 +1,9 @@
-//! What a room decides about one visitor.
+//! Who comes to a room, and what they are told.
 
 use serde::Serialize;
 
-use super::{Moment, Room};
-use crate::queue::DRAW_SCORES;
-use crate::store::{OldToken, Place, Standing};
+use crate::queue::{Number, Score, VisitorId};
+use crate::store::Entry;
 use crate::token::{Progress, Stage, Token};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, utoipa::ToSchema)]
@@ -91,93 +90,26 @@ impl Outcome {
     }
 }
 
-impl Room {
-    pub async fn visit(&self, token: &Token, purpose: Purpose) -> Outcome {
-        let recalled = self.moment().recall(token, purpose);
-        match recalled {
-            Some(outcome) => outcome,
-            None => self.ask(token, purpose).await,
-        }
-    }
-
-    /// For when [`Moment::recall`] cannot tell.
-    pub async fn ask(&self, token: &Token, purpose: Purpose) -> Outcome {
-        let standing = self.looks.ask(Place(token.id, token.number, token.score)).await;
-        let moment = self.moment();
-        match standing {
-            Some(Ok(standing)) => moment.conclude(token.clone(), standing, purpose, false),
-            _ => moment.without_store(token, purpose),
-        }
-    }
+#[derive(Clone, Debug)]
+pub struct Newcomer {
+    pub id: VisitorId,
+    pub user: Option<String>,
+    /// The score in the draw, for a room that has yet to open.
+    pub draw: Option<Score>,
+    pub entry: Entry,
 }
 
-impl Moment<'_> {
-    /// The outcome, if this node's memory is enough to decide it.
-    pub fn recall(&self, token: &Token, purpose: Purpose) -> Option<Outcome> {
-        if token.number <= self.view.figures.reset_at {
-            return Some(State::None.into());
-        }
-        let turn = self.room.turns.read().recall(token);
-        if let Some(end) = turn.end {
-            let in_grace = end.graced && self.now < end.at + self.view.rules.done_grace;
-            return Some(Outcome { in_grace, token: Some(token.clone()), ..State::Done.into() });
-        }
-        if self.now >= token.expires_at && token.score.is_some() {
-            return Some(State::None.into());
-        }
-        if self.room.outage.is_on() {
-            return Some(self.without_store(token, purpose));
-        }
-        let figures = &self.view.figures;
-        // Later than `absent_after`, one old cookie would hold up newcomers for nothing.
-        let matters =
-            self.now < figures.known.born + self.view.rules.absent_after || self.view.rules.stock.is_some();
-        if self.predates_data(token) && self.now < token.expires_at && matters {
-            self.report_old(token);
-        }
-        match token.score {
-            _ if turn.forgotten => None,
-            _ if self.is_pass(token) => Some(self.use_pass(token.clone(), purpose)),
-            Some(score) if turn.live.is_none() => self.recall_ticket(token, score, purpose),
-            // An open stream or another device may have kept the turn of an expired pass alive.
-            _ => None,
-        }
-    }
-
-    /// The store's data has not heard of this token's visitor since it came into being.
-    pub(super) fn predates_data(&self, token: &Token) -> bool {
-        token.reported_at < self.view.figures.known.born
-    }
-
-    fn report_old(&self, token: &Token) {
-        let from_store = !matches!(token.stage, Stage::Ticket(Progress { due: Some(_), .. }));
-        let mut old_token = self.room.old_token.lock();
-        let proven = old_token.is_some_and(|old| old.proves_loss);
-        *old_token = Some(OldToken { proves_loss: proven || (from_store && self.view.settings.shared) });
-    }
-
-    /// Turns the store's answer into an outcome. `joining` is for a token that nobody has seen yet.
-    pub(super) fn conclude(
-        &self,
-        token: Token,
-        standing: Standing,
-        purpose: Purpose,
-        joining: bool,
-    ) -> Outcome {
-        match standing {
-            Standing::Waiting(number, score, position) => {
-                // A join does not look up a place in the draw, and the room may have opened since.
-                let drawn = joining && score < DRAW_SCORES && self.view.rules.opens_at > Some(number);
-                let position = if drawn { self.view.index.position(score) } else { position };
-                let reported_at = if joining { number } else { self.now.max(number + 1) };
-                self.placed(Token { number, score: Some(score), reported_at, ..token }, position, joining)
-            }
-            Standing::Turn(turn) => self.hand_over(token, turn, purpose),
-            Standing::Done => State::Done.into(),
-            Standing::NotOpen => State::NotOpen.into(),
-            Standing::Closed => State::Closed.into(),
-            Standing::SoldOut => State::SoldOut.into(),
-            Standing::Full => State::Full.into(),
+impl Newcomer {
+    /// Their token as it is before it has a place or a turn.
+    pub(super) fn token(&self, number: Number) -> Token {
+        Token {
+            id: self.id,
+            number,
+            score: None,
+            reported_at: number.time(),
+            expires_at: number.time(),
+            user: self.user.clone(),
+            stage: Stage::Ticket(Progress::default()),
         }
     }
 }

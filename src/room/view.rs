@@ -1,108 +1,186 @@
-//! The snapshot from which a node answers.
+//! What a node knows of a room, as one value that requests read with no lock.
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
+use arc_swap::Guard;
 
-use super::Settings;
+use super::latency::Latency;
+use super::outcome::State;
+use crate::queue::adapt::Adapt;
 use crate::queue::estimate::Flow;
-use crate::queue::index::RankIndex;
+use crate::queue::recovery::Phase;
 use crate::queue::traffic::Traffic;
 use crate::queue::trickle::Trickle;
-use crate::queue::{Micros, Rate, Rules, Window};
-use crate::store::{Call, Figures};
+use crate::queue::{
+    Early, LineId, Number, Overrides, Rate, Rules, Score, Span, Timestamp, VisitorId, Window,
+};
+use crate::store::{Call, Figures, Seen, StoreError, Survey, SurveyedLine};
+
+/// What the config says of a room's line.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Settings {
+    pub rules: Rules,
+    pub adapt: Option<Adapt>,
+    pub when_down: WhenDown,
+    /// The store outlives this process, so data that it lacks has been lost.
+    pub shared: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum WhenDown {
+    #[default]
+    Trickle,
+    Hold,
+    Open {
+        after: Span,
+    },
+}
+
+/// The state [`Phase::Down`].
+#[derive(Clone, Debug)]
+pub struct Outage {
+    pub since: Timestamp,
+    /// None until the first attempt to reach the store has ended.
+    pub cause: Option<StoreError>,
+    /// A ticket has shown that the store serves other nodes, so the line is moving without this one.
+    pub is_ours_alone: bool,
+    pub(super) was_logged: bool,
+}
+
+impl Outage {
+    pub(super) fn since(since: Timestamp) -> Self {
+        Self { since, cause: None, is_ours_alone: false, was_logged: false }
+    }
+
+    pub fn error(&self) -> StoreError {
+        self.cause.clone().unwrap_or(StoreError::Unavailable("not connected".into()))
+    }
+}
 
 #[derive(Clone, Debug)]
 pub struct View {
     pub settings: Arc<Settings>,
+    pub overrides: Overrides,
     /// With the overrides applied.
     pub rules: Rules,
     pub rate: Option<Rate>,
+    pub outage: Option<Outage>,
+    pub(super) seen: Seen,
+    pub(super) slept_until: Option<Timestamp>,
+
     /// As of the last tick.
     pub figures: Figures,
+    pub latency: Latency,
+
     /// The rest is as of the last survey.
-    pub index: Arc<RankIndex>,
-    pub flow: Flow,
+    pub(super) survey: Option<Arc<Survey>>,
+    pub(super) flow: Flow,
+    /// How long the quicker buyers have lately taken.
+    pub(super) quick_turn: Option<Span>,
+    /// The nodes on which the room was awake.
+    pub(super) reporters: Arc<[VisitorId]>,
     pub nodes: u64,
-    /// The shop's answers through all nodes, over the last `recent_span`.
+    /// The shop's answers through all nodes, over the last few seconds.
     pub recent: Traffic,
-    pub recent_span: Micros,
 }
 
-/// What holds admission back.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Limit {
-    /// Nobody is waiting.
-    Nothing,
-    Rate,
-    Cap,
-    Stock,
-    /// `adapt` has lowered the rate.
-    Health,
-    Pause,
-    /// The store has lost sales, and the room waits for its operator.
-    DataLoss,
-    NotOpen,
-    Closed,
-    StoreDown,
-}
-
-impl Limit {
-    pub const ALL: [Self; 10] = {
-        use Limit::*;
-        [Nothing, Rate, Cap, Stock, Health, Pause, DataLoss, NotOpen, Closed, StoreDown]
-    };
+/// The room as one request finds it.
+pub struct Snapshot {
+    pub view: Guard<Arc<View>>,
+    pub now: Timestamp,
 }
 
 impl View {
-    pub fn new(settings: Arc<Settings>) -> Self {
+    pub(super) fn new(settings: Arc<Settings>, now: Timestamp) -> Self {
         let mut view = Self {
             rules: settings.rules.clone(),
-            settings: settings.clone(),
+            settings,
+            overrides: Overrides::default(),
             rate: None,
+            outage: Some(Outage::since(now)),
+            seen: Seen::default(),
+            slept_until: None,
             figures: Figures::default(),
-            index: Arc::default(),
+            latency: Latency::default(),
+            survey: None,
             flow: Flow::default(),
+            quick_turn: None,
+            reporters: Arc::default(),
             nodes: 0,
             recent: Traffic::default(),
-            recent_span: 0,
         };
-        view.apply(settings);
+        view.derive_rules();
         view
     }
 
-    pub fn apply(&mut self, settings: Arc<Settings>) {
-        self.rules = settings.rules.overridden(&self.figures.overrides);
+    pub(super) fn derive_rules(&mut self) {
+        self.rules = self.settings.rules.overridden(&self.overrides);
         self.rate = self.rules.rate(self.figures.adapted.admit);
-        self.settings = settings;
     }
 
-    pub fn call(&self) -> Call<'_> {
-        Call { rules: &self.settings.rules, known: self.figures.known }
+    pub(super) fn call(&self) -> Call<'_> {
+        let (rules, has_line) = (&self.rules, self.figures.waiting > 0);
+        Call { rules, rate: self.rate, seen: self.seen, slept_until: self.slept_until, has_line }
+    }
+
+    pub fn phase(&self) -> Phase {
+        if self.outage.is_some() { Phase::Down } else { self.figures.recovery.phase(self.figures.now) }
+    }
+
+    pub fn is_rebuilding(&self) -> bool {
+        self.figures.recovery.is_rebuilding(self.figures.now)
     }
 
     pub fn is_paused(&self) -> bool {
-        self.rules.paused || self.figures.halted
+        self.rules.paused || self.figures.recovery.is_halted()
     }
 
-    pub fn free_places(&self) -> Option<u64> {
+    /// `adapt` has lowered the rate.
+    pub(super) fn is_slowed(&self) -> bool {
+        self.rate.zip(self.rules.admit).is_some_and(|(rate, admit)| rate.admit < admit as f64)
+    }
+
+    /// A reset has voided the tokens with this number.
+    pub(super) fn is_reset(&self, number: Number) -> bool {
+        self.figures.reset_at.is_some_and(|reset_at| number <= reset_at)
+    }
+
+    /// When the store's data came into being.
+    pub(super) fn born(&self) -> Option<Timestamp> {
+        Some(self.seen.data?.born)
+    }
+
+    pub(super) fn free_places(&self) -> Option<u64> {
         self.rules.max_active.map(|cap| cap.saturating_sub(self.figures.active))
     }
 
     /// Items that are neither sold nor reserved.
-    fn free_items(&self) -> Option<u64> {
+    pub(super) fn free_items(&self) -> Option<u64> {
         let reserved = self.figures.active + self.figures.cooling;
         self.rules.unsold(self.figures.sold).map(|unsold| unsold.saturating_sub(reserved))
     }
 
+    /// Why no ticket can lead to a turn any more.
+    pub(super) fn final_state(&self, now: Timestamp) -> Option<State> {
+        if self.rules.window(now) == Window::Closed {
+            return Some(State::Closed);
+        }
+        (self.rules.unsold(self.figures.sold) == Some(0)).then_some(State::SoldOut)
+    }
+
+    pub(super) fn refusal(&self, now: Timestamp) -> Option<State> {
+        let too_early = self.rules.early == Early::Refuse && self.rules.window(now) == Window::Before;
+        self.final_state(now).or(too_early.then_some(State::NotOpen))
+    }
+
     /// Seconds from `start` until `position` is offered a turn, if that can be known.
-    pub fn wait(&self, position: u64, start: Micros) -> Option<f64> {
+    pub fn wait(&self, position: u64, start: Timestamp) -> Option<f64> {
         // Past the free items, a turn depends on others giving theirs up.
         if self.is_paused() || self.free_items().is_some_and(|free| position > free) {
             return None;
         }
-        let next_batch_in = if self.rules.opens_at == Some(start) { 0 } else { self.figures.next_batch_in };
+        let is_opening = self.rules.opens_at == Some(start);
+        let next_batch_in = if is_opening { Span::ZERO } else { self.figures.next_batch_in };
         let fits = self.free_places().is_some_and(|free| position <= free);
         if fits && self.rate.is_none() {
             return Some(0.0);
@@ -110,38 +188,61 @@ impl View {
         self.flow.wait(position, self.rate, next_batch_in)
     }
 
-    pub fn trickle(&self) -> Trickle {
-        let Self { index, figures, rules, .. } = self;
-        // The last tick may be a second newer than the index, and the stricter of the two counts.
-        let offered_since = index.position(figures.frontier + 1) - 1;
-        let active = index.active.max(figures.active.saturating_sub(offered_since));
-        Trickle {
-            since: index.at.max(rules.opens_at.unwrap_or(0)),
-            waiting: index.waiting().max(figures.waiting + offered_since),
-            rate: self.rate,
-            free: rules.max_active.map(|cap| cap.saturating_sub(active)),
-            nodes: self.nodes.max(1),
-        }
-    }
-
     /// Half of those ahead would have to buy nothing.
     pub fn may_sell_out(&self, position: u64) -> bool {
         self.rules.unsold(self.figures.sold).is_some_and(|unsold| position > 2 * unsold)
     }
 
-    pub fn limit(&self, now: Micros, store_down: bool) -> Limit {
-        let slowed = self.rate.zip(self.rules.admit).is_some_and(|(rate, admit)| rate.admit < admit as f64);
-        match self.rules.window(now) {
-            _ if store_down => Limit::StoreDown,
-            _ if self.figures.halted => Limit::DataLoss,
-            _ if self.rules.paused => Limit::Pause,
-            Window::Before => Limit::NotOpen,
-            Window::Closed => Limit::Closed,
-            _ if self.free_items() == Some(0) => Limit::Stock,
-            _ if self.figures.waiting == 0 => Limit::Nothing,
-            _ if self.free_places() == Some(0) || self.rate.is_none() => Limit::Cap,
-            _ if slowed => Limit::Health,
-            _ => Limit::Rate,
+    fn frontier(&self, line: LineId) -> Option<Score> {
+        self.figures.lines.iter().find(|figures| figures.id == line)?.frontier
+    }
+
+    /// Someone with this score, or a later one, has been offered a turn.
+    pub(super) fn has_reached(&self, line: LineId, score: Score) -> bool {
+        self.frontier(line).is_some_and(|frontier| score <= frontier)
+    }
+
+    fn surveyed_lines(&self) -> &[SurveyedLine] {
+        self.survey.as_ref().map_or(&[], |survey| &survey.lines)
+    }
+
+    pub(super) fn surveyed_waiting(&self) -> u64 {
+        self.surveyed_lines().iter().map(|line| line.index.waiting()).sum()
+    }
+
+    /// The ticket stood at the front of its line at the last survey.
+    pub(super) fn was_surveyed(&self, line: LineId, score: Score) -> bool {
+        self.surveyed_lines().iter().any(|surveyed| surveyed.id == line && surveyed.index.contains(score))
+    }
+
+    /// By the last survey, and counting the lines ahead. None for a ticket that is newer.
+    pub(super) fn surveyed_position(&self, line: LineId, score: Score) -> Option<u64> {
+        let survey = self.survey.as_ref().filter(|survey| score <= Score::timed(survey.last))?;
+        let mut ahead = 0;
+        for surveyed in &survey.lines {
+            if surveyed.id == line {
+                return Some(ahead + surveyed.index.position(score));
+            }
+            ahead += surveyed.index.waiting();
+        }
+        Some(ahead + 1)
+    }
+
+    /// How the lines would go on without the store.
+    pub(super) fn trickle(&self) -> Trickle {
+        let (surveyed_at, surveyed_active) =
+            self.survey.as_ref().map_or_else(Default::default, |survey| (survey.at, survey.active));
+        // The last tick may be a second newer than the survey, and the stricter of the two counts.
+        let offered_in =
+            |line: &SurveyedLine| self.frontier(line.id).map_or(0, |score| line.index.up_to(score));
+        let offered_since: u64 = self.surveyed_lines().iter().map(offered_in).sum();
+        let active = surveyed_active.max(self.figures.active.saturating_sub(offered_since));
+        Trickle {
+            since: self.rules.opens_at.map_or(surveyed_at, |opens_at| opens_at.max(surveyed_at)),
+            waiting: self.surveyed_waiting().max(self.figures.waiting + offered_since),
+            rate: self.rate,
+            free: self.rules.max_active.map(|cap| cap.saturating_sub(active)),
+            nodes: self.nodes.max(1),
         }
     }
 }

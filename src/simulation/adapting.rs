@@ -6,14 +6,16 @@ use parking_lot::Mutex;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
-use super::{Plan, START, Weather, World, sleep};
+use super::plan::{Plan, Weather};
+use super::world::World;
+use super::{START, between, sleep};
 use crate::queue::adapt::Adapt;
-use crate::queue::{MILLISECOND, Micros, Rules, SECOND, VisitorId, micros, seconds};
-use crate::room::{Attendance, Newcomer, Purpose, Settings, State};
+use crate::queue::{MILLISECOND, Rules, SECOND, Span, Timestamp, VisitorId};
+use crate::room::{Newcomer, OpenRequest, Purpose, Settings, State};
 use crate::store::Entry;
 use crate::visitor::poll_after;
 
-const TARGET: Micros = 500 * MILLISECOND;
+const TARGET: Span = Span::millis(500);
 const REQUESTS_PER_VISITOR: i64 = 5;
 /// In seconds.
 const WEAK: std::ops::Range<i64> = 30..150;
@@ -22,52 +24,55 @@ const END: i64 = 230;
 /// One queue, served at 180 requests a second or at 60.
 #[derive(Default)]
 struct Shop {
-    free_at: Micros,
+    free_at: Timestamp,
     /// When each answer was given, and its latency.
-    answers: Vec<(Micros, Micros)>,
+    answers: Vec<(Timestamp, Span)>,
 }
 
 impl Shop {
-    fn serve(&mut self, now: Micros) -> Micros {
+    fn serve(&mut self, now: Timestamp) -> Span {
         let start = self.free_at.max(now);
-        self.free_at = start + SECOND / if WEAK.contains(&((start - START) / SECOND)) { 60 } else { 180 };
+        self.free_at =
+            start + SECOND / if WEAK.contains(&((start - START).seconds() as i64)) { 60 } else { 180 };
         self.answers.push((self.free_at, self.free_at - now + 20 * MILLISECOND));
         self.free_at - now + 20 * MILLISECOND
     }
 
     /// The p95 in seconds, and the answers a second.
     fn during(&self, from: i64, to: i64) -> (f64, f64) {
-        let within = self.answers.iter().filter(|(at, _)| (from..to).contains(&((at - START) / SECOND)));
-        let mut latencies: Vec<Micros> = within.map(|(_, latency)| *latency).collect();
+        let within =
+            self.answers.iter().filter(|(at, _)| (from..to).contains(&((*at - START).seconds() as i64)));
+        let mut latencies: Vec<Span> = within.map(|(_, latency)| *latency).collect();
         latencies.sort();
         (
-            seconds(latencies.get(latencies.len() * 95 / 100).copied().unwrap_or(0)),
+            latencies.get(latencies.len() * 95 / 100).map_or(0.0, |latency| latency.seconds()),
             latencies.len() as f64 / (to - from) as f64,
         )
     }
 }
 
-async fn visit(world: Arc<World>, shop: Arc<Mutex<Shop>>, number: u32, think: Micros) -> Option<()> {
+async fn visit(world: Arc<World>, shop: Arc<Mutex<Shop>>, number: u32, think: Span) -> Option<()> {
     let (room, mut random) = (&world.nodes[number as usize % 3], StdRng::seed_from_u64(number.into()));
     let mut outcome = room
         .join(Newcomer { id: VisitorId::from_bits(number.into()), user: None, draw: None, entry: Entry::Ask })
         .await;
     while outcome.state == State::Waiting {
-        sleep(micros(poll_after(&room.moment(), &outcome, random.random())?)).await;
+        let told = poll_after(&room.snapshot(), &outcome, random.random())?;
+        sleep(Span::from_seconds(told)).await;
         outcome = room.visit(&outcome.token?, Purpose::Poll).await;
     }
     let pass = room.visit(&outcome.token?, Purpose::Enter).await.token?;
     for _ in 0..REQUESTS_PER_VISITOR {
-        let attendance = Attendance::begin(room.clone(), pass.clone(), room.clock.now(), false);
-        let latency = shop.lock().serve(world.store.now());
+        let request = OpenRequest::begin(room, pass.clone(), false, 1).ok()?;
+        let latency = shop.lock().serve(world.server.now());
         sleep(latency).await;
-        attendance.answered(false, Default::default());
-        sleep(random.random_range(think / 2..think * 3 / 2)).await;
+        request.answered(false, Default::default());
+        sleep(between(&mut random, think / 2, think * 3 / 2)).await;
     }
     Some(())
 }
 
-async fn sale(adapt: Option<Adapt>, think: Micros) -> Shop {
+async fn sale(adapt: Option<Adapt>, think: Span) -> Shop {
     let rules =
         Rules { admit: Some(300), every: Some(10 * SECOND), adapts: adapt.is_some(), ..Rules::default() };
     let plan = Plan { rules: rules.clone(), ..Plan::random(0, Weather::Calm) };
@@ -77,7 +82,7 @@ async fn sale(adapt: Option<Adapt>, think: Micros) -> Shop {
     );
     let (mut crowd, mut number) = (tokio::task::JoinSet::new(), 0);
     for _ in 0..END {
-        for _ in world.nodes[0].view.load().figures.waiting..150 {
+        for _ in world.nodes[0].snapshot().view.figures.waiting..150 {
             crowd.spawn(visit(world.clone(), shop.clone(), number, think));
             number += 1;
         }
@@ -97,7 +102,7 @@ async fn the_rate_follows_the_shops_capacity_without_swinging() {
         let tens: Vec<(f64, f64)> = (0..END / 10).map(|ten| shop.during(ten * 10, ten * 10 + 10)).collect();
         println!("think {think}: {tens:.2?}");
         for from in (WEAK.start + 30..WEAK.end).step_by(10) {
-            assert!(shop.during(from, from + 10).0 < 1.5 * seconds(TARGET), "p95 at {from} s");
+            assert!(shop.during(from, from + 10).0 < 1.5 * TARGET.seconds(), "p95 at {from} s");
         }
         assert!(shop.during(WEAK.start + 30, WEAK.end).1 > 0.8 * 60.0);
         assert!(shop.during(END - 20, END).1 > 0.95 * 150.0, "the rate did not climb back");

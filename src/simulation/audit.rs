@@ -2,32 +2,42 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 
-use super::{Plan, START, Weather};
-use crate::queue::{MINUTE, Micros, SECOND, VisitorId, seconds};
-use crate::store::{Event, Happened, Ticked};
+use super::START;
+use super::plan::{Plan, Weather};
+use crate::queue::recovery::Phase;
+use crate::queue::{MINUTE, Number, SECOND, Score, Timestamp, VisitorId};
+use crate::store::testing::Contents;
+use crate::store::{Event, Figures, Happened, Ticked};
+
+#[derive(Clone, Copy)]
+pub struct Estimate {
+    pub given_at: Timestamp,
+    pub seconds: f64,
+    pub turn_came_at: Timestamp,
+}
 
 #[derive(Clone)]
 pub struct Audit {
-    pub plan: Plan,
+    plan: Plan,
     /// The first breach of each promise.
     pub broken: BTreeMap<&'static str, String>,
     /// When each visitor reached the shop.
-    pub entries: Vec<Micros>,
+    pub entries: Vec<Timestamp>,
     /// Visitors in the shop right now, by their own account.
     pub shopping: u64,
     pub buyers: HashSet<VisitorId>,
     /// The scores of those who are in line and polling.
-    pub present: HashMap<VisitorId, Micros>,
-    /// When each estimate was given, what it said, and when the turn then came.
-    pub estimates: Vec<(Micros, f64, Micros)>,
+    pub present: HashMap<VisitorId, Score>,
+    pub estimates: Vec<Estimate>,
     /// When each who had gone away was last heard from.
-    pub gone: HashMap<VisitorId, Micros>,
-    offers: VecDeque<Micros>,
+    pub gone: HashMap<VisitorId, Timestamp>,
+    offers: VecDeque<Timestamp>,
     /// The line after each recent step that told a position or moved it.
-    lines: VecDeque<(Micros, Vec<Micros>)>,
-    cursor: Micros,
-    troubled_until: Micros,
-    wiped: bool,
+    lines: VecDeque<(Timestamp, Vec<Score>)>,
+    /// The log has been checked up to here.
+    checked: Number,
+    troubled_until: Timestamp,
+    lost_data_at: Option<Timestamp>,
 }
 
 impl Audit {
@@ -43,101 +53,112 @@ impl Audit {
             gone: HashMap::new(),
             offers: VecDeque::new(),
             lines: VecDeque::new(),
-            cursor: 0,
-            troubled_until: 0,
-            wiped: false,
+            checked: Number::default(),
+            troubled_until: Timestamp::default(),
+            lost_data_at: None,
         }
     }
 
     pub fn require(&mut self, promise: &'static str, holds: bool, detail: impl FnOnce() -> String) {
         if !holds {
-            let at = seconds(self.lines.back().map_or(0, |(at, _)| at - START));
+            let at = self.lines.back().map_or(0.0, |(at, _)| (*at - START).seconds());
             self.broken.entry(promise).or_insert_with(|| format!("at {at:.1} s: {}", detail()));
         }
     }
 
-    pub fn troubled(&mut self, until: Micros, wiped: bool) {
+    pub fn troubled(&mut self, until: Timestamp) {
         self.troubled_until = self.troubled_until.max(until);
-        self.wiped |= wiped;
+    }
+
+    pub fn lost_data(&mut self, now: Timestamp) {
+        self.troubled(now);
+        self.lost_data_at = Some(now);
     }
 
     /// The store has been reachable since `since`, with time for every node to have caught up.
-    pub fn is_settled(&self, since: Micros) -> bool {
+    pub fn is_settled(&self, since: Timestamp) -> bool {
         since > self.troubled_until + 3 * SECOND
     }
 
-    /// Trickling and rebuilding give up the exact limits and order.
-    fn is_exact(&self) -> bool {
-        self.plan.weather != Weather::Losses
+    /// Nodes that trickle give up the exact limits and order. Those hold again once the store is
+    /// back, everyone in line has polled, and every turn that a node offered by itself has been taken.
+    fn is_exact(&self, now: Timestamp) -> bool {
+        !self.plan.weather.trickles() || self.is_settled(now - self.plan.rules.hold_turn)
     }
 
-    pub fn saw(&mut self, now: Micros, line: Vec<Micros>) {
+    pub fn saw(&mut self, now: Timestamp, line: Vec<Score>) {
         self.lines.push_back((now, line));
         self.lines.retain(|(at, _)| *at >= now - 2 * SECOND);
     }
 
-    pub fn ticked(&mut self, ticked: &Ticked, line: Vec<Micros>) {
-        let (figures, rules) = (&ticked.figures, self.plan.rules.clone());
+    pub fn ticked(&mut self, Ticked { figures, events, .. }: &Ticked, line: Vec<Score>) {
         self.saw(figures.now, line);
-        let is_exact = self.is_exact();
-        self.require("cap", !is_exact || figures.active <= rules.max_active.unwrap_or(u64::MAX), || {
-            format!("{} turns", figures.active)
-        });
         let reserved = figures.active + figures.sold;
-        self.require("stock", self.wiped || reserved <= rules.stock.unwrap_or(u64::MAX), || {
+        let is_within_stock = self.plan.rules.stock.is_none_or(|stock| reserved <= stock);
+        self.require("stock", is_within_stock || self.lost_data_at.is_some(), || {
             format!("{reserved} sold or reserved")
         });
+        let phase = figures.recovery.phase(figures.now);
+        let store_had_trouble = self.plan.weather.loses_replies();
+        self.require("the line moves", phase == Phase::Steady || store_had_trouble, || {
+            format!("it is {phase:?}")
+        });
 
-        let cursor = std::mem::replace(&mut self.cursor, figures.known.last);
-        for &Event(_, _, id, at) in
-            ticked.events.iter().filter(|event| event.0 > cursor && event.1 == Happened::Offered)
+        let checked = std::mem::replace(&mut self.checked, figures.pulse.unwrap().version.last);
+        for event in
+            events.iter().filter(|event| event.cursor.0 > checked && event.happened == Happened::Offered)
         {
-            if let Some(score) = self.present.remove(&id) {
-                self.passed(score);
-            }
-            let silence = self.gone.get(&id).map_or(0, |since| at - since);
-            let allowed = self.plan.weather != Weather::Calm || silence <= rules.ticket_lease() + SECOND;
-            self.require("no wasted turn", allowed, || format!("an offer after {silence} µs of silence"));
-
-            self.offers.push_back(at);
-            self.offers.retain(|offered| *offered > at - 10 * SECOND);
-            let (offers, most) = (
-                self.offers.len() as f64,
-                rules.rate(0.0).map_or(f64::MAX, |rate| rate.burst + 1.5 * rate.over(10 * SECOND) + 1.0),
-            );
-            self.require("no wasted turn", !is_exact || offers <= most, || {
-                format!("{offers} offers in 10 s")
-            });
+            self.offered(event, figures);
         }
+    }
+
+    fn offered(&mut self, &Event { id, at, .. }: &Event, figures: &Figures) {
+        let rules = self.plan.rules.clone();
+        // Whatever has happened before, the store itself never offers a turn past the cap.
+        let is_within_cap = rules.max_active.is_none_or(|cap| figures.active <= cap);
+        self.require("cap", is_within_cap, || format!("an offer with {} turns", figures.active));
+        if let Some(score) = self.present.remove(&id) {
+            self.passed(score, at);
+        }
+        if let Some(silence) = self.gone.get(&id).map(|since| at - *since) {
+            let is_excused = self.plan.weather.has_faults() || silence <= rules.ticket_lease() + SECOND;
+            self.require("no wasted turn", is_excused, || format!("an offer after {silence} of silence"));
+        }
+
+        self.offers.push_back(at);
+        self.offers.retain(|offered| *offered > at - 10 * SECOND);
+        let offers = self.offers.len() as f64;
+        let most = rules.rate(None).map_or(f64::MAX, |rate| rate.burst + 1.5 * rate.over(10 * SECOND) + 1.0);
+        self.require("no wasted turn", offers <= most, || format!("{offers} offers in 10 s"));
     }
 
     /// Someone with this score has been given a turn.
-    pub fn passed(&mut self, score: Micros) {
+    pub fn passed(&mut self, score: Score, now: Timestamp) {
         let overtaken = self.present.values().filter(|other| **other < score).count();
-        self.require("order", !self.is_exact() || overtaken == 0, || format!("{overtaken} overtaken"));
+        self.require("order", overtaken == 0 || !self.is_exact(now), || format!("{overtaken} overtaken"));
     }
 
-    pub fn entered(&mut self, now: Micros) {
+    pub fn entered(&mut self, now: Timestamp) {
         self.entries.push(now);
         self.shopping += 1;
         let (rules, entries, shopping) = (self.plan.rules.clone(), self.entries.len() as f64, self.shopping);
-        let span = now - rules.opens_at.unwrap_or(START);
-        let most = rules.rate(0.0).map_or(f64::MAX, |rate| match self.is_exact() {
-            true => rate.burst + rate.over(span),
-            false => 3.0 * rate.burst + 1.1 * rate.over(span),
+        let opened_at = rules.opens_at.unwrap_or(START);
+        let most = rules.rate(None).map_or(f64::MAX, |rate| match self.plan.weather.trickles() {
+            false => rate.burst + rate.over(now - opened_at),
+            true => 3.0 * rate.burst + 1.1 * rate.over(now - opened_at),
         });
-        self.require("rate", span >= 0 && entries <= most, || {
+        self.require("rate", now >= opened_at && entries <= most, || {
             format!("{entries} entries, of {most} allowed")
         });
-        self.require("cap", !self.is_exact() || shopping <= rules.max_active.unwrap_or(u64::MAX), || {
-            format!("{shopping} shopping")
-        });
+        let is_within_cap = rules.max_active.is_none_or(|cap| shopping <= cap);
+        self.require("cap", is_within_cap || !self.is_exact(now), || format!("{shopping} shopping"));
     }
 
-    pub fn told(&mut self, score: Micros, position: u64, line_now: Vec<Micros>) {
+    pub fn told(&mut self, score: Score, position: u64, line_now: impl FnOnce() -> Vec<Score>) {
         if self.plan.weather != Weather::Calm {
             return;
         }
+        let line_now = line_now();
         let lines = self.lines.iter().map(|(_, line)| line).chain([&line_now]);
         let truths: Vec<u64> =
             lines.map(|line| line.partition_point(|other| *other < score) as u64 + 1).collect();
@@ -147,26 +168,28 @@ impl Audit {
         self.require("true figures", is_true, || format!("told {position}, but it was {truths:?}"));
     }
 
-    pub fn ended(&mut self, drained: bool, (line, active, sold): (Vec<Micros>, u64, u64)) {
+    pub fn ended(&mut self, drained: bool, Contents { line, active, sold }: Contents) {
         self.require("the line drains", drained && line.is_empty() && active == 0, || {
             format!("{} waiting, {active} active", line.len())
         });
         let bought = self.buyers.len() as u64;
-        self.require("stock", self.wiped || sold == bought, || {
+        self.require("stock", self.lost_data_at.is_some() || sold == bought, || {
             format!("{bought} bought, but {sold} recorded")
         });
     }
 
     /// Of estimates given once the line had moved for a minute.
     pub fn median_estimate_error(&self) -> f64 {
-        let late = self.estimates.iter().filter(|(at, _, _)| *at > START + MINUTE);
-        let mut errors: Vec<f64> =
-            late.map(|(at, eta, turn)| (eta / seconds(turn - at) - 1.0).abs()).collect();
+        let error = |estimate: &Estimate| {
+            (estimate.seconds / (estimate.turn_came_at - estimate.given_at).seconds() - 1.0).abs()
+        };
+        let late = self.estimates.iter().filter(|estimate| estimate.given_at > START + MINUTE);
+        let mut errors: Vec<f64> = late.map(error).collect();
         errors.sort_by(f64::total_cmp);
         errors[errors.len() / 2]
     }
 
     pub fn share_of_rate(&self) -> Option<f64> {
-        Some(self.entries.len() as f64 / self.plan.rules.rate(0.0)?.over(self.entries.last()? - START))
+        Some(self.entries.len() as f64 / self.plan.rules.rate(None)?.over(*self.entries.last()? - START))
     }
 }

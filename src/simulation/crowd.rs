@@ -6,8 +6,11 @@ use parking_lot::MutexGuard;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
-use super::{Audit, World, sleep};
-use crate::queue::{DRAW_SCORES, Micros, NEVER, SECOND, VisitorId, micros};
+use super::audit::{Audit, Estimate};
+use super::plan::Weather;
+use super::world::World;
+use super::{between, sleep};
+use crate::queue::{SECOND, Score, Span, Timestamp, VisitorId};
 use crate::room::{ClaimOutcome, Newcomer, Outcome, Purpose, Room, State};
 use crate::store::{Entry, Purchase};
 use crate::token::Token;
@@ -19,21 +22,36 @@ struct Visitor {
     newcomer: Newcomer,
 }
 
+/// How a turn ends.
+enum Parting {
+    Bought,
+    Left,
+    WanderedOff,
+}
+
 pub async fn visit(world: Arc<World>, number: u32) {
-    let plan = &world.store.plan;
+    let plan = world.plan.clone();
     let mut random = StdRng::seed_from_u64(plan.seed << 32 | u64::from(number));
-    let user = plan.rules.identity.then(|| number.to_string());
     let newcomer = Newcomer {
         id: VisitorId::from_bits(number.into()),
-        user,
-        draw: Some(random.random_range(1..DRAW_SCORES)),
+        user: plan.rules.identity.then(|| number.to_string()),
+        draw: Some(Score::drawn(random.random())),
         entry: Entry::Ask,
     };
-    sleep(random.random_range(0..plan.arrive_over)).await;
     let mut visitor = Visitor { world, random, newcomer };
-    if let Some((ticket, pass)) = visitor.wait().await {
-        let pass = visitor.shop(pass).await;
-        visitor.cheat(ticket, pass).await;
+    visitor.pause(Span::ZERO, plan.arrive_over).await;
+    while let Some((ticket, pass)) = visitor.wait().await {
+        // A user who has not bought may come back for another turn, under the same id.
+        let comes_back = plan.rules.identity && visitor.random.random_bool(0.5);
+        match visitor.shop(pass).await {
+            (Parting::Left, _) if comes_back => visitor.pause(2 * SECOND, 4 * SECOND).await,
+            (Parting::WanderedOff, pass) if comes_back => {
+                sleep(pass.expires_at - visitor.now()).await;
+                visitor.pause(Span::ZERO, SECOND).await;
+            }
+            (Parting::WanderedOff, _) => return,
+            (_, pass) => return visitor.cheat(ticket, pass).await,
+        }
     }
 }
 
@@ -43,44 +61,43 @@ impl Visitor {
     }
 
     fn audit(&self) -> MutexGuard<'_, Audit> {
-        self.world.store.audit.lock()
+        self.world.audit.lock()
     }
 
-    fn now(&self) -> Micros {
-        self.world.store.now()
+    fn now(&self) -> Timestamp {
+        self.world.server.now()
+    }
+
+    async fn pause(&mut self, shortest: Span, longest: Span) {
+        sleep(between(&mut self.random, shortest, longest)).await;
+    }
+
+    /// For that share of the visitors, a moment in their wait.
+    fn some_moment(&mut self, share: f64) -> Option<Timestamp> {
+        let moment = self.now() + between(&mut self.random, Span::ZERO, self.world.plan.patience);
+        self.random.random_bool(share).then_some(moment)
     }
 
     /// Returns the last ticket, if there was one, and the pass.
     async fn wait(&mut self) -> Option<(Option<Token>, Token)> {
-        let (plan, id, joined_at) = (self.world.store.plan.clone(), self.newcomer.id, self.now());
-        let mut moment_if = |share| {
-            if self.random.random_bool(share) {
-                joined_at + self.random.random_range(0..plan.patience)
-            } else {
-                NEVER
-            }
-        };
-        let (quits_at, mut sleeps_at) = (moment_if(plan.give_up), moment_if(plan.sleep));
+        let (plan, id) = (self.world.plan.clone(), self.newcomer.id);
+        let (quits_at, mut sleeps_at) = (self.some_moment(plan.give_up), self.some_moment(plan.sleep));
+        let is_steady = quits_at.is_none() && sleeps_at.is_none();
         let mut node = self.node();
         let mut outcome = node.join(self.newcomer.clone()).await;
         let (mut ticket, mut estimates) = (None::<Token>, Vec::new());
         while let Outcome { state: State::Waiting | State::Early, token: Some(token), .. } = &outcome {
-            self.check_place(
-                ticket.as_ref(),
-                token,
-                outcome.position,
-                sleeps_at == NEVER && quits_at == NEVER,
-            );
+            self.check_place(ticket.as_ref(), token, outcome.position, is_steady);
             estimates.extend(outcome.eta.map(|eta| (self.now(), eta)));
             let (heard_at, token) = (self.now(), ticket.insert(token.clone()));
-            sleep(micros(poll_after(&node.moment(), &outcome, self.random.random())?)).await;
-            if self.now() >= quits_at {
+            let told = poll_after(&node.snapshot(), &outcome, self.random.random())?;
+            sleep(Span::from_seconds(told)).await;
+            if quits_at.is_some_and(|at| self.now() >= at) {
                 self.audit().gone.insert(id, heard_at);
                 return None;
             }
-            if self.now() >= sleeps_at {
-                sleep(self.random.random_range(0..4 * plan.rules.absent_after)).await;
-                sleeps_at = NEVER - 1;
+            if sleeps_at.take_if(|at| self.now() >= *at).is_some() {
+                self.pause(Span::ZERO, 4 * plan.rules.absent_after).await;
             }
             node = self.node();
             outcome = node.visit(token, Purpose::Poll).await;
@@ -88,13 +105,14 @@ impl Visitor {
         let (now, state) = (self.now(), outcome.state);
         let mut audit = self.audit();
         audit.present.remove(&id);
-        audit.estimates.extend(estimates.into_iter().map(|(at, eta)| (at, eta, now)));
+        let estimate = |(given_at, seconds)| Estimate { given_at, seconds, turn_came_at: now };
+        audit.estimates.extend(estimates.into_iter().map(estimate));
         audit.require("no lost place", matches!(state, State::Admitted | State::SoldOut), || {
-            format!("told {state:?} with {ticket:?}")
+            format!("{id:?} was told {state:?} with {ticket:?}")
         });
         let pass = outcome.token.filter(|_| state == State::Admitted)?;
-        if ticket.is_none() {
-            audit.passed(pass.number);
+        if ticket.is_none() && pass.score.is_none() && pass.taken_at().is_none() {
+            audit.passed(Score::timed(pass.number), now);
         }
         Some((ticket, pass))
     }
@@ -105,11 +123,11 @@ impl Visitor {
         audit.require("no lost place", old.is_none_or(|old| new.score <= old.score), || {
             format!("{old:?} became {new:?}")
         });
-        if old.is_none() && is_steady && new.progress().due.is_none() {
+        if old.is_none() && is_steady && !new.was_issued_without_store() {
             audit.present.insert(new.id, score);
         }
         if let Some(position) = position {
-            audit.told(score, position, self.world.store.inner.peek().0);
+            audit.told(score, position, || self.world.server.contents().line);
         }
     }
 
@@ -121,71 +139,69 @@ impl Visitor {
         outcome.token.unwrap_or(pass.clone())
     }
 
-    /// Returns the pass, if the visitor ended the turn.
-    async fn shop(&mut self, mut pass: Token) -> Option<Token> {
-        let plan = self.world.store.plan.clone();
+    async fn shop(&mut self, mut pass: Token) -> (Parting, Token) {
+        let plan = self.world.plan.clone();
         pass = self.enter(&pass).await;
         self.audit().entered(self.now());
-        let leaves_at = self.now() + self.random.random_range(plan.stay / 2..plan.stay * 3 / 2);
+        let leaves_at = self.now() + between(&mut self.random, plan.stay / 2, plan.stay * 3 / 2);
         while self.now() < leaves_at {
-            sleep(self.random.random_range(0..plan.rules.idle_timeout / 3)).await;
+            self.pause(Span::ZERO, plan.rules.idle_timeout / 3).await;
             pass = self.enter(&pass).await;
         }
         self.audit().shopping -= 1;
         match self.random.random_range(0..10) {
-            0..2 => return None,
-            2..4 => self.node().leave(&pass).await,
-            4..7 if plan.rules.stock.is_some() => return self.claim(pass).await,
+            0..2 => (Parting::WanderedOff, pass),
+            2..4 => {
+                self.node().leave(&pass).await;
+                (Parting::Left, pass)
+            }
+            4..7 if plan.rules.stock.is_some() => self.claim(pass).await,
             _ => {
-                self.node().moment().finish(&pass, Some(Purchase { receipt: pass.id, items: 1, user: None }));
+                self.node().finish(&pass, Some(Purchase { receipt: pass.id, items: 1, user: None }));
                 self.audit().buyers.insert(pass.id);
+                (Parting::Bought, pass)
             }
         }
-        Some(pass)
     }
 
-    async fn claim(&mut self, mut pass: Token) -> Option<Token> {
+    async fn claim(&mut self, mut pass: Token) -> (Parting, Token) {
         loop {
             match self.node().claim(&pass).await {
                 ClaimOutcome::Claimed(_) => break,
                 ClaimOutcome::Retry(outcome) => pass = outcome.token.unwrap_or(pass),
-                ClaimOutcome::Refused(_) => return None,
+                ClaimOutcome::Refused(_) => return (Parting::WanderedOff, pass),
             }
             sleep(SECOND).await;
         }
         self.audit().buyers.insert(pass.id);
-        Some(pass)
+        (Parting::Bought, pass)
+    }
+
+    /// Unless there has been trouble `since`.
+    fn require_refusal(&self, promise: &'static str, since: Timestamp, outcome: &Outcome) {
+        let mut audit = self.audit();
+        let holds = matches!(outcome.state, State::Done | State::SoldOut) || !audit.is_settled(since);
+        audit.require(promise, holds, || format!("{outcome:?}"));
     }
 
     /// Tries the finished pass, the old ticket and, as a user who has bought, a second device.
-    async fn cheat(&mut self, ticket: Option<Token>, finished: Option<Token>) {
-        let Some(pass) = finished else { return };
+    async fn cheat(&mut self, ticket: Option<Token>, pass: Token) {
         let finished_at = self.now();
         sleep(2 * SECOND).await;
         let outcome = self.node().visit(&pass, Purpose::Poll).await;
-        let audit_if_settled = |world: &World, promise, since, outcome: Outcome| {
-            let mut audit = world.store.audit.lock();
-            let excused = !audit.is_settled(since);
-            audit.require(promise, excused || matches!(outcome.state, State::Done | State::SoldOut), || {
-                format!("{outcome:?}")
-            });
-        };
-        audit_if_settled(&self.world, "shoppers", finished_at, outcome);
+        self.require_refusal("shoppers", finished_at, &outcome);
 
-        sleep(self.random.random_range(0..30 * SECOND)).await;
+        self.pause(Span::ZERO, 30 * SECOND).await;
         // What only the store knew is lost with it.
-        let since =
-            if self.world.store.plan.weather == super::Weather::Losses { finished_at } else { self.now() };
+        let since = if self.world.plan.weather == Weather::Losses { finished_at } else { self.now() };
         if let Some(ticket) = ticket {
             let outcome = self.node().visit(&ticket, Purpose::Poll).await;
-            audit_if_settled(&self.world, "no second turn", since, outcome);
+            self.require_refusal("no second turn", since, &outcome);
         }
-        if self.newcomer.user.is_some()
-            && self.audit().buyers.contains(&pass.id)
-            && self.audit().is_settled(since)
-        {
+        let has_bought = self.newcomer.user.is_some() && self.audit().buyers.contains(&pass.id);
+        if has_bought && self.audit().is_settled(since) {
             let outcome = self.node().join(self.newcomer.clone()).await;
-            audit_if_settled(&self.world, "one per user", since, outcome);
+            self.require_refusal("one per user", since, &outcome);
         }
     }
 }

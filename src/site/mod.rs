@@ -1,31 +1,32 @@
 //! A config brought to life: its rooms, keys and limiters. A reload swaps the whole of it at once.
 
+mod backend;
 mod limiter;
 pub mod routing;
 
+use std::collections::HashMap;
 use std::net::IpAddr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use arc_swap::ArcSwap;
+use backend::Backend;
 use futures_util::future::join_all;
 use http::HeaderValue;
 pub use limiter::{Limiter, network};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use crate::clock::Clock;
 use crate::config::{Config, Error, RoomConfig};
 use crate::in_flight::InFlight;
 use crate::log::Throttle;
 use crate::parse::cookies;
 use crate::queue::VisitorId;
 use crate::room::{Room, State};
-use crate::scheduler::{Running, Scheduler};
-use crate::store::memory::MemoryStore;
-use crate::store::redis::{RedisStore, describe_url};
-use crate::store::{Store, StoreError};
+use crate::scheduler::Running;
+use crate::store::StoreError;
+use crate::store::redis::describe_url;
 use crate::token::Keys;
 
 /// How many seconds' worth of `requests_per_second` a heavy page may use at once.
@@ -34,6 +35,7 @@ const BURST_SECONDS: u32 = 3;
 /// What outlasts a reload.
 pub struct Node {
     pub site: ArcSwap<Site>,
+    backend: Backend,
     /// Set once the node has been told to stop.
     pub draining: CancellationToken,
     /// Requests that run apart from their connections.
@@ -47,8 +49,10 @@ pub struct Node {
 pub struct Site {
     pub config: Config,
     pub keys: Keys,
-    pub entrances: Vec<Entrance>,
     pub limiters: Arc<Limiters>,
+    /// In the file's order.
+    entrances: Vec<Arc<Entrance>>,
+    by_name: HashMap<String, Arc<Entrance>>,
 }
 
 pub struct Limiters {
@@ -58,7 +62,8 @@ pub struct Limiters {
     pub tokenless: Limiter<IpAddr>,
 }
 
-/// A room, with what HTTP needs to know of it.
+/// A room, with what HTTP needs to know of it. A request holds its entrance, so a room that is
+/// removed runs on until its last request is over.
 pub struct Entrance {
     pub config: Arc<RoomConfig>,
     pub room: Arc<Room>,
@@ -84,8 +89,10 @@ impl Answers {
 
 impl Node {
     pub async fn start(config: Config) -> Result<Arc<Self>, Error> {
+        let backend = Backend::new(&config);
         Ok(Arc::new(Self {
-            site: ArcSwap::from_pointee(Site::start(config, None).await?),
+            site: ArcSwap::from_pointee(Site::start(config, &backend, None).await?),
+            backend,
             draining: CancellationToken::new(),
             tasks: TaskTracker::new(),
             in_flight: InFlight::new(),
@@ -97,10 +104,11 @@ impl Node {
 
     /// A room that keeps its name keeps its line. On an error, nothing has changed.
     pub async fn reload(&self, config: Config) -> Result<(), Error> {
-        let site = Site::start(config, Some(&self.site.load_full())).await?;
+        let site = Site::start(config, &self.backend, Some(&self.site.load_full())).await?;
         for entrance in &site.entrances {
-            entrance.room.settings.store(Arc::new(entrance.config.settings.clone()));
+            entrance.room.configure(&entrance.config.settings);
         }
+        self.backend.announce_rooms(&site.config);
         self.site.store(Arc::new(site));
         Ok(())
     }
@@ -108,23 +116,22 @@ impl Node {
     /// Sends the store whatever this node has yet to tell it.
     pub async fn flush(&self) {
         let site = self.site.load_full();
-        join_all(site.entrances.iter().map(async |Entrance { room, .. }| {
-            if room.flush_turns().await.and(room.flush_beats().await).is_err() {
-                room.outbox.abandon();
-            }
-        }))
-        .await;
+        join_all(site.entrances().map(|entrance| entrance.room.send_everything())).await;
     }
 }
 
 impl Site {
-    async fn start(config: Config, old: Option<&Self>) -> Result<Self, Error> {
+    async fn start(config: Config, backend: &Backend, old: Option<&Self>) -> Result<Self, Error> {
         let keys = Keys::new(&config.secret()?, &config.previous_secrets);
-        let entrances = config
-            .rooms
-            .iter()
-            .map(|room| Entrance::open(&config, room, old.and_then(|old| old.entrance(&room.name))));
-        let entrances = join_all(entrances).await.into_iter().collect::<Result<_, _>>()?;
+        let mut opening = Vec::new();
+        for room in &config.rooms {
+            opening.push(Entrance::open(backend, room, old.and_then(|old| old.entrance(&room.name))));
+        }
+        let entrances: Vec<Arc<Entrance>> = join_all(opening).await.into_iter().collect::<Result<_, _>>()?;
+        let is_new =
+            |entrance: &&Arc<Entrance>| old.is_none_or(|old| old.entrance(&entrance.config.name).is_none());
+        check_first_contact(&config, entrances.iter().filter(is_new))?;
+
         let rates = |config: &Config| (config.limits.joins_per_minute, config.limits.requests_per_second);
         let (joins, requests) = rates(&config);
         let limiters =
@@ -137,59 +144,63 @@ impl Site {
                 tokenless: Limiter::new(requests, second, burst),
             })
         });
-        Ok(Self { config, keys, entrances, limiters })
+        let by_name =
+            entrances.iter().map(|entrance| (entrance.config.name.clone(), entrance.clone())).collect();
+        Ok(Self { config, keys, limiters, entrances, by_name })
     }
 
-    pub fn entrance(&self, name: &str) -> Option<&Entrance> {
-        self.entrances.iter().find(|entrance| entrance.config.name == name)
+    pub fn entrance(&self, name: &str) -> Option<&Arc<Entrance>> {
+        self.by_name.get(name)
+    }
+
+    pub fn entrances(&self) -> impl Iterator<Item = &Arc<Entrance>> {
+        self.entrances.iter()
     }
 }
 
 impl Entrance {
-    async fn open(site: &Config, config: &Arc<RoomConfig>, old: Option<&Self>) -> Result<Self, Error> {
+    async fn open(
+        backend: &Backend,
+        config: &Arc<RoomConfig>,
+        old: Option<&Arc<Self>>,
+    ) -> Result<Arc<Self>, Error> {
         let (room, running, answers) = match old {
             Some(old) => (old.room.clone(), old.running.clone(), old.answers.clone()),
             None => {
-                let room = Arc::new(Room::new(
-                    &config.name,
-                    config.settings.clone(),
-                    store(site, config),
-                    Clock::system(),
-                ));
-                let running = Arc::new(Scheduler::start(room.clone()).await);
-                check_first_contact(site, &room)?;
-                (room, running, Arc::default())
+                let (room, running) = backend.open(config).await;
+                (room, Arc::new(running), Arc::default())
             }
         };
         let name_header = HeaderValue::from_str(&config.name).map_err(|error| Error(error.to_string()))?;
         let cookie_name = format!("{}{}", cookies::OURS, config.name);
-        Ok(Self { config: config.clone(), room, cookie_name, name_header, answers, running })
-    }
-}
-
-fn store(site: &Config, room: &RoomConfig) -> Arc<dyn Store> {
-    let sells = room.claims || room.settings.rules.stock.is_some();
-    match &site.redis {
-        Some(redis) => Arc::new(RedisStore::new(redis.address.clone(), &redis.prefix, &room.name, sells)),
-        None => Arc::new(MemoryStore::new(Clock::system())),
+        Ok(Arc::new(Self { config: config.clone(), room, cookie_name, name_header, answers, running }))
     }
 }
 
 /// A Redis that is away may come back, so the node starts. One that refuses it will go on refusing.
-fn check_first_contact(site: &Config, room: &Room) -> Result<(), Error> {
-    let (Some(redis), Some(cause)) = (&site.redis, room.outage.cause()) else { return Ok(()) };
-    let url = describe_url(&redis.url);
-    match cause {
-        StoreError::Denied(_) => Err(Error(format!(
-            "store.url: {cause} at {url}. Correct the user and password, as in redis://:PASSWORD@HOST:6379"
-        ))),
-        StoreError::Newer(_) => Err(Error(format!("room {}: {cause}", room.name))),
-        _ => {
-            tracing::error!(
-                room = room.name,
-                "cannot reach Redis at {url}. Start it, or correct `store.url`. Trying again until it answers"
-            );
-            Ok(())
+fn check_first_contact<'a>(
+    site: &Config,
+    opened: impl Iterator<Item = &'a Arc<Entrance>>,
+) -> Result<(), Error> {
+    let Some(redis) = &site.redis else { return Ok(()) };
+    let (url, mut is_unreachable) = (describe_url(&redis.url), false);
+    for entrance in opened {
+        match entrance.room.snapshot().view.outage.as_ref().map(|outage| outage.error()) {
+            Some(cause @ StoreError::Denied(_)) => {
+                return Err(Error(format!(
+                    "store.url: {cause} at {url}. Correct the user and password, as in redis://:PASSWORD@HOST:6379"
+                )));
+            }
+            Some(cause @ StoreError::Newer(_)) => {
+                return Err(Error(format!("room {}: {cause}", entrance.config.name)));
+            }
+            cause => is_unreachable |= cause.is_some(),
         }
     }
+    if is_unreachable {
+        tracing::error!(
+            "cannot reach Redis at {url}. Start it, or correct `store.url`. Trying again until it answers"
+        );
+    }
+    Ok(())
 }

@@ -1,6 +1,7 @@
 //! Which room a request belongs to, and whether it is exempt.
 
 use std::net::IpAddr;
+use std::sync::Arc;
 
 use http::Method;
 
@@ -9,10 +10,9 @@ use crate::config::Bypass;
 use crate::parse::forwarded::is_within;
 use crate::parse::path::Path;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Route {
-    /// The room's index in the site.
-    Room(usize),
+#[derive(Clone, Copy)]
+pub enum Route<'a> {
+    Room(&'a Arc<Entrance>),
     Uncovered,
     /// The path is covered on some host, and nothing names this one.
     Misdirected,
@@ -34,41 +34,45 @@ impl Entrance {
 
 impl Site {
     /// `hosts` are all that the shop might go by, and the request is gated if any of them is.
-    pub fn route<'a>(&self, hosts: impl Iterator<Item = &'a str>, path: &Path<'_>) -> Route {
+    pub fn route<'a>(&self, hosts: impl Iterator<Item = &'a str>, path: &Path<'_>) -> Route<'_> {
         hosts.map(|host| self.route_on(host, path)).fold(Route::Uncovered, |so_far, next| {
             match (so_far, next) {
                 (Route::Ambiguous, _) | (_, Route::Ambiguous) => Route::Ambiguous,
-                (Route::Room(a), Route::Room(b)) if a != b => Route::Ambiguous,
+                (Route::Room(a), Route::Room(b)) if !Arc::ptr_eq(a, b) => Route::Ambiguous,
                 (Route::Room(_), _) | (_, Route::Uncovered) => so_far,
                 _ => next,
             }
         })
     }
 
-    fn route_on(&self, host: &str, path: &Path<'_>) -> Route {
+    fn route_on(&self, host: &str, path: &Path<'_>) -> Route<'_> {
         let ungated = self.config.ungated_hosts.iter().filter_map(|pattern| pattern.fit(host)).max();
         let (mut best, mut rooms, mut covered, mut named) = (None, 0, false, ungated.is_some());
-        for (index, entrance) in self.entrances.iter().enumerate() {
+        for entrance in &self.entrances {
             let (host_fit, path_fit) = (entrance.host_fit(host), entrance.path_fit(path));
             covered |= path_fit.is_some();
             named |= host_fit > Some(0);
             if let Some(fit) = host_fit.filter(|_| host_fit > ungated).zip(path_fit) {
                 rooms += 1;
-                best = best.max(Some((fit, index)));
+                if best.is_none_or(|(best_fit, _)| fit >= best_fit) {
+                    best = Some((fit, entrance));
+                }
             }
         }
         match best {
             Some(_) if rooms > 1 && path.is_uncertain => Route::Ambiguous,
-            Some((_, index)) => Route::Room(index),
+            Some((_, entrance)) => Route::Room(entrance),
             None if covered && !named => Route::Misdirected,
             None => Route::Uncovered,
         }
     }
 
     /// The rooms that a visitor of these hosts can be in.
-    pub fn rooms_on<'a>(&self, hosts: impl Iterator<Item = &'a str> + Clone) -> impl Iterator<Item = usize> {
-        (0..self.entrances.len())
-            .filter(move |&room| hosts.clone().any(|host| self.entrances[room].host_fit(host).is_some()))
+    pub fn rooms_on<'a>(
+        &self,
+        hosts: impl Iterator<Item = &'a str> + Clone,
+    ) -> impl Iterator<Item = &Arc<Entrance>> {
+        self.entrances().filter(move |entrance| hosts.clone().any(|host| entrance.host_fit(host).is_some()))
     }
 }
 

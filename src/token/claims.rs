@@ -5,9 +5,12 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 
 use super::{Progress, Stage, Token, Unreadable};
-use crate::queue::{Micros, SECOND, VisitorId, seconds};
+use crate::queue::trickle::Due;
+use crate::queue::{Number, Score, Timestamp, VisitorId};
 
 const FORMAT: u32 = 1;
+/// How this format writes [`Due::Never`]: later than any real time, and still exact as a double.
+const NEVER: Timestamp = Timestamp::from_micros(9_000_000_000_000_000);
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -23,14 +26,14 @@ pub struct Claims<'a> {
     aud: &'a str,
     sub: VisitorId,
     kind: Kind,
-    n: Micros,
+    n: Number,
     iat: f64,
     exp: f64,
     #[serde(skip_serializing_if = "Option::is_none")]
-    score: Option<Micros>,
+    score: Option<Score>,
     /// A ticket's `due`, a held turn's `until`, or when the turn was taken.
     #[serde(skip_serializing_if = "Option::is_none")]
-    at: Option<Micros>,
+    at: Option<Timestamp>,
     #[serde(skip_serializing_if = "Option::is_none")]
     first: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -45,9 +48,11 @@ struct Version {
 }
 
 impl<'a> Claims<'a> {
-    pub fn of(room: &'a str, token: &'a Token, score: Option<Micros>) -> Self {
+    pub fn of(room: &'a str, token: &'a Token, score: Option<Score>) -> Self {
         let (kind, at, progress) = match token.stage {
-            Stage::Ticket(progress) => (Kind::Ticket, progress.due, progress),
+            Stage::Ticket(progress) => {
+                (Kind::Ticket, progress.due.map(|due| due.time().unwrap_or(NEVER)), progress)
+            }
             Stage::Held { until } => (Kind::Held, Some(until), Progress::default()),
             Stage::Taken { at } => (Kind::Taken, Some(at), Progress::default()),
         };
@@ -57,8 +62,8 @@ impl<'a> Claims<'a> {
             sub: token.id,
             kind,
             n: token.number,
-            iat: seconds(token.reported_at),
-            exp: seconds(token.expires_at),
+            iat: token.reported_at.seconds(),
+            exp: token.expires_at.seconds(),
             score,
             at,
             first: progress.first,
@@ -78,9 +83,10 @@ impl<'a> Claims<'a> {
     }
 
     fn token(self) -> Option<Token> {
-        let exact = |seconds: f64| (seconds * SECOND as f64).round() as Micros;
+        let exact = |seconds: f64| Timestamp::from_micros((seconds * 1e6).round() as i64);
+        let due = self.at.map(|at| if at < NEVER { Due::At(at) } else { Due::Never });
         let stage = match self.kind {
-            Kind::Ticket => Stage::Ticket(Progress { first: self.first, lowest: self.pos, due: self.at }),
+            Kind::Ticket => Stage::Ticket(Progress { first: self.first, lowest: self.pos, due }),
             Kind::Held => Stage::Held { until: self.at? },
             Kind::Taken => Stage::Taken { at: self.at? },
         };

@@ -14,7 +14,8 @@ use claims::Claims;
 use hmac::{Hmac, KeyInit, Mac};
 use sha2::Sha256;
 
-use crate::queue::{DRAW_SCORES, Micros, VisitorId};
+use crate::queue::trickle::Due;
+use crate::queue::{Number, Score, Timestamp, VisitorId};
 
 /// `{"alg":"HS256"}`, and the dot after it.
 const HEADER: &str = "eyJhbGciOiJIUzI1NiJ9.";
@@ -27,12 +28,12 @@ type Key = Hmac<Sha256>;
 pub struct Token {
     pub id: VisitorId,
     /// When it was first issued. A reset, or the end of its turn, voids all numbers up to then.
-    pub number: Micros,
+    pub number: Number,
     /// Its place in line. Without one, it never brings back a place.
-    pub score: Option<Micros>,
+    pub score: Option<Score>,
     /// When the store was last told of its visitor.
-    pub reported_at: Micros,
-    pub expires_at: Micros,
+    pub reported_at: Timestamp,
+    pub expires_at: Timestamp,
     pub user: Option<String>,
     pub stage: Stage,
 }
@@ -42,10 +43,10 @@ pub enum Stage {
     Ticket(Progress),
     /// A turn that waits for its visitor. After `until`, the token is a ticket again.
     Held {
-        until: Micros,
+        until: Timestamp,
     },
     Taken {
-        at: Micros,
+        at: Timestamp,
     },
 }
 
@@ -57,7 +58,39 @@ pub struct Progress {
     /// The lowest.
     pub lowest: Option<u64>,
     /// Set on a ticket issued without the store: when it may enter, if the store stays away.
-    pub due: Option<Micros>,
+    pub due: Option<Due>,
+}
+
+impl Token {
+    /// A pass whose turn was missed stands at the front.
+    pub fn progress(&self) -> Progress {
+        match self.stage {
+            Stage::Ticket(progress) => progress,
+            _ => Progress { lowest: Some(1), ..Progress::default() },
+        }
+    }
+
+    /// It has not come back since it was issued, so its lease is the short one.
+    pub fn is_fresh(&self) -> bool {
+        self.reported_at <= self.number.time()
+    }
+
+    /// The same token, once the store has heard of its visitor again.
+    pub fn reported(self, now: Timestamp) -> Self {
+        Self { reported_at: self.number.next(now).time(), ..self }
+    }
+
+    pub fn taken_at(&self) -> Option<Timestamp> {
+        match self.stage {
+            Stage::Taken { at } => Some(at),
+            _ => None,
+        }
+    }
+
+    /// A node issued it during an outage.
+    pub fn was_issued_without_store(&self) -> bool {
+        self.progress().due.is_some()
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -113,8 +146,9 @@ impl Keys {
     }
 
     /// A visitor's score in the draw for one opening. Asking again gives the same one.
-    pub fn draw(&self, room: &str, opens_at: Micros, id: VisitorId) -> Micros {
-        below_timed_scores(&self.signing, &format!("draw {room} {opens_at} {}", id.as_str())).max(1)
+    pub fn draw(&self, room: &str, opens_at: Timestamp, id: VisitorId) -> Score {
+        let message = format!("draw {room} {} {}", opens_at.as_micros(), id.as_str());
+        Score::drawn(keyed_bits(&self.signing, &message))
     }
 
     /// The admin token of an operator who has set none.
@@ -128,16 +162,17 @@ fn sign(key: &Key, message: &[u8]) -> [u8; 32] {
 }
 
 /// Hides a lottery score from its holder, or uncovers it again. A timed score is no secret.
-fn mask(key: &Key, token: &Token, score: Micros) -> Micros {
-    if score >= DRAW_SCORES {
+fn mask(key: &Key, token: &Token, score: Score) -> Score {
+    if !score.is_drawn() {
         return score;
     }
-    score ^ below_timed_scores(key, &format!("mask {} {}", token.id.as_str(), token.number))
+    let message = format!("mask {} {}", token.id.as_str(), token.number.time().as_micros());
+    score.masked(keyed_bits(key, &message))
 }
 
-fn below_timed_scores(key: &Key, message: &str) -> Micros {
-    let hash = sign(key, message.as_bytes());
-    hash.iter().fold(0, |bits, byte| (bits << 8 | Micros::from(*byte)) % DRAW_SCORES)
+/// The last 64 bits of a keyed hash.
+fn keyed_bits(key: &Key, message: &str) -> u64 {
+    sign(key, message.as_bytes()).iter().fold(0, |bits, byte| bits << 8 | u64::from(*byte))
 }
 
 /// 256 random bits as text.

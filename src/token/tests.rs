@@ -5,19 +5,30 @@ use serde_json::{Value, json};
 use super::login::Login;
 use super::*;
 use crate::parse::tests::seeded;
-use crate::queue::SECOND;
 
 const SECRET: &str = "0123456789abcdef0123456789abcdef";
-const NOW: Micros = 4_000_000_000 * SECOND + 123_456;
+const NOW: i64 = 4_000_000_000_123_456;
+
+fn time(micros: i64) -> Timestamp {
+    Timestamp::from_micros(micros)
+}
+
+fn number(micros: i64) -> Number {
+    Number::at(time(micros))
+}
+
+fn score(value: i64) -> Score {
+    Score::timed(number(value))
+}
 
 fn ticket() -> Token {
     let stage = Stage::Ticket(Progress { first: Some(900), lowest: Some(12), due: None });
     Token {
         id: VisitorId::from_bits(7),
-        number: NOW,
-        score: Some(NOW),
-        reported_at: NOW,
-        expires_at: NOW + SECOND,
+        number: number(NOW),
+        score: Some(score(NOW)),
+        reported_at: time(NOW),
+        expires_at: time(NOW + 1_000_000),
         user: None,
         stage,
     }
@@ -37,8 +48,9 @@ fn signed(secret: &str, claims: &Value) -> String {
 }
 
 fn tokens() -> impl Strategy<Value = Token> {
-    let time = || DRAW_SCORES..NOW;
-    let progress = (any::<Option<u64>>(), any::<Option<u64>>(), proptest::option::of(time()));
+    let time = || (1 << 50..NOW).prop_map(time);
+    let due = prop_oneof![time().prop_map(Due::At), Just(Due::Never)];
+    let progress = (any::<Option<u64>>(), any::<Option<u64>>(), proptest::option::of(due));
     let stage = prop_oneof![
         progress.prop_map(|(first, lowest, due)| Stage::Ticket(Progress { first, lowest, due })),
         time().prop_map(|until| Stage::Held { until }),
@@ -46,8 +58,8 @@ fn tokens() -> impl Strategy<Value = Token> {
     ];
     let parts = (
         any::<u128>(),
-        time(),
-        proptest::option::of(1..NOW),
+        time().prop_map(Number::at),
+        proptest::option::of((1..NOW).prop_map(score)),
         time(),
         time(),
         proptest::option::of("(?s).{1,63}"),
@@ -105,7 +117,7 @@ fn format_1_stays_readable() {
     assert_eq!(keys.verify("shop", signed(SECRET, &claims).as_bytes()), Ok(ticket()));
     assert_eq!(claims_of(&keys.sign("shop", &ticket())), claims);
     assert_eq!(
-        claims_of(&keys.sign("shop", &Token { score: Some(5), ..ticket() }))["score"],
+        claims_of(&keys.sign("shop", &Token { score: Some(score(5)), ..ticket() }))["score"],
         365_444_411_958_416_i64
     );
     assert_eq!(
@@ -131,9 +143,9 @@ fn another_rooms_token_alg_none_and_a_ticket_made_into_a_pass_are_refused() {
 }
 
 /// Spearman's rank correlation, in standard deviations from none.
-fn correlation(pairs: &[(Micros, Micros)]) -> f64 {
-    let ranks = |pick: fn(&(Micros, Micros)) -> Micros| {
-        let mut sorted: Vec<Micros> = pairs.iter().map(pick).collect();
+fn correlation(pairs: &[(i64, i64)]) -> f64 {
+    let ranks = |pick: fn(&(i64, i64)) -> i64| {
+        let mut sorted: Vec<i64> = pairs.iter().map(pick).collect();
         sorted.sort();
         pairs.iter().map(move |pair| sorted.partition_point(|other| *other < pick(pair)) as f64)
     };
@@ -150,8 +162,10 @@ fn neither_arriving_early_nor_reading_the_token_tells_the_place_in_a_draw() {
     let (mut by_arrival, mut by_token) = (Vec::new(), Vec::new());
     for arrival in 0..20_000 {
         let id = VisitorId::hashed(&arrival.to_string());
-        let score = keys.draw("shop", NOW, id);
-        let text = keys.sign("shop", &Token { id, number: NOW + arrival, score: Some(score), ..ticket() });
+        let score = keys.draw("shop", time(NOW), id);
+        let text =
+            keys.sign("shop", &Token { id, number: number(NOW + arrival), score: Some(score), ..ticket() });
+        let score = json!(score).as_i64().unwrap();
         by_arrival.push((arrival, score));
         by_token.push((claims_of(&text)["score"].as_i64().unwrap(), score));
     }

@@ -8,7 +8,7 @@ use super::asker::Asker;
 use super::reply::{Content, JSON, Reply, error, reply};
 use super::status::Status;
 use super::{headers, page};
-use crate::queue::SECOND;
+use crate::queue::Timestamp;
 use crate::room::{Outcome, State};
 use crate::site::Entrance;
 use crate::token::Token;
@@ -39,9 +39,9 @@ impl Asker<'_> {
             .into()
     }
 
-    pub fn deliver(&self, entrance: &Entrance, token: &Token, now: i64) -> Option<Delivery> {
+    pub fn deliver(&self, entrance: &Entrance, token: &Token, now: Timestamp) -> Option<Delivery> {
         let text = self.site.keys.sign(&entrance.config.name, token);
-        let cookie = self.cookie(entrance, &text, (token.expires_at - now) / SECOND + COOKIE_MARGIN);
+        let cookie = self.cookie(entrance, &text, (token.expires_at - now).seconds() as i64 + COOKIE_MARGIN);
         let start = entrance.cookie_name.len() + 1;
         let header = HeaderValue::from_maybe_shared(cookie.slice(start..start + text.len())).ok()?;
         Some(Delivery { cookie: HeaderValue::from_maybe_shared(cookie).ok()?, header })
@@ -55,24 +55,24 @@ impl Asker<'_> {
 
     /// The answer of a route under `/_ropeline/`.
     pub fn tell(&self, entrance: &Entrance, outcome: &Outcome, extra: Extra<'_>) -> Reply {
-        let moment = entrance.room.moment();
+        let snapshot = entrance.room.snapshot();
         let status = Status {
             claim_id: extra.claim_id,
             error: extra.error,
-            ..Status::new(&entrance.config.name, &moment, outcome)
+            ..Status::new(&entrance.config.name, &snapshot, outcome)
         };
         let mut reply =
             reply(extra.code.unwrap_or(status.code()), JSON, Content::Whole(status.json().into()));
         if matches!(outcome.state, State::Full | State::Limited | State::NotOpen) {
             set_retry_after(&mut reply, &status);
         }
-        self.label(entrance, outcome, moment.now, reply)
+        self.label(entrance, outcome, snapshot.now, reply)
     }
 
     /// The answer to a request for the shop that is not forwarded.
     pub fn turn_away(&self, entrance: &Entrance, outcome: &Outcome) -> Reply {
-        let moment = entrance.room.moment();
-        let status = Status::new(&entrance.config.name, &moment, outcome);
+        let snapshot = entrance.room.snapshot();
+        let status = Status::new(&entrance.config.name, &snapshot, outcome);
         let code =
             if outcome.state == State::Limited { status.code() } else { entrance.config.waiting_status };
         let is_page = self.is_page_load();
@@ -80,7 +80,7 @@ impl Asker<'_> {
         if can_sign_in && let Some(url) = self.login_url(entrance) {
             let mut redirect = reply(StatusCode::FOUND, JSON, Content::Whole(status.json().into()));
             redirect.headers_mut().insert(LOCATION, url);
-            return self.label(entrance, outcome, moment.now, redirect);
+            return self.label(entrance, outcome, snapshot.now, redirect);
         }
         let mut reply = if is_page {
             page::render(self, entrance, outcome, &status, code)
@@ -88,7 +88,7 @@ impl Asker<'_> {
             reply(code, JSON, Content::Whole(status.json().into()))
         };
         set_retry_after(&mut reply, &status);
-        self.label(entrance, outcome, moment.now, reply)
+        self.label(entrance, outcome, snapshot.now, reply)
     }
 
     fn login_url(&self, entrance: &Entrance) -> Option<HeaderValue> {
@@ -101,7 +101,7 @@ impl Asker<'_> {
     }
 
     /// Counts the answer, and adds its state and any new token.
-    fn label(&self, entrance: &Entrance, outcome: &Outcome, now: i64, mut reply: Reply) -> Reply {
+    fn label(&self, entrance: &Entrance, outcome: &Outcome, now: Timestamp, mut reply: Reply) -> Reply {
         entrance.answers.count(outcome.state);
         reply.headers_mut().insert(headers::STATE, HeaderValue::from_static(outcome.state.name()));
         if outcome.issued

@@ -9,7 +9,7 @@ use http::request::Parts;
 use super::headers::{self, FETCH_DEST, FETCH_SITE, FORWARDED_FOR, FORWARDED_HOST, FORWARDED_PROTO};
 use crate::config::Identity;
 use crate::parse::{cookies, forwarded, host};
-use crate::queue::{VisitorId, Window};
+use crate::queue::{SECOND, Timestamp, VisitorId, Window};
 use crate::room::{Newcomer, Outcome, State};
 use crate::site::{Entrance, Node, Site, network};
 use crate::store::Entry;
@@ -153,8 +153,7 @@ impl<'a> Asker<'a> {
         let id = user.as_deref().map_or_else(VisitorId::random, VisitorId::hashed);
         let rules = &entrance.config.settings.rules;
         // The store decides whether the visitor is early. A second's margin covers the two clocks.
-        let may_be_early =
-            |_: &i64| rules.window(entrance.room.clock.now() - crate::queue::SECOND) == Window::Before;
+        let may_be_early = |_: &Timestamp| rules.window(entrance.room.now() - SECOND) == Window::Before;
         let draw = rules
             .opens_at
             .filter(may_be_early)
@@ -163,7 +162,7 @@ impl<'a> Asker<'a> {
     }
 
     pub async fn join(&self, entrance: &'a Entrance, entry: Entry) -> Outcome {
-        let refusal = entrance.room.moment().refusal();
+        let refusal = entrance.room.refusal();
         let Some(newcomer) = self.newcomer(entrance, entry) else {
             return refusal.unwrap_or(State::LoginRequired).into();
         };

@@ -13,8 +13,8 @@ use super::headers;
 use super::reply::{Content, Reply, reply};
 use super::room_query::InRoom;
 use super::status::Status;
-use crate::queue::{Micros, SECOND, duration, micros, poll};
-use crate::room::{Moment, Outcome, Purpose, Room, State};
+use crate::queue::{SECOND, Span, Timestamp, poll};
+use crate::room::{Outcome, Purpose, Room, Snapshot, State};
 use crate::site::{Entrance, Node};
 use crate::token::Token;
 
@@ -25,7 +25,7 @@ struct Watcher {
     node: Arc<Node>,
     room: Arc<Room>,
     token: Token,
-    opened_at: Micros,
+    opened_at: Timestamp,
     /// The last status sent, without its jittered field.
     sent: Option<Vec<u8>>,
     ended: bool,
@@ -45,7 +45,7 @@ impl Drop for Watcher {
 ))]
 pub fn open(asker: &Asker<'_>, node: &Arc<Node>, entrance: &Entrance, token: &Token) -> Reply {
     let streams = node.event_streams.fetch_add(1, Relaxed);
-    let (room, opened_at) = (entrance.room.clone(), entrance.room.clock.now());
+    let (room, opened_at) = (entrance.room.clone(), entrance.room.now());
     let watcher =
         Watcher { node: node.clone(), room, token: token.clone(), opened_at, sent: None, ended: false };
     if streams >= asker.site.config.limits.max_event_streams
@@ -53,8 +53,7 @@ pub fn open(asker: &Asker<'_>, node: &Arc<Node>, entrance: &Entrance, token: &To
     {
         return asker.tell(entrance, &State::Limited.into(), Extra::default());
     }
-    let state =
-        entrance.room.moment().recall(token, Purpose::Watch).map_or(State::Waiting, |outcome| outcome.state);
+    let state = entrance.room.recall(token, Purpose::Watch).map_or(State::Waiting, |outcome| outcome.state);
     if state == State::None {
         return asker.tell(entrance, &state.into(), Extra::default());
     }
@@ -71,8 +70,8 @@ impl Watcher {
     async fn next(&mut self) -> Option<Bytes> {
         while !self.ended {
             if self.sent.is_some() {
-                let pause = SECOND.min(self.room.view.load().rules.first_lease() / 4);
-                tokio::time::sleep(duration(pause)).await;
+                let pause = SECOND.min(self.room.snapshot().view.rules.first_lease() / 4);
+                tokio::time::sleep(pause.duration()).await;
             }
             let events = self.look();
             if !events.is_empty() {
@@ -83,11 +82,11 @@ impl Watcher {
     }
 
     fn look(&mut self) -> Vec<u8> {
-        let moment = self.room.moment();
-        let outcome = moment.recall(&self.token, Purpose::Watch);
+        let outcome = self.room.recall(&self.token, Purpose::Watch);
+        let snapshot = self.room.snapshot();
         let mut events = Vec::new();
         if let Some(outcome) = &outcome {
-            let status = Status::new(&self.room.name, &moment, outcome);
+            let status = Status::new(self.room.name(), &snapshot, outcome);
             let gist = Some(Status { poll_after_seconds: None, ..status.clone() }.json());
             if self.sent != gist {
                 self.sent = gist;
@@ -95,20 +94,21 @@ impl Watcher {
             }
         }
         let waits = matches!(outcome, Some(Outcome { state: State::Waiting | State::Early, .. }));
-        self.ended = !waits || self.needs_renewal(&moment) || self.node.draining.is_cancelled();
+        self.ended = !waits || self.needs_renewal(&snapshot) || self.node.draining.is_cancelled();
         if self.ended {
             events.extend(REFRESH);
         }
         events
     }
 
-    fn needs_renewal(&self, moment: &Moment<'_>) -> bool {
-        let (rules, token) = (&moment.view.rules, &self.token);
-        let longest = micros(poll::longest(rules));
-        if self.room.outage.is_on() {
-            return moment.now >= self.opened_at + longest;
+    fn needs_renewal(&self, snapshot: &Snapshot) -> bool {
+        let (rules, token) = (&snapshot.view.rules, &self.token);
+        let longest = Span::from_seconds(poll::longest(rules));
+        if snapshot.view.outage.is_some() {
+            return snapshot.now >= self.opened_at + longest;
         }
         let lasts = if token.is_fresh() { longest.min(rules.first_lease() / 3) } else { longest };
-        moment.now >= token.reported_at + lasts || token.reported_at < moment.view.figures.repaired_at
+        snapshot.now >= token.reported_at + lasts
+            || snapshot.view.figures.recovery.may_have_lost(token.reported_at)
     }
 }

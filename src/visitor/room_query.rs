@@ -1,9 +1,12 @@
 //! Which room a route under `/_ropeline/` is about.
 
+use std::sync::Arc;
+
 use http::StatusCode;
 
 use super::asker::Asker;
 use super::reply::{Reply, error};
+use crate::site::Entrance;
 
 /// The room to ask about.
 #[derive(utoipa::IntoParams)]
@@ -14,12 +17,13 @@ pub struct InRoom {
     room: Option<String>,
 }
 
-pub fn choose_room(asker: &Asker<'_>) -> Result<usize, Box<Reply>> {
+pub fn choose_room<'a>(asker: &Asker<'a>) -> Result<&'a Arc<Entrance>, Box<Reply>> {
     let site = asker.site;
     let mut query = form_urlencoded::parse(asker.head.uri.query().unwrap_or_default().as_bytes());
     if let Some((_, name)) = query.find(|(key, _)| key == "room") {
-        let room = site.entrances.iter().position(|entrance| entrance.config.name == name);
-        return room.ok_or_else(|| error(StatusCode::NOT_FOUND, "there is no room of that name").into());
+        return site
+            .entrance(&name)
+            .ok_or_else(|| error(StatusCode::NOT_FOUND, "there is no room of that name").into());
     }
     let mut rooms = site.rooms_on(asker.hosts());
     match (rooms.next(), rooms.next()) {

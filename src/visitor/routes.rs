@@ -31,7 +31,7 @@ enum Action {
 /// A route that has yet to wait for the store.
 pub struct Pending {
     action: Action,
-    room: usize,
+    entrance: Arc<Entrance>,
     token: Option<Token>,
 }
 
@@ -42,18 +42,17 @@ pub enum Started {
 
 /// Answers at once where it can, as for most polls.
 pub fn start(asker: &Asker<'_>, node: &Arc<Node>) -> Started {
-    let (action, room) = match resolve(asker) {
+    let (action, entrance) = match resolve(asker) {
         Ok(resolved) => resolved,
         Err(reply) => return Started::Answered(*reply),
     };
-    let entrance = &asker.site.entrances[room];
     let token = match asker.token(entrance) {
         Err(Unreadable::Newer) => return Started::Answered(asker.refuse_newer_token()),
         token => token.ok(),
     };
     let recalled = match (action, &token) {
         (Action::Status | Action::Events, None) => Some(stranger(asker, entrance)),
-        (Action::Status, Some(token)) => entrance.room.moment().recall(token, Purpose::Poll),
+        (Action::Status, Some(token)) => entrance.room.recall(token, Purpose::Poll),
         (Action::Events, Some(token)) => {
             return Started::Answered(events::open(asker, node, entrance, token));
         }
@@ -62,13 +61,13 @@ pub fn start(asker: &Asker<'_>, node: &Arc<Node>) -> Started {
     let limited = || asker.site.limiters.requests.check(&token.as_ref()?.id).err().map(Outcome::limited);
     match recalled.or_else(limited) {
         Some(outcome) => Started::Answered(asker.tell(entrance, &outcome, Extra::default())),
-        None => Started::Pending(Pending { action, room, token }),
+        None => Started::Pending(Pending { action, entrance: entrance.clone(), token }),
     }
 }
 
 impl Pending {
     pub async fn finish(self, asker: &Asker<'_>) -> Reply {
-        let entrance = &asker.site.entrances[self.room];
+        let entrance = &self.entrance;
         match (self.action, self.token) {
             (Action::Join, token) => join(asker, entrance, token).await,
             (Action::Leave, token) => leave(asker, entrance, token).await,
@@ -78,7 +77,7 @@ impl Pending {
     }
 }
 
-fn resolve(asker: &Asker<'_>) -> Result<(Action, usize), Box<Reply>> {
+fn resolve<'a>(asker: &Asker<'a>) -> Result<(Action, &'a Arc<Entrance>), Box<Reply>> {
     let (action, method) =
         match asker.head.uri.path().strip_prefix(PREFIX).unwrap_or_default().trim_end_matches('/') {
             "/status" => (Action::Status, Method::GET),

@@ -4,8 +4,7 @@ use http::StatusCode;
 use serde::{Serialize, Serializer};
 
 use crate::queue::poll::{self, Outlook};
-use crate::queue::seconds;
-use crate::room::{Moment, Outcome, State};
+use crate::room::{Outcome, Snapshot, State};
 use crate::token::Token;
 
 /// A full line is worth another try this often, in seconds.
@@ -52,9 +51,9 @@ fn whole_if_possible<S: Serializer>(seconds: &Option<f64>, serializer: S) -> Res
 }
 
 impl<'a> Status<'a> {
-    pub fn new(room: &'a str, moment: &'a Moment<'_>, outcome: &Outcome) -> Self {
-        let (view, state) = (&moment.view, outcome.state);
-        let opens_in = view.rules.opens_at.map(|opens_at| seconds(opens_at - moment.now).max(0.0));
+    pub fn new(room: &'a str, snapshot: &'a Snapshot, outcome: &Outcome) -> Self {
+        let (view, state) = (&snapshot.view, outcome.state);
+        let opens_in = view.rules.opens_at.map(|opens_at| (opens_at - snapshot.now).seconds().max(0.0));
         let opens_in = opens_in.filter(|_| matches!(state, State::Early | State::NotOpen));
         Self {
             room,
@@ -62,11 +61,11 @@ impl<'a> Status<'a> {
             position: outcome.position,
             waiting: view.figures.waiting.max(outcome.position.unwrap_or(u64::from(state == State::Early))),
             eta_seconds: outcome.eta.filter(|_| state != State::Limited).map(|eta| eta.ceil() as u64),
-            poll_after_seconds: poll_after(moment, outcome, rand::random()),
+            poll_after_seconds: poll_after(snapshot, outcome, rand::random()),
             paused: view.is_paused(),
             opens_in_seconds: opens_in.map(|opens_in| opens_in.ceil() as u64),
             may_sell_out: outcome.position.is_some_and(|position| view.may_sell_out(position)),
-            message: view.figures.overrides.message.as_deref(),
+            message: view.overrides.message.as_deref(),
             claim_id: None,
             error: None,
         }
@@ -93,14 +92,14 @@ impl<'a> Status<'a> {
 }
 
 /// In seconds. `jitter` is in `0..1`.
-pub fn poll_after(moment: &Moment<'_>, outcome: &Outcome, jitter: f64) -> Option<f64> {
-    let rules = &moment.view.rules;
+pub fn poll_after(snapshot: &Snapshot, outcome: &Outcome, jitter: f64) -> Option<f64> {
+    let rules = &snapshot.view.rules;
     let outlook = match (outcome.state, outcome.eta) {
         (State::Admitted | State::Done | State::Closed | State::SoldOut, _) => return None,
         (State::Limited, wait) => return Some((wait.unwrap_or(0.0) + 2.0 * jitter).ceil().max(1.0)),
-        (State::Early | State::NotOpen, _) => {
-            Outlook::Opening(seconds(rules.opens_at.unwrap_or(0) - moment.now).max(0.0))
-        }
+        (State::Early | State::NotOpen, _) => Outlook::Opening(
+            rules.opens_at.map_or(0.0, |opens_at| (opens_at - snapshot.now).seconds().max(0.0)),
+        ),
         (State::Waiting, Some(eta)) => Outlook::Wait(eta),
         (State::Waiting, None) => Outlook::Position(outcome.position.unwrap_or(1)),
         (State::Full | State::None | State::LoginRequired, _) => Outlook::Wait(RETRY_FULL),

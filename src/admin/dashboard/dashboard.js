@@ -44,6 +44,7 @@ const LIMITS = {
   not_open: "Not open yet",
   closed: "Closed",
   store_down: "The store is down",
+  store_latency: "Limited by Redis's latency",
 };
 
 const signIn = /** @type {HTMLFormElement} */ (document.getElementById("sign-in"));

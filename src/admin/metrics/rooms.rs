@@ -2,20 +2,19 @@
 
 use std::fmt;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
 use prometheus_client::collector::Collector;
 use prometheus_client::encoding::{DescriptorEncoder, NoLabelSet};
 use prometheus_client::metrics::MetricType;
 
+use crate::queue::SECOND;
 use crate::queue::traffic::{BUCKETS, bound};
-use crate::queue::{SECOND, seconds};
 use crate::room::{Limit, Room, State, View};
 use crate::site::Site;
 
 type Reading = (&'static str, &'static str, fn(&Room, &View) -> Option<f64>);
 
-const GAUGES: [Reading; 10] = [
+const GAUGES: [Reading; 11] = [
     ("waiting", "Visitors in line, on all nodes", |_, view| Some(view.figures.waiting as f64)),
     ("active", "Turns held or taken, on all nodes", |_, view| Some(view.figures.active as f64)),
     ("max_active", "The cap in force", |_, view| Some(view.rules.max_active? as f64)),
@@ -27,7 +26,10 @@ const GAUGES: [Reading; 10] = [
         view.wait(view.figures.waiting + 1, view.figures.now)
     }),
     ("nodes", "Nodes that serve the room", |_, view| Some(view.nodes as f64)),
-    ("store_up", "1 while this node reaches the store", |room, _| Some((!room.outage.is_on()).into())),
+    ("store_up", "1 while this node reaches the store", |_, view| Some(view.outage.is_none().into())),
+    ("store_round_trip_seconds", "How long a tick takes, smoothed, on this node", |_, view| {
+        Some(view.latency.round_trip?.seconds())
+    }),
 ];
 
 const COUNTERS: [Reading; 6] = [
@@ -45,7 +47,7 @@ const COUNTERS: [Reading; 6] = [
         Some(view.figures.totals.dropped as f64)
     }),
     ("shop_errors", "The shop's 5xx answers to admitted requests, on this node", |room, _| {
-        Some(room.traffic().errors as f64)
+        Some(room.shop().traffic().errors as f64)
     }),
 ];
 
@@ -65,8 +67,8 @@ impl Collector for RoomMetrics {
             for (name, help, read) in readings {
                 let mut family = encoder.encode_descriptor(name, help, None, kind)?;
                 for room in self.rooms() {
-                    let Some(value) = read(room, &room.view.load()) else { continue };
-                    let labels = [("room", room.name.as_str())];
+                    let Some(value) = read(room, &room.snapshot().view) else { continue };
+                    let labels = [("room", room.name())];
                     match (kind, family.encode_family(&labels)?) {
                         (MetricType::Gauge, mut metric) => metric.encode_gauge(&value)?,
                         (_, mut metric) => metric.encode_counter::<NoLabelSet, _, f64>(&value, None)?,
@@ -81,7 +83,7 @@ impl Collector for RoomMetrics {
 
 impl RoomMetrics {
     fn rooms(&self) -> impl Iterator<Item = &Room> {
-        self.site.entrances.iter().map(|entrance| &*entrance.room)
+        self.site.entrances().map(|entrance| &*entrance.room)
     }
 
     fn encode_labelled(&self, encoder: &mut DescriptorEncoder<'_>) -> fmt::Result {
@@ -92,7 +94,7 @@ impl RoomMetrics {
             MetricType::Counter,
         )?;
         for (entrance, state) in
-            self.site.entrances.iter().flat_map(|entrance| State::ALL.map(|state| (entrance, state)))
+            self.site.entrances().flat_map(|entrance| State::ALL.map(|state| (entrance, state)))
         {
             let labels = [("room", entrance.config.name.as_str()), ("state", state.name())];
             family
@@ -106,10 +108,10 @@ impl RoomMetrics {
             MetricType::Gauge,
         )?;
         for room in self.rooms() {
-            let binding = room.view.load().limit(room.clock.now(), room.outage.is_on());
+            let binding = room.snapshot().view.limit(room.now());
             for limit in Limit::ALL {
                 let name = serde_json::to_value(limit).unwrap_or_default();
-                let labels = [("room", room.name.as_str()), ("limit", name.as_str().unwrap_or_default())];
+                let labels = [("room", room.name()), ("limit", name.as_str().unwrap_or_default())];
                 family.encode_family(&labels)?.encode_gauge(&i64::from(limit == binding))?;
             }
         }
@@ -121,11 +123,11 @@ impl RoomMetrics {
         let mut family =
             encoder.encode_descriptor("shop_latency_seconds", help, None, MetricType::Histogram)?;
         for room in self.rooms() {
-            let traffic = room.traffic();
+            let traffic = room.shop().traffic();
             let upper =
                 |bucket| if bucket == BUCKETS - 1 { f64::MAX } else { (bound(bucket) * 1e5).round() / 1e5 };
             let buckets: Vec<(f64, u64)> = (0..).map(upper).zip(traffic.latencies).collect();
-            let (labels, sum) = ([("room", room.name.as_str())], seconds(room.total_latency.load(Relaxed)));
+            let (labels, sum) = ([("room", room.name())], room.shop().total_latency().seconds());
             family.encode_family(&labels)?.encode_histogram::<NoLabelSet>(
                 sum,
                 traffic.requests(),

@@ -1,47 +1,80 @@
 //! The embedded store. Its files mirror the Lua scripts, step for step.
 
+mod admission;
+mod data;
 mod line;
 mod manage;
+mod reports;
 mod sorted;
 mod tick;
 mod visit;
 
 use async_trait::async_trait;
-pub use line::{Line, Step};
+pub use data::{RoomData, Step};
 use parking_lot::Mutex;
 
 use super::*;
 use crate::clock::Clock;
+use crate::queue::{Number, VisitorId};
 
 pub struct MemoryStore {
-    line: Mutex<Line>,
-    pub clock: Clock,
+    /// None until the first step.
+    data: Mutex<Option<RoomData>>,
+    clock: Clock,
 }
 
 impl MemoryStore {
     pub fn new(clock: Clock) -> Self {
-        Self { line: Mutex::default(), clock }
+        Self { data: Mutex::default(), clock }
     }
 
     fn run<T>(&self, call: Call<'_>, step: impl FnOnce(&mut Step<'_>) -> T) -> Stored<T> {
-        let mut line = self.line.lock();
-        if line.is_behind(call.known) {
+        let mut kept = self.data.lock();
+        let is_behind = match &*kept {
+            Some(data) => data.is_behind(call.seen),
+            None => call.seen != Seen::default(),
+        };
+        if is_behind {
             return Err(StoreError::Lost);
         }
-        Ok(step(&mut line.begin(call.rules, self.clock.now())))
+        self.run_on(&mut kept, call, step)
+    }
+
+    fn run_on<T>(
+        &self,
+        kept: &mut Option<RoomData>,
+        call: Call<'_>,
+        step: impl FnOnce(&mut Step<'_>) -> T,
+    ) -> Stored<T> {
+        let now = self.clock.now();
+        let data = kept.get_or_insert_with(|| RoomData::new(now));
+        if let Some(adjusted) = data.newer_overrides(call.seen) {
+            return Err(StoreError::Outdated(adjusted.clone().into()));
+        }
+        Ok(step(&mut data.begin(call, now)))
     }
 }
 
 #[cfg(test)]
 impl MemoryStore {
-    pub fn wipe(&self) {
-        *self.line.lock() = Line::default();
+    pub fn set_time(&self, now: crate::queue::Timestamp) {
+        self.clock.follow(self.clock.now(), now);
     }
 
-    /// The scores in line, the number of turns, and the number sold.
-    pub fn peek(&self) -> (Vec<Micros>, u64, u64) {
-        let line = self.line.lock();
-        (line.waiting.above(-1).map(|(score, _)| score).collect(), line.active.len(), line.sold)
+    pub fn save(&self) -> Option<RoomData> {
+        self.data.lock().clone()
+    }
+
+    pub fn load(&self, saved: Option<RoomData>) {
+        *self.data.lock() = saved;
+    }
+
+    pub fn contents(&self) -> super::testing::Contents {
+        let Some(data) = &*self.data.lock() else { return Default::default() };
+        let line = data.visitors.lines.get(&crate::queue::LineId::ORDINARY);
+        let line =
+            line.iter().flat_map(|line| line.front(None, usize::MAX)).map(|(score, _)| score).collect();
+        super::testing::Contents { line, active: data.visitors.active.len(), sold: data.visitors.sold }
     }
 }
 
@@ -70,7 +103,7 @@ impl Store for MemoryStore {
     async fn finish(&self, call: Call<'_>, finishes: &[Finish]) -> Stored<u64> {
         self.run(call, |step| {
             finishes.iter().for_each(|finish| step.finish(finish));
-            step.line.sold
+            step.data.visitors.sold
         })
     }
 
@@ -78,36 +111,47 @@ impl Store for MemoryStore {
         self.run(call, |step| claims.iter().map(|claim| step.claim(claim)).collect())
     }
 
+    async fn reserve(&self, call: Call<'_>, visitors: &[VisitorId]) -> Stored<()> {
+        self.run(call, |step| visitors.iter().for_each(|id| step.reserve(*id)))
+    }
+
     async fn tick(&self, call: Call<'_>, tick: &Tick) -> Stored<Ticked> {
         self.run(call, |step| step.tick(tick))
     }
 
-    async fn survey(&self, call: Call<'_>, report: &Report) -> Stored<Survey> {
-        self.run(call, |step| step.survey(report))
+    async fn survey(&self, call: Call<'_>) -> Stored<Survey> {
+        self.run(call, |step| step.survey())
     }
 
-    async fn recover(&self, call: Call<'_>, memory: &Memory) -> Stored<Recovered> {
-        let mut line = self.line.lock();
-        let behind = line.is_behind(call.known);
-        Ok(line.begin(call.rules, self.clock.now()).recover(call, memory, behind))
+    async fn report(&self, call: Call<'_>, report: &Report) -> Stored<Reported> {
+        self.run(call, |step| step.report(report))
     }
 
-    async fn adjust(&self, call: Call<'_>, change: &Change) -> Stored<Overrides> {
-        self.run(call, |step| step.adjust(change))
+    async fn pulse(&self) -> Stored<Option<Pulse>> {
+        Ok(self.data.lock().as_ref().map(|data| data.pulse))
     }
 
-    async fn reset(&self, call: Call<'_>, request: &VisitorId) -> Stored<()> {
+    async fn recover(&self, call: Call<'_>, remembered: &Remembered) -> Stored<Recovered> {
+        self.run_on(&mut self.data.lock(), call, |step| step.recover(remembered))
+    }
+
+    async fn adjust(&self, call: Call<'_>, adjustment: &Adjustment) -> Stored<Number> {
+        self.run(call, |step| step.adjust(adjustment))
+    }
+
+    async fn reset(&self, call: Call<'_>, request: &VisitorId) -> Stored<Number> {
         self.run(call, |step| step.reset(*request))
     }
 
     async fn sales(&self, call: Call<'_>, after: &SaleId) -> Stored<Vec<Sale>> {
         self.run(call, |step| {
-            let start = step.line.sales.partition_point(|(id, _)| id <= after);
-            step.line.sales.iter().skip(start).take(BATCH).map(|(_, sale)| sale.clone()).collect()
+            let sales = &step.data.visitors.sales;
+            let start = sales.partition_point(|(id, _)| id <= after);
+            sales.iter().skip(start).take(BATCH).map(|(_, sale)| sale.clone()).collect()
         })
     }
 
     async fn history(&self, call: Call<'_>) -> Stored<Vec<String>> {
-        self.run(call, |step| step.line.history.iter().cloned().collect())
+        self.run(call, |step| step.data.reports.history.iter().cloned().collect())
     }
 }

@@ -2,37 +2,43 @@
 
 use std::collections::HashMap;
 
-use crate::queue::{Micros, VisitorId};
+use crate::queue::VisitorId;
 
-type Member = (Micros, VisitorId);
+type Member<S> = (S, VisitorId);
 
 /// Runs are split at this length. Finding a rank adds up their lengths.
 const RUN: usize = 1024;
 
-#[derive(Clone, Debug, Default)]
-pub struct SortedSet {
-    scores: HashMap<VisitorId, Micros>,
+#[derive(Clone, Debug)]
+pub struct SortedSet<S> {
+    scores: HashMap<VisitorId, S>,
     /// Sorted, and none empty.
-    runs: Vec<Vec<Member>>,
+    runs: Vec<Vec<Member<S>>>,
 }
 
-impl SortedSet {
+impl<S> Default for SortedSet<S> {
+    fn default() -> Self {
+        Self { scores: HashMap::new(), runs: Vec::new() }
+    }
+}
+
+impl<S: Copy + Ord> SortedSet<S> {
     pub fn len(&self) -> u64 {
         self.scores.len() as u64
     }
 
-    pub fn score(&self, id: VisitorId) -> Option<Micros> {
+    pub fn score(&self, id: VisitorId) -> Option<S> {
         self.scores.get(&id).copied()
     }
 
     /// The run in which `member` is or belongs, and its place there.
-    fn locate(&self, member: Member) -> (usize, usize) {
+    fn locate(&self, member: Member<S>) -> (usize, usize) {
         let run = self.runs.partition_point(|run| run.last().is_some_and(|last| *last < member));
         let run = run.min(self.runs.len().saturating_sub(1));
         (run, self.runs.get(run).map_or(0, |members| members.partition_point(|other| *other < member)))
     }
 
-    pub fn insert(&mut self, id: VisitorId, score: Micros) {
+    pub fn insert(&mut self, id: VisitorId, score: S) {
         self.remove(id);
         self.scores.insert(id, score);
         let (run, place) = self.locate((score, id));
@@ -45,7 +51,7 @@ impl SortedSet {
         }
     }
 
-    pub fn remove(&mut self, id: VisitorId) -> Option<Micros> {
+    pub fn remove(&mut self, id: VisitorId) -> Option<S> {
         let score = self.scores.remove(&id)?;
         let (run, place) = self.locate((score, id));
         self.runs[run].remove(place);
@@ -56,33 +62,38 @@ impl SortedSet {
     }
 
     /// 1 is first.
-    pub fn position(&self, id: VisitorId, score: Micros) -> u64 {
+    pub fn position(&self, id: VisitorId, score: S) -> u64 {
         let (run, place) = self.locate((score, id));
         (self.scores.len() - self.runs.iter().skip(run).map(Vec::len).sum::<usize>() + place + 1) as u64
     }
 
     /// The scores at `positions`, which must rise.
-    pub fn sample(&self, positions: impl Iterator<Item = u64>) -> Vec<(Micros, u64)> {
+    pub fn sample(&self, positions: impl Iterator<Item = u64>) -> Vec<(S, u64)> {
         let (mut runs, mut passed) = (self.runs.iter().peekable(), 0);
         positions
             .filter_map(|position| {
                 while let Some(run) = runs.next_if(|run| passed + run.len() < position as usize) {
                     passed += run.len();
                 }
-                Some((runs.peek()?.get(position as usize - passed - 1)?.0, position))
+                let (score, _) = runs.peek()?.get(position as usize - passed - 1)?;
+                Some((*score, position))
             })
             .collect()
     }
 
+    pub fn iter(&self) -> impl Iterator<Item = Member<S>> {
+        self.runs.iter().flatten().copied()
+    }
+
     /// The members whose score is above `score`, in order.
-    pub fn above(&self, score: Micros) -> impl Iterator<Item = Member> {
-        let first = self.runs.partition_point(|run| run.last().is_some_and(|last| last.0 <= score));
-        self.runs.iter().skip(first).flatten().copied().skip_while(move |member| member.0 <= score)
+    pub fn above(&self, score: S) -> impl Iterator<Item = Member<S>> {
+        let first = self.runs.partition_point(|run| run.last().is_some_and(|(last, _)| *last <= score));
+        self.runs.iter().skip(first).flatten().copied().skip_while(move |(other, _)| *other <= score)
     }
 
     /// The first `limit` members whose score is at most `score`.
-    pub fn up_to(&self, score: Micros, limit: usize) -> Vec<Member> {
-        self.runs.iter().flatten().copied().take_while(|member| member.0 <= score).take(limit).collect()
+    pub fn up_to(&self, score: S, limit: usize) -> Vec<VisitorId> {
+        self.iter().take_while(|(other, _)| *other <= score).take(limit).map(|(_, id)| id).collect()
     }
 }
 
@@ -107,7 +118,7 @@ mod tests {
                 model.insert(id, score);
             }
         }
-        let mut sorted: Vec<Member> = model.into_iter().map(|(id, score)| (score, id)).collect();
+        let mut sorted: Vec<Member<i32>> = model.into_iter().map(|(id, score)| (score, id)).collect();
         sorted.sort();
         assert_eq!(set.above(-1).collect::<Vec<_>>(), sorted);
         for ((position, (score, id)), sampled) in (1..).zip(sorted).zip(set.sample(1..=set.len())) {

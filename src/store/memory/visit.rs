@@ -1,8 +1,9 @@
 //! The steps that visitors cause. Each mirrors the script of the same name.
 
-use super::line::{Halt, Stage, Step, TurnRecord, to_millisecond};
-use crate::queue::{Early, Micros, VisitorId, Window};
-use crate::store::{Claim, Claimed, Entry, Finish, Happened, Join, Place, Standing, Stay, Turn};
+use super::data::{Stage, Step, TurnRecord};
+use crate::queue::{Early, LineId, Number, Score, Uptime, VisitorId, Window};
+use crate::store::tuning::COOLING;
+use crate::store::{Claim, Claimed, Ending, Entry, Finish, Happened, Join, Place, Standing, Stay, Turn};
 
 impl Step<'_> {
     pub fn join(&mut self, join: &Join) -> Standing {
@@ -10,176 +11,217 @@ impl Step<'_> {
         if self.has_bought(id) {
             return Standing::Done;
         }
-        if let Some(turn) = self.turn(id) {
-            return Standing::Turn(turn);
+        match self.turn(id) {
+            Some(turn) if self.now < turn.until => return Standing::Turn(turn),
+            // The turn outlasts its pass by a moment, but is of no more use to its user.
+            Some(_) => self.expire_turn(id),
+            None => {}
         }
+        self.refusal().or_else(|| self.rejoin(join)).unwrap_or_else(|| self.arrive(join))
+    }
+
+    fn refusal(&self) -> Option<Standing> {
         let window = self.rules.window(self.now);
         if window == Window::Closed {
-            return Standing::Closed;
+            Some(Standing::Closed)
+        } else if self.rules.unsold(self.data.visitors.sold) == Some(0) {
+            Some(Standing::SoldOut)
+        } else if window == Window::Before && self.rules.early == Early::Refuse {
+            Some(Standing::NotOpen)
+        } else {
+            None
         }
-        if self.rules.unsold(self.line.sold) == Some(0) {
-            return Standing::SoldOut;
-        }
-        if window == Window::Before && self.rules.early == Early::Refuse {
-            return Standing::NotOpen;
-        }
-        // A repeat, or the same user on another device.
-        let set_aside = self.line.places.get(&id).map(|(score, _)| *score);
-        if let Some(score) = self.line.waiting.score(id).or(set_aside) {
-            let number = self.stamp();
-            if self.line.waiting.score(id).is_none() {
-                self.enqueue(id, score, self.rules.first_lease());
+    }
+
+    /// A repeat, or the same user on another device.
+    fn rejoin(&mut self, join: &Join) -> Option<Standing> {
+        let (line, score) = match self.find(join.id) {
+            Some(place) => place,
+            None => {
+                let (line, score) =
+                    (self.line_for(join.line), self.data.visitors.places.get(&join.id)?.score);
+                self.enqueue(line, join.id, score, self.rules.first_lease());
+                (line, score)
             }
-            return self.waiting(id, number, score);
-        }
-        if self.line.waiting.len() == 0 {
+        };
+        let number = self.stamp();
+        Some(self.standing(line, join.id, number, score))
+    }
+
+    fn arrive(&mut self, join: &Join) -> Standing {
+        if self.waiting() == 0 {
             self.refill();
         }
         if self.is_quiet() {
             return self.walk_in(join);
         }
-        if join.entry == Entry::Once
-            || self.line.waiting.len() >= self.rules.line_limit(self.now, self.line.sold)
-        {
+        let is_full = self.waiting() >= self.rules.line_limit(self.now, self.data.visitors.sold);
+        if is_full || join.entry == Entry::Once {
             return Standing::Full;
         }
-        let number = self.stamp();
-        let drawn = window == Window::Before && self.rules.early == Early::Lottery;
-        let score = join.draw.filter(|_| drawn).unwrap_or(number);
-        self.enqueue(id, score, self.rules.first_lease());
-        self.line.totals.joined += 1;
+        let (line, number) = (self.line_for(join.line), self.stamp());
+        let score = join.draw.filter(|_| self.rules.is_drawing(self.now)).unwrap_or(Score::timed(number));
+        self.enqueue(line, join.id, score, self.rules.first_lease());
+        self.data.totals.joined += 1;
         // A place in a draw is secret, so it is not looked up.
-        Standing::Waiting(number, score, self.line.waiting.len())
+        Standing::Waiting { number, score, position: self.ahead_of(line) + self.line(line).len() }
     }
 
     fn walk_in(&mut self, join: &Join) -> Standing {
         if let Some(rate) = &self.rate {
-            self.line.budget.spend_on_newcomer(rate, self.clock);
+            self.data.budget.spend_on_newcomer(rate, self.clock);
         }
-        self.line.totals.joined += 1;
+        self.data.totals.joined += 1;
         self.begin_turn(join.id, if join.entry == Entry::Ask { Stage::Held } else { Stage::Entered }, None);
         self.turn(join.id).map_or(Standing::Full, Standing::Turn)
     }
 
-    fn waiting(&self, id: VisitorId, number: Micros, score: Micros) -> Standing {
-        Standing::Waiting(number, score, self.line.waiting.position(id, score))
-    }
-
-    pub fn look(&mut self, Place(id, number, score): Place) -> Standing {
+    pub fn look(&mut self, Place { id, line, number, score }: Place) -> Standing {
         if self.is_spent(id, number) {
             return Standing::Done;
         }
         if let Some(turn) = self.turn(id) {
             return Standing::Turn(Turn { number, ..turn });
         }
-        match score.filter(|_| !self.has_bought(id)) {
-            Some(score) => {
-                let score = self.put_back(id, number, score);
-                self.waiting(id, number, score)
-            }
-            None => Standing::Done,
-        }
+        let Some(score) = score.filter(|_| !self.has_bought(id)) else { return Standing::Done };
+        let (line, score) = self.put_back(id, line, score);
+        self.witness(number);
+        self.standing(line, id, number, score)
     }
 
     /// A visitor with two tickets stands at the better of them.
-    fn put_back(&mut self, id: VisitorId, number: Micros, score: Micros) -> Micros {
-        let score = self.line.waiting.score(id).map_or(score, |current| current.min(score));
-        self.witness(number);
-        self.enqueue(id, score, self.rules.ticket_lease());
-        score
+    fn put_back(&mut self, id: VisitorId, line: LineId, score: Score) -> (LineId, Score) {
+        let (line, score) = match self.find(id) {
+            Some((line, current)) => (line, current.min(score)),
+            None => {
+                self.stir();
+                (self.line_for(line), score)
+            }
+        };
+        self.enqueue(line, id, score, self.rules.ticket_lease());
+        (line, score)
     }
 
-    pub fn beat(&mut self, Place(id, number, score): Place) {
-        if let Some(lease) = self.line.leases.get_mut(&id) {
-            *lease = to_millisecond(self.clock + self.rules.ticket_lease());
-        } else if let Some(score) = score
-            && !self.is_spent(id, number)
-            && !self.line.turns.contains_key(&id)
-            && !self.has_bought(id)
-        {
-            self.put_back(id, number, score);
+    pub fn beat(&mut self, place: Place) {
+        let lease = self.clock + self.rules.ticket_lease();
+        let is_in_line = self.data.visitors.lines.values_mut().any(|line| line.renew(place.id, lease));
+        if !is_in_line {
+            self.look(place);
         }
     }
 
     pub fn stay(&mut self, stay: &Stay) {
-        let id = stay.id;
-        if self.is_spent(id, stay.number) {
-            // A node that missed the end has slid the pass, which could outlast every node's memory of it.
-            if let Some(at) = self.line.spent.score(id).filter(|at| stay.number <= *at) {
-                self.log(Happened::Ended, id, at);
-            }
-            return;
+        let spent_up_to = self.data.visitors.spent.score(stay.id).filter(|up_to| stay.number <= *up_to);
+        if let Some(up_to) = spent_up_to {
+            // A node missed the end of this turn, and renewed its pass. That pass could outlast
+            // every node's memory of the end, so they are all told again.
+            self.log(Happened::Ended, stay.id, up_to.time());
+        } else if !self.is_spent(stay.id, stay.number) {
+            self.extend_turn(stay);
         }
-        let mut record = self.line.turns.get(&id).copied().unwrap_or_else(|| {
-            // Admitted while the store was away, or lost by it.
+    }
+
+    fn extend_turn(&mut self, stay: &Stay) {
+        let id = stay.id;
+        let record = self.data.visitors.turns.get(&id).copied().unwrap_or_else(|| {
+            // The visitor was admitted while the store was away, or the store has lost the turn.
             self.dequeue(id);
             self.witness(stay.number);
-            self.line.totals.offered += 1;
-            TurnRecord { stage: Stage::Held, number: stay.number, score: None, taken_at: None }
+            self.data.totals.offered += 1;
+            TurnRecord { stage: Stage::Held, number: stay.number, score: None }
         });
-        let taken_at = record.taken_at.unwrap_or(stay.taken_at);
-        let until = stay.until.min(self.rules.session_end(taken_at));
-        let mut deadline = until + self.rules.slack() - self.line.stalled;
-        if record.stage == Stage::Taken {
-            deadline = deadline.max(self.line.active.score(id).unwrap_or(0));
-        } else {
-            self.line.totals.entered += u64::from(record.stage == Stage::Held);
-            (record.stage, record.taken_at) = (Stage::Taken, Some(taken_at));
-            self.line.turns.insert(id, record);
-            self.log(Happened::Taken, id, taken_at);
+        let deadline_from = |step: &Self, taken_at| {
+            let until = step.rules.within_session(taken_at, stay.until);
+            Uptime::at(until + step.rules.slack(), step.data.stalled)
+        };
+        if let Stage::Taken { at, .. } = record.stage {
+            let (deadline, current) = (deadline_from(self, at), self.data.visitors.active.score(id));
+            self.data.visitors.active.insert(id, current.map_or(deadline, |current| current.max(deadline)));
+            return;
         }
-        self.line.active.insert(id, deadline);
+        self.data.totals.entered += u64::from(record.stage == Stage::Held);
+        let stage = Stage::Taken { at: stay.taken_at, ticket: stay.number };
+        let deadline = deadline_from(self, stay.taken_at);
+        self.data.visitors.turns.insert(id, TurnRecord { stage, ..record });
+        self.data.visitors.active.insert(id, deadline);
+        self.log(Happened::Taken, id, stay.taken_at);
     }
 
     pub fn finish(&mut self, finish: &Finish) {
         let id = finish.id;
-        let mut bought = false;
-        if let Some(sale) = &finish.sale
-            && self.line.receipts.insert(sale.receipt)
-        {
+        let sale = finish.sale.as_ref().filter(|sale| self.data.visitors.receipts.insert(sale.receipt));
+        if let Some(sale) = sale {
             self.record_sale(id, sale.items, sale.user.clone(), None);
-            self.line.cooling.remove(id);
-            bought = true;
+            self.data.visitors.cooling.remove(id);
         }
-        // A user's purchase also ends whatever place they have taken since.
-        let ends_all = bought && self.rules.identity;
-        if self.is_spent(id, finish.number) && !ends_all {
-            return;
+        let ending = if sale.is_some() && self.rules.identity {
+            // A user's purchase also ends whatever place they have taken since.
+            let (number, graced) = (self.stamp(), finish.ending.is_some_and(|ending| ending.graced));
+            Some(Ending { number, up_to: number, graced, restored: false })
+        } else {
+            finish.ending.filter(|ending| !self.is_spent(id, ending.number))
+        };
+        if let Some(ending) = ending {
+            self.end(id, ending, finish.sale.is_none());
         }
-        let mut at = if ends_all { self.stamp() } else { finish.at.max(finish.number) };
-        if let Some(record) = self.close_turn(id, finish.sale.is_none()) {
-            at = at.max(record.number);
+    }
+
+    fn end(&mut self, id: VisitorId, ending: Ending, cool: bool) {
+        let mut up_to: Number = ending.up_to;
+        let record = self.data.visitors.turns.get(&id).copied();
+        if let Some(record) = record.filter(|record| record.is_ended_by(ending)) {
+            self.close_turn(id, cool);
+            // The user's other device may have been given a pass with the turn's own number.
+            up_to = up_to.max(record.number);
             match record.stage {
-                Stage::Held if finish.graced => self.line.totals.entered += 1,
+                Stage::Held if ending.graced => self.data.totals.entered += 1,
                 Stage::Held => self.refund(),
                 _ => {}
             }
-        } else if self.line.waiting.score(id).is_some_and(|score| score <= at) {
+        } else if self.find(id).is_some_and(|(_, score)| score <= Score::timed(up_to)) {
             self.dequeue(id);
-            self.line.totals.dropped += 1;
+            self.data.totals.dropped += 1;
         }
-        self.spend(id, at, if finish.graced { Happened::Done } else { Happened::Ended });
+        self.spend(id, up_to, if ending.graced { Happened::Done } else { Happened::Ended });
     }
 
     pub fn claim(&mut self, claim: &Claim) -> Claimed {
         let id = claim.id;
-        if let Some(Some(claim_id)) = self.line.buyers.get(&id) {
-            return Claimed::Item { claim_id: claim_id.clone(), sold: self.line.sold };
+        if let Some(Some(claim_id)) = self.data.visitors.buyers.get(&id) {
+            return Claimed::Item { claim_id: claim_id.clone(), sold: self.data.visitors.sold };
         }
-        if self.line.halt == Halt::Halted || self.now < self.line.settle_until {
+        if !self.data.recovery.may_admit(self.now) {
             return Claimed::Retry;
         }
-        if self.rules.unsold(self.line.sold) == Some(0) {
+        if self.rules.unsold(self.data.visitors.sold) == Some(0) {
             return Claimed::SoldOut;
         }
-        if self.is_spent(id, claim.number) || self.has_bought(id) {
+        if claim.number.is_none_or(|number| self.is_spent(id, number)) || self.has_bought(id) {
             return Claimed::NoTurn;
         }
         let Some(record) = self.close_turn(id, false) else { return Claimed::NoTurn };
-        self.line.totals.entered += u64::from(record.stage == Stage::Held);
+        self.data.totals.entered += u64::from(record.stage == Stage::Held);
         self.record_sale(id, 1, claim.user.clone(), Some(claim.claim_id.clone()));
-        let at = self.stamp();
-        self.spend(id, at, Happened::Done);
-        Claimed::Item { claim_id: claim.claim_id.clone(), sold: self.line.sold }
+        let up_to = self.stamp();
+        self.spend(id, up_to, Happened::Done);
+        Claimed::Item { claim_id: claim.claim_id.clone(), sold: self.data.visitors.sold }
+    }
+
+    pub fn reserve(&mut self, id: VisitorId) {
+        if self.data.visitors.cooling.score(id).is_some() {
+            self.data.visitors.cooling.insert(id, self.clock + COOLING);
+        }
+    }
+}
+
+impl TurnRecord {
+    /// A user keeps one id, so news of an earlier turn's end can arrive during a later one.
+    fn is_ended_by(&self, ending: Ending) -> bool {
+        match (self.stage, self.score) {
+            (Stage::Taken { ticket, .. }, _) => ticket <= ending.up_to,
+            // The turn was offered to this ticket while the news was on its way.
+            (_, Some(score)) if !ending.restored => score <= Score::timed(ending.up_to),
+            _ => self.number <= ending.up_to,
+        }
     }
 }

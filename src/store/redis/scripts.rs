@@ -1,64 +1,74 @@
-//! The Lua scripts: each is the shared files followed by its own.
+//! The Lua scripts. A room's script is the shared files followed by its own.
 
 use std::sync::LazyLock;
 
-use crate::queue::{Rules, index};
-use crate::store::{BATCH, EVENTS_PER_TICK, tuning};
+use bytes::Bytes;
+
+use crate::queue::{Span, budget, index, recovery};
+use crate::store::{BATCH, tuning};
 
 /// A room's keys, in the order in which `room.lua` names them.
-pub const KEYS: [&str; 16] = [
-    "state", "waiting", "leases", "active", "turns", "cooling", "spent", "aside", "places", "log", "sales",
-    "buyers", "receipts", "nodes", "traffic", "history",
+pub const ROOM_KEYS: [&str; 14] = [
+    "state", "active", "turns", "cooling", "spent", "aside", "places", "log", "sales", "buyers", "receipts",
+    "nodes", "traffic", "history",
 ];
+/// They follow, for each line.
+pub const LINE_KEYS: [&str; 2] = ["waiting", "leases"];
+
+macro_rules! lua {
+    ($($file:literal),*) => { concat!($(include_str!(concat!("lua/", $file, ".lua"))),*) };
+}
 
 #[cfg(not(test))]
-const CLOCK: &str = include_str!("lua/clock.lua");
+const CLOCK: &str = lua!("clock");
 /// The stores can only be compared on a clock that the test sets.
 #[cfg(test)]
-const CLOCK: &str = "local function read_clock(call) return call.now end\n";
+const CLOCK: &str = "local function read_clock(header) return header.now end\n";
 
-const SHARED: &str = concat!(
-    include_str!("lua/json.lua"),
-    include_str!("lua/room.lua"),
-    include_str!("lua/budget.lua"),
-    include_str!("lua/turns.lua"),
-);
+const SHARED: &str = lua!("json", "room", "recovery", "line", "budget", "admission");
 
 pub struct Script {
-    pub source: String,
-    pub sha: String,
+    pub source: Bytes,
+    pub sha: Bytes,
 }
 
 macro_rules! constants {
-    ($($name:ident)*) => { [$(format!("local {} = {}\n", stringify!($name), $name)),*].concat() };
+    ($($name:ident)*, spans: $($span:ident)*) => {[
+        $(format!("local {} = {}\n", stringify!($name), $name),)*
+        $(format!("local {} = {}\n", stringify!($span), Span::as_micros($span)),)*
+    ].concat()};
 }
 
 impl Script {
-    fn new(step: &str, body: &str) -> Self {
+    fn new(step: &str, files: &[&str]) -> Self {
+        use budget::TICK_ALLOWANCE;
         use index::EXACT;
+        use recovery::*;
         use tuning::*;
-        const STOCK_MAX_SESSION: i64 = Rules::STOCK_MAX_SESSION;
         let constants = constants!(
-            FORMAT TURNS_PER_TICK SWEEP SWEEP_DROPS SWEEP_PAUSE TRIM STALL COOLING SETTLE SETTLE_AFTER_LOSS
-            REBUILD_QUIET MAX_OFFERS NODE_TIMEOUT HISTORY_STEP HISTORY_LENGTH BATCH EVENTS_PER_TICK EXACT
-            STOCK_MAX_SESSION
+            FORMAT TURNS_PER_TICK EVENTS_PER_TICK SWEEP SWEEP_DROPS TRIM MAX_OFFERS HISTORY_LENGTH BATCH EXACT,
+            spans: SWEEP_PAUSE STALL COOLING NODE_TIMEOUT HISTORY_STEP TICK_ALLOWANCE SETTLE SETTLE_AFTER_LOSS
+            SETTLE_AT_MOST RETURN_WITHIN REBUILD_QUIET
         );
         // A full Redis takes nobody new, but the line must still drain.
         let flags = if step == "join" { "" } else { " flags=allow-oom" };
-        let source = format!("#!lua{flags}\nlocal STEP = '{step}'\n{constants}{CLOCK}{SHARED}{body}");
-        Self { sha: fred::util::sha1_hash(&source), source }
+        let source = format!("#!lua{flags}\nlocal STEP = '{step}'\n{constants}{}", files.concat());
+        Self { sha: fred::util::sha1_hash(&source).into(), source: source.into() }
     }
 }
 
-macro_rules! scripts {
-    ($($name:ident = $step:literal),*) => {
-        $(pub static $name: LazyLock<Script> =
-            LazyLock::new(|| Script::new($step, include_str!(concat!("lua/", $step, ".lua"))));)*
-    };
+macro_rules! room_scripts {
+    ($($name:ident = $step:literal $(after $($part:literal)+)?),*) => {$(
+        pub static $name: LazyLock<Script> =
+            LazyLock::new(|| Script::new($step, &[CLOCK, SHARED, lua!($($($part,)+)? $step)]));
+    )*};
 }
 
-scripts! {
+room_scripts! {
     JOIN = "join", LOOK = "look", BEAT = "beat", STAY = "stay", FINISH = "finish", CLAIM = "claim",
-    TICK = "tick", SURVEY = "survey", RECOVER = "recover", ADJUST = "adjust", RESET = "reset",
-    SALES = "sales", HISTORY = "history"
+    RESERVE = "reserve", TICK = "tick" after "shorten" "trim", SURVEY = "survey", REPORT = "report",
+    RECOVER = "recover", ADJUST = "adjust", RESET = "reset", SALES = "sales", HISTORY = "history"
 }
+
+pub static ROSTER: LazyLock<Script> =
+    LazyLock::new(|| Script::new("roster", &[lua!("clock", "json", "roster")]));

@@ -5,9 +5,9 @@ use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 
 use super::*;
+use crate::queue::Early;
 use crate::queue::adapt::Adapted;
 use crate::queue::traffic::Traffic;
-use crate::queue::{DRAW_SCORES, Early};
 
 const SEEDS: u64 = 40;
 const STEPS: usize = 400;
@@ -16,9 +16,12 @@ fn maybe<T>(random: &mut StdRng, chance: f64, value: impl FnOnce(&mut StdRng) ->
     random.random_bool(chance).then(|| value(random))
 }
 
-fn random_rules(random: &mut StdRng, now: Micros) -> Rules {
+fn span(random: &mut StdRng) -> Span {
+    Span::micros(random.random_range(1_000_000..8_000_000))
+}
+
+fn random_rules(random: &mut StdRng, now: Timestamp) -> Rules {
     let admit = maybe(random, 0.7, |random| random.random_range(1..40));
-    let span = |random: &mut StdRng| random.random_range(SECOND..8 * SECOND);
     Rules {
         admit,
         every: admit.map(|_| span(random)),
@@ -41,6 +44,11 @@ fn random_rules(random: &mut StdRng, now: Micros) -> Rules {
         waiting_per_item: maybe(random, 0.3, |_| 4),
         identity: random.random_bool(0.4),
         adapts: random.random_bool(0.3),
+        lines: if random.random_bool(0.3) {
+            vec![LineId(2), LineId::ORDINARY, LineId(1)]
+        } else {
+            vec![LineId::ORDINARY]
+        },
         paused: false,
     }
 }
@@ -48,10 +56,11 @@ fn random_rules(random: &mut StdRng, now: Micros) -> Rules {
 /// Takes one random step. `tokens` are all that the store has given out.
 async fn step(subject: &mut Subject, random: &mut StdRng, tokens: &mut Vec<Place>) -> String {
     subject.now += if random.random_bool(0.02) {
-        random.random_range(-SECOND..20 * SECOND)
+        Span::micros(random.random_range(-1_000_000..20_000_000))
     } else {
-        random.random_range(0..300_000)
+        Span::micros(random.random_range(0..300_000))
     };
+    subject.slept_until = maybe(random, 0.3, |random| subject.now - span(random) + SECOND);
     let (store, call, now) = (subject.store(), subject.call(), subject.now);
     let count = random.random_range(1..8);
     let chosen: Vec<Place> = (0..count)
@@ -61,16 +70,20 @@ async fn step(subject: &mut Subject, random: &mut StdRng, tokens: &mut Vec<Place
         0..20 => {
             let join = |random: &mut StdRng| Join {
                 id: id(random.random_range(0..700)),
-                draw: Some(random.random_range(1..DRAW_SCORES)),
+                line: LineId(random.random_range(0..3)),
+                draw: Some(Score::drawn(random.random())),
                 entry: *[Entry::Ask, Entry::Request, Entry::Request, Entry::Once].choose(random).unwrap(),
             };
             let joins: Vec<Join> =
                 (0..if random.random_bool(0.05) { BATCH } else { count }).map(|_| join(random)).collect();
             let standings = store.join(call, &joins).await;
             tokens.extend(joins.iter().zip(standings.iter().flatten()).filter_map(|(join, standing)| {
+                let Join { id, line, .. } = *join;
                 match *standing {
-                    Standing::Waiting(number, score, _) => Some(Place(join.id, number, Some(score))),
-                    Standing::Turn(turn) => Some(Place(join.id, turn.number, turn.score)),
+                    Standing::Waiting { number, score, .. } => {
+                        Some(Place { id, line, number, score: Some(score) })
+                    }
+                    Standing::Turn(Turn { number, score, .. }) => Some(Place { id, line, number, score }),
                     _ => None,
                 }
             }));
@@ -79,7 +92,7 @@ async fn step(subject: &mut Subject, random: &mut StdRng, tokens: &mut Vec<Place
         20..30 => format!("look {:?}", store.look(call, &chosen).await),
         30..38 => format!("beat {:?}", store.beat(call, &chosen).await),
         38..44 => {
-            let stay = |Place(id, number, _): &Place| Stay {
+            let stay = |Place { id, number, .. }: &Place| Stay {
                 id: *id,
                 number: *number,
                 taken_at: now,
@@ -88,24 +101,26 @@ async fn step(subject: &mut Subject, random: &mut StdRng, tokens: &mut Vec<Place
             format!("stay {:?}", store.stay(call, &chosen.iter().take(2).map(stay).collect::<Vec<_>>()).await)
         }
         44..52 => {
-            let Place(visitor, number, _) = chosen[0];
+            let Place { id: visitor, number, .. } = chosen[0];
+            let up_to = Number::at(now - span(random) + 4 * SECOND).max(number);
+            let ending = maybe(random, 0.9, |random| Ending {
+                number,
+                up_to,
+                graced: random.random(),
+                restored: random.random_bool(0.2),
+            });
             let sale = maybe(random, 0.5, |random| Purchase {
                 receipt: id(random.random_range(0..40)),
                 items: 2,
                 user: Some("a b".into()),
             });
-            format!(
-                "finish {:?}",
-                store
-                    .finish(call, &[Finish { id: visitor, number, at: now, graced: random.random(), sale }])
-                    .await
-            )
+            format!("finish {:?}", store.finish(call, &[Finish { id: visitor, ending, sale }]).await)
         }
         52..58 => {
-            let claim = |Place(id, number, _): &Place| Claim {
+            let claim = |Place { id, number, .. }: &Place| Claim {
                 id: *id,
-                number: *number,
-                claim_id: now.to_string(),
+                number: Some(*number).filter(|_| count < 7),
+                claim_id: format!("{now:?}"),
                 user: None,
             };
             format!("claim {:?}", store.claim(call, &chosen.iter().map(claim).collect::<Vec<_>>()).await)
@@ -113,46 +128,49 @@ async fn step(subject: &mut Subject, random: &mut StdRng, tokens: &mut Vec<Place
         58..63 => {
             let report = Report {
                 node: id(random.random_range(0..3)),
-                sequence: (now / SECOND) as u64,
+                sequence: now.seconds() as u64,
                 traffic: Traffic { errors: 1, latencies: std::array::from_fn(|_| random.random_range(0..2)) },
                 adapted: maybe(random, 0.5, |random| Adapted {
-                    admit: random.random_range(4..80) as f64 / 4.0,
-                    base: 9.5,
+                    admit: maybe(random, 0.8, |random| random.random_range(4..80) as f64 / 4.0),
+                    base: Some(9.5),
                     strain: -0.25,
-                    at: START,
+                    at: Some(START),
                 }),
-                follows: *[0, START].choose(random).unwrap(),
-                point: Some(now.to_string()),
+                follows: *[None, Some(START)].choose(random).unwrap(),
+                point: Some(format!("{now:?}")),
             };
-            format!("survey {:?} {:?}", store.survey(call, &report).await, store.history(call).await)
+            let mut reported = store.report(call, &report).await.unwrap();
+            reported.nodes.sort();
+            format!(
+                "survey {:?} {reported:?} {:?} {:?}",
+                store.survey(call).await,
+                store.history(call).await,
+                store.pulse().await
+            )
         }
         63..66 => {
-            let set = Overrides {
+            let overrides = Overrides {
                 max_active: maybe(random, 0.3, |random| random.random_range(1..200)),
                 stock: maybe(random, 0.2, |random| random.random_range(0..200)),
                 paused: maybe(random, 0.7, |random| random.random_bool(0.2)),
                 message: maybe(random, 0.3, |_| "곧 \"열립니다\" </b>".into()),
                 ..Overrides::default()
             };
-            format!(
-                "adjust {:?}",
-                store
-                    .adjust(call, &Change { set, unset: vec![["stock", "paused", "message"][count % 3]] })
-                    .await
-            )
+            (subject.rules.max_active, subject.rules.stock) =
+                (overrides.max_active.or(subject.rules.max_active), overrides.stock);
+            subject.rules.paused = overrides.paused == Some(true);
+            subject.rules.idle_timeout = span(random);
+            subject.adjust(overrides, !subject.rules.paused).await;
+            format!("adjust {:?}", subject.seen)
         }
         66 if random.random_bool(0.3) => format!("reset {:?}", store.reset(call, &id(count as u32)).await),
         67 => {
             let sales = store.sales(call, &SaleId::default()).await.unwrap();
-            let figures = subject.figures().await;
+            subject.figures().await;
             if random.random() {
-                subject.wipe();
+                subject.store.wipe();
             }
-            let Figures { reset_at, frontier, sold, halted, overrides, adjusted_at, .. } = figures;
-            let memory =
-                Memory { reset_at, frontier, sold, halted, overrides, adjusted_at, rebuild_for: 3 * SECOND };
-            let recovered = subject.store().recover(subject.call(), &memory).await.unwrap();
-            subject.known = recovered.known;
+            let recovered = subject.recover().await;
             format!(
                 "recover {recovered:?} {:?}",
                 sales.into_iter().map(|sale| Sale { id: String::new(), ..sale }).collect::<Vec<_>>()
@@ -160,15 +178,14 @@ async fn step(subject: &mut Subject, random: &mut StdRng, tokens: &mut Vec<Place
         }
         _ => {
             let old_token = maybe(random, 0.01, |random| OldToken { proves_loss: random.random() });
-            let tick = Tick {
-                lifetime: 2 * SECOND,
-                busy: chosen.iter().map(|place| place.0).collect(),
-                old_token,
-                cursor: 0,
-            };
+            let busy: Vec<VisitorId> = chosen.iter().map(|place| place.id).collect();
+            store.reserve(call, &busy).await.unwrap();
+            let tickets_expire_at = maybe(random, 0.3, |random| now + span(random));
+            let tick =
+                Tick { tickets_expire_at, old_token, is_reporting: random.random_bool(0.2), cursor: None };
             let mut ticked = subject.tick_with(tick).await.unwrap();
             // Redis trims its log in whole blocks, and so keeps a little more.
-            ticked.events.retain(|event| event.0 >= now - subject.rules.turn_memory());
+            ticked.events.retain(|event| event.cursor.0.time() >= now - subject.rules.turn_memory());
             format!("tick {ticked:?}")
         }
     }
@@ -180,10 +197,13 @@ async fn the_lua_scripts_answer_exactly_as_the_embedded_store_does() {
     for seed in 0..SEEDS {
         let mut transcripts = [Vec::new(), Vec::new()];
         for (subject, transcript) in subjects.iter_mut().zip(&mut transcripts) {
-            let (mut random, mut tokens) =
-                (StdRng::seed_from_u64(seed), vec![Place(id(0), START, Some(START))]);
-            subject.wipe();
-            (subject.now, subject.known, subject.cursor) = (START, Known::default(), 0);
+            let (mut random, mut tokens) = (
+                StdRng::seed_from_u64(seed),
+                vec![Place { id: id(0), line: LineId::ORDINARY, number: Number::at(START), score: None }],
+            );
+            subject.store.wipe();
+            (subject.now, subject.seen, subject.cursor, subject.overrides) =
+                (START, Seen::default(), None, Overrides::default());
             subject.rules = random_rules(&mut random, START);
             for _ in 0..STEPS {
                 transcript.push(step(subject, &mut random, &mut tokens).await);

@@ -24,9 +24,21 @@ on_both_stores! {
     a_stock_room_that_loses_its_data_halts_and_remembers_its_count,
     a_reset_voids_tickets_and_forgets_sales,
     hopeless_joins_are_turned_away,
+    lines_are_served_in_order_under_one_budget,
+    a_step_with_old_overrides_does_nothing_and_is_told_the_new,
+    one_nodes_return_stops_nobody_but_an_outage_for_all_settles,
+    a_sale_that_only_the_caller_has_seen_is_a_loss,
+    the_restored_end_of_a_turn_leaves_the_users_next_one_alone,
+    a_user_whose_turn_has_just_run_out_gets_a_new_one,
+    a_pass_that_is_renewed_after_its_end_is_ended_again,
+    shorter_timeouts_reach_the_turns_that_have_begun,
+    spent_tickets_are_kept_for_a_long_lived_ticket_and_no_longer,
+    a_sleep_counts_against_deadlines_and_an_outage_does_not,
+    the_pulse_changes_with_every_change_and_not_otherwise,
+    silence_far_back_is_found_at_ten_thousand_a_second,
 }
 
-fn rate(admit: u64, every: Micros) -> Rules {
+fn rate(admit: u64, every: Span) -> Rules {
     Rules { admit: Some(admit), every: Some(every), ..Rules::default() }
 }
 
@@ -34,12 +46,14 @@ fn cap(max_active: u64) -> Rules {
     Rules { max_active: Some(max_active), ..Rules::default() }
 }
 
-fn sale(visitor: u32, at: Micros) -> Finish {
+fn ending(at: Timestamp) -> Ending {
+    Ending { number: Number::at(at), up_to: Number::at(at), graced: true, restored: false }
+}
+
+fn sale(visitor: u32, at: Timestamp) -> Finish {
     Finish {
         id: id(visitor),
-        number: at,
-        at,
-        graced: true,
+        ending: Some(ending(at)),
         sale: Some(Purchase { receipt: id(visitor), items: 1, user: None }),
     }
 }
@@ -47,7 +61,7 @@ fn sale(visitor: u32, at: Micros) -> Finish {
 /// Lets newcomers in until there is a line.
 async fn fill(store: &Subject) {
     for visitor in 10_000.. {
-        let once = Join { id: id(visitor), draw: None, entry: Entry::Once };
+        let once = Join { entry: Entry::Once, ..asks(visitor) };
         if store.store().join(store.call(), &[once]).await.unwrap() == [Standing::Full] {
             break;
         }
@@ -59,19 +73,21 @@ async fn a_quiet_room_admits_its_burst_and_then_queues(mut store: Subject) {
     for visitor in 0..3 {
         assert!(matches!(store.join(visitor).await, Standing::Turn(Turn { score: None, .. })));
     }
-    assert!(matches!(store.join(3).await, Standing::Waiting(_, _, 1)));
+    assert!(matches!(store.join(3).await, Standing::Waiting { position: 1, .. }));
     store.now += 900 * MILLISECOND;
-    assert!(matches!(store.join(4).await, Standing::Waiting(_, _, 2)), "a newcomer passed the line");
+    assert!(
+        matches!(store.join(4).await, Standing::Waiting { position: 2, .. }),
+        "a newcomer passed the line"
+    );
 }
 
 async fn a_hundred_joins_in_one_instant_get_distinct_places_in_order(mut store: Subject) {
     store.rules = Rules { paused: true, ..cap(1) };
-    let joins: Vec<Join> =
-        (0..100).chain([40]).map(|visitor| Join { id: id(visitor), draw: None, entry: Entry::Ask }).collect();
+    let joins: Vec<Join> = (0..100).chain([40]).map(asks).collect();
     let standings = store.store().join(store.call(), &joins).await.unwrap();
     for (visitor, standing) in (0..100).chain([40]).zip(standings) {
         assert!(
-            matches!(standing, Standing::Waiting(_, score, position) if (score, position) == (START + visitor, visitor as u64 + 1))
+            matches!(standing, Standing::Waiting { score, position, .. } if (score, position) == (Score::timed(Number::at(START + Span::micros(visitor))), visitor as u64 + 1))
         );
     }
 }
@@ -117,8 +133,8 @@ async fn the_absent_are_skipped_and_come_back_to_their_old_place(mut store: Subj
     assert_eq!(store.figures().await.waiting, 2);
     store.rules.paused = false;
     assert_eq!(store.run(SECOND).await, [id(2)]);
-    assert!(matches!(store.look(sleeper).await, Standing::Waiting(_, _, 1)));
-    assert!(matches!(store.look(third).await, Standing::Waiting(_, _, 2)));
+    assert!(matches!(store.look(sleeper).await, Standing::Waiting { position: 1, .. }));
+    assert!(matches!(store.look(third).await, Standing::Waiting { position: 2, .. }));
 }
 
 async fn a_ticket_is_offered_three_turns_at_most(mut store: Subject) {
@@ -126,7 +142,7 @@ async fn a_ticket_is_offered_three_turns_at_most(mut store: Subject) {
     let ticket = store.queue(1).await;
     store.rules.paused = false;
     for _ in 0..3 {
-        assert!(matches!(store.look(ticket).await, Standing::Waiting(_, _, 1)));
+        assert!(matches!(store.look(ticket).await, Standing::Waiting { position: 1, .. }));
         assert_eq!(store.run(2 * SECOND).await, [id(1)]);
     }
     assert_eq!(store.look(ticket).await, Standing::Done);
@@ -153,10 +169,8 @@ async fn an_item_stays_reserved_while_its_request_is_in_flight(mut store: Subjec
     store.queue(2).await;
     for _ in 0..50 {
         store.now += 100 * MILLISECOND;
-        assert_eq!(
-            store.tick_with(Tick { busy: vec![id(1)], ..Tick::default() }).await.unwrap().figures.waiting,
-            1
-        );
+        store.store().reserve(store.call(), &[id(1)]).await.unwrap();
+        assert_eq!(store.figures().await.waiting, 1);
     }
     assert_eq!(store.run(2 * SECOND).await, [id(2)]);
 }
@@ -168,10 +182,12 @@ async fn a_repeated_sale_or_claim_is_recorded_once(mut store: Subject) {
     store.now += SECOND;
     for attempt in ["first", "second"] {
         store.store().finish(store.call(), &[sale(1, store.now)]).await.unwrap();
-        let claim =
-            Claim {
-                id: id(2), number: store.now, claim_id: attempt.into(), user: Some("김\"민수\"".into())
-            };
+        let claim = Claim {
+            id: id(2),
+            number: Some(Number::at(store.now)),
+            claim_id: attempt.into(),
+            user: Some("김\"민수\"".into()),
+        };
         assert_eq!(
             store.store().claim(store.call(), &[claim]).await.unwrap(),
             [Claimed::Item { claim_id: "first".into(), sold: 2 }]
@@ -185,7 +201,7 @@ async fn a_repeated_sale_or_claim_is_recorded_once(mut store: Subject) {
 
 async fn a_draw_is_ordered_by_score_and_ahead_of_later_arrivals(mut store: Subject) {
     store.rules = Rules { opens_at: Some(START + SECOND), early: Early::Lottery, ..cap(10) };
-    let join = |visitor, draw| Join { id: id(visitor), draw: Some(draw), entry: Entry::Ask };
+    let join = |visitor, draw| Join { draw: Some(Score::drawn(draw)), ..asks(visitor) };
     store.store().join(store.call(), &[join(1, 300), join(2, 100), join(3, 200), join(1, 1)]).await.unwrap();
     assert_eq!(store.run(900 * MILLISECOND).await, []);
     store.now += 100 * MILLISECOND;
@@ -197,15 +213,13 @@ async fn a_stock_room_that_loses_its_data_halts_and_remembers_its_count(mut stor
     store.rules = Rules { stock: Some(5), ..cap(10) };
     store.store().finish(store.call(), &[sale(1, START), sale(2, START)]).await.unwrap();
     store.run(SECOND).await;
-    store.wipe();
+    store.store.wipe();
     assert_eq!(store.tick_with(Tick::default()).await, Err(StoreError::Lost));
-    store.known =
-        store.store().recover(store.call(), &Memory { sold: 2, ..Memory::default() }).await.unwrap().known;
+    assert!(store.recover().await.lost);
     store.queue(3).await;
     assert_eq!(store.run(5 * SECOND).await, []);
-    assert!(matches!(store.figures().await, Figures { halted: true, sold: 2, .. }));
-    let resume = Change { set: Overrides { paused: Some(false), ..Overrides::default() }, unset: Vec::new() };
-    store.store().adjust(store.call(), &resume).await.unwrap();
+    assert_eq!((store.phase().await, store.figures().await.sold), (Phase::Halted, 2));
+    store.adjust(Overrides::default(), true).await;
     assert_eq!(store.run(SECOND).await, [id(3)]);
 }
 
@@ -218,7 +232,7 @@ async fn a_reset_voids_tickets_and_forgets_sales(mut store: Subject) {
     store.store().reset(store.call(), &id(7)).await.unwrap();
     assert_eq!(store.look(old).await, Standing::Done);
     assert!(
-        matches!(store.look(new).await, Standing::Waiting(_, _, 1)),
+        matches!(store.look(new).await, Standing::Waiting { position: 1, .. }),
         "a repeat of the reset emptied the room again"
     );
     assert_eq!(
@@ -235,6 +249,189 @@ async fn hopeless_joins_are_turned_away(mut store: Subject) {
     assert_eq!(store.join(6).await, Standing::Full);
 }
 
+async fn lines_are_served_in_order_under_one_budget(mut store: Subject) {
+    let (first, last) = (LineId(7), LineId(3));
+    store.rules = Rules { paused: true, lines: vec![first, LineId::ORDINARY, last], ..cap(3) };
+    let mut positions = Vec::new();
+    for (visitor, line) in (0..).zip([last, LineId::ORDINARY, first, LineId::ORDINARY, first]) {
+        let standings = store.store().join(store.call(), &[Join { line, ..asks(visitor) }]).await.unwrap();
+        let Standing::Waiting { position, .. } = standings[0] else { panic!("{standings:?}") };
+        positions.push(position);
+    }
+    assert_eq!(positions, [1, 1, 1, 3, 2]);
+    assert!(matches!(store.join(0).await, Standing::Waiting { position: 5, .. }));
+    store.rules.paused = false;
+    assert_eq!(store.run(SECOND).await, [2, 4, 1].map(id));
+    let waiting: Vec<u64> = store.figures().await.lines.iter().map(|line| line.waiting).collect();
+    assert_eq!(waiting, [0, 1, 1]);
+}
+
+async fn a_step_with_old_overrides_does_nothing_and_is_told_the_new(mut store: Subject) {
+    store.rules = cap(1);
+    let overrides =
+        Overrides { paused: Some(true), message: Some("a \"b\"\n곧".into()), ..Overrides::default() };
+    store.adjust(overrides.clone(), false).await;
+    let at = store.seen.adjusted_at.take().unwrap();
+    let refusal = store.store().join(store.call(), &[asks(1)]).await;
+    assert_eq!(refusal, Err(StoreError::Outdated(Adjusted { at, overrides }.into())));
+    store.seen.adjusted_at = Some(at);
+    assert_eq!(store.figures().await.totals.joined, 0);
+}
+
+async fn one_nodes_return_stops_nobody_but_an_outage_for_all_settles(mut store: Subject) {
+    store.rules = cap(1);
+    store.run(SECOND).await;
+    assert!(!store.recover().await.lost);
+    assert!(store.figures().await.quiet);
+
+    store.now += 5 * SECOND;
+    store.recover().await;
+    for _ in 0..30 {
+        store.now += 100 * MILLISECOND;
+        let ticked = store.tick_with(Tick { is_reporting: true, ..Tick::default() }).await.unwrap();
+        assert_eq!(ticked.figures.recovery.phase(store.now), Phase::Settling);
+    }
+    store.run(SECOND).await;
+    assert_eq!(store.phase().await, Phase::Steady);
+}
+
+async fn a_sale_that_only_the_caller_has_seen_is_a_loss(mut store: Subject) {
+    store.rules = Rules { stock: Some(5), ..cap(10) };
+    store.run(SECOND).await;
+    store.store.save();
+    store.seen.sold = store.store().finish(store.call(), &[sale(1, store.now)]).await.unwrap();
+    store.store.roll_back();
+    assert_eq!(store.tick_with(Tick::default()).await, Err(StoreError::Lost));
+    store.recover().await;
+    assert_eq!((store.phase().await, store.figures().await.sold), (Phase::Halted, 1));
+}
+
+async fn the_restored_end_of_a_turn_leaves_the_users_next_one_alone(mut store: Subject) {
+    store.rules = Rules { identity: true, ..cap(10) };
+    let old_end =
+        Finish { id: id(1), ending: Some(Ending { restored: true, ..ending(store.now) }), sale: None };
+    store.now += 100 * MILLISECOND;
+    store.take(id(1)).await;
+    store.store().finish(store.call(), &[old_end]).await.unwrap();
+    let place = |time| Place { id: id(1), line: LineId::ORDINARY, number: Number::at(time), score: None };
+    assert_eq!(store.look(place(START)).await, Standing::Done);
+    assert!(matches!(store.look(place(store.now)).await, Standing::Turn(_)));
+}
+
+async fn a_user_whose_turn_has_just_run_out_gets_a_new_one(mut store: Subject) {
+    store.rules = Rules { identity: true, idle_timeout: SECOND, ..cap(1) };
+    store.join(1).await;
+    store.take(id(1)).await;
+    store.run(1200 * MILLISECOND).await;
+    assert_eq!(store.figures().await.active, 1);
+    let standing = store.join(1).await;
+    assert!(matches!(standing, Standing::Turn(Turn { taken_at: None, until, .. }) if until > store.now));
+}
+
+async fn a_pass_that_is_renewed_after_its_end_is_ended_again(mut store: Subject) {
+    store.rules = cap(1);
+    store.take(id(1)).await;
+    store.store().finish(store.call(), &[sale(1, store.now)]).await.unwrap();
+    store.figures().await;
+    store.take(id(1)).await;
+    let ticked = store.tick_with(Tick::default()).await.unwrap();
+    assert!(matches!(ticked.events[..], [Event { happened: Happened::Ended, .. }]));
+    assert_eq!(ticked.figures.active, 0);
+}
+
+async fn shorter_timeouts_reach_the_turns_that_have_begun(mut store: Subject) {
+    let usual = cap(2000);
+    for shorter in
+        [Rules { idle_timeout: SECOND, ..cap(2000) }, Rules { max_session: Some(SECOND), ..cap(2000) }]
+    {
+        store.rules = usual.clone();
+        store.store().reset(store.call(), &VisitorId::random()).await.unwrap();
+        store.run(SECOND).await;
+        store.join(0).await;
+        for visitor in 1..=1200 {
+            store.take(id(visitor)).await;
+        }
+        store.rules = shorter;
+        store.run(3 * SECOND).await;
+        assert_eq!(store.figures().await.active, 1, "only the turn that is held keeps its deadline");
+    }
+}
+
+async fn spent_tickets_are_kept_for_a_long_lived_ticket_and_no_longer(mut store: Subject) {
+    let brief =
+        Rules { keep_place: SECOND, hold_turn: SECOND, idle_timeout: SECOND, done_grace: SECOND, ..cap(1) };
+    store.rules = Rules { paused: true, ..brief };
+    let long_lived = Tick { tickets_expire_at: Some(START + MINUTE), ..Tick::default() };
+    let mut is_spent_after = async |visitor, seconds| {
+        let ticket = store.queue(visitor).await;
+        store.store().finish(store.call(), &[sale(visitor, store.now)]).await.unwrap();
+        for _ in 0..seconds {
+            store.now += SECOND;
+            store.tick_with(long_lived.clone()).await.unwrap();
+        }
+        store.look(ticket).await == Standing::Done
+    };
+    assert!(is_spent_after(1, 59).await);
+    assert!(!is_spent_after(2, 12).await, "its own ticket lasted a second");
+}
+
+async fn a_sleep_counts_against_deadlines_and_an_outage_does_not(mut store: Subject) {
+    store.rules = cap(1);
+    store.join(1).await;
+    store.now += 2 * MINUTE;
+    assert_eq!(store.figures().await.active, 1);
+    store.now += 2 * MINUTE;
+    store.slept_until = Some(store.now);
+    assert_eq!(store.figures().await.active, 0);
+}
+
+async fn the_pulse_changes_with_every_change_and_not_otherwise(mut store: Subject) {
+    store.rules = Rules { paused: true, absent_after: SECOND, ..cap(1) };
+    assert_eq!(store.store().pulse().await, Ok(None));
+    let mut pulses = vec![store.figures().await.pulse];
+    store.run(SECOND).await;
+    store.store().survey(store.call()).await.unwrap();
+    assert_eq!(store.store().pulse().await, Ok(pulses[0]));
+
+    let ticket = store.queue(1).await;
+    store.run(2 * SECOND).await;
+    pulses.push(store.store().pulse().await.unwrap());
+    store.look(ticket).await;
+    pulses.push(store.store().pulse().await.unwrap());
+    store.store().finish(store.call(), &[Finish { ending: None, ..sale(2, START) }]).await.unwrap();
+    pulses.push(store.store().pulse().await.unwrap());
+    store.adjust(Overrides::default(), false).await;
+    pulses.push(store.store().pulse().await.unwrap());
+    assert!(pulses.windows(2).all(|pair| pair[0] != pair[1]), "{pulses:#?}");
+}
+
+async fn silence_far_back_is_found_at_ten_thousand_a_second(mut store: Subject) {
+    store.rules = Rules { paused: true, ..cap(1) };
+    for batch in Vec::from_iter((0..9_999).map(asks)).chunks(BATCH) {
+        store.store().join(store.call(), batch).await.unwrap();
+    }
+    store.rules.absent_after = MILLISECOND;
+    store.join(10_000).await;
+    store.run(SECOND).await;
+    assert_eq!(store.figures().await.waiting, 9_999);
+}
+
+#[tokio::test]
+async fn the_lifetime_that_the_first_release_stored_is_honoured_and_then_dropped() {
+    let mut store = Subject::redis().await;
+    let brief =
+        Rules { keep_place: SECOND, hold_turn: SECOND, idle_timeout: SECOND, done_grace: SECOND, ..cap(1) };
+    store.rules = Rules { paused: true, ..brief };
+    let ticket = store.queue(1).await;
+    store.store().finish(store.call(), &[sale(1, store.now)]).await.unwrap();
+    let TestStore::Redis(_, server) = &store.store else { unreachable!() };
+    server.cli("HSET test:{shop}:state lifetime 30000000");
+    store.run(29 * SECOND).await;
+    assert_eq!(store.look(ticket).await, Standing::Done);
+    store.run(3 * SECOND).await;
+    assert_ne!(store.look(ticket).await, Standing::Done);
+}
+
 #[tokio::test]
 async fn once_everyone_has_gone_redis_keeps_only_sales_and_figures() {
     let mut store = Subject::redis().await;
@@ -243,7 +440,7 @@ async fn once_everyone_has_gone_redis_keeps_only_sales_and_figures() {
         hold_turn: SECOND,
         keep_place: SECOND,
         idle_timeout: SECOND,
-        done_grace: 0,
+        done_grace: Span::ZERO,
         ..cap(300)
     };
     store.rules = Rules { identity: true, stock: Some(1000), ..brief };
@@ -255,7 +452,7 @@ async fn once_everyone_has_gone_redis_keeps_only_sales_and_figures() {
     }
     store.store().finish(store.call(), &[sale(1, store.now)]).await.unwrap();
     store.run(20 * SECOND).await;
-    let Kind::Redis(_, server) = &store.kind else { unreachable!() };
+    let TestStore::Redis(_, server) = &store.store else { unreachable!() };
     let mut keys: Vec<String> =
         server.cli("KEYS *").lines().map(|key| key.replace("test:{shop}:", "")).collect();
     keys.sort();

@@ -1,100 +1,68 @@
-//! Both stores, on a clock that the test sets.
-
-#![allow(dead_code, reason = "the shared helpers serve other tests too")]
+//! Both stores, step by step.
 
 mod comparison;
 mod contract;
-#[path = "../../../tests/support/process.rs"]
-mod process;
-#[path = "../../../tests/support/redis.rs"]
-mod server;
 
-use std::sync::atomic::Ordering::Relaxed;
-
-use super::memory::MemoryStore;
-use super::redis::{Address, RedisStore};
+use super::testing::TestStore;
 use super::*;
-use crate::clock::Clock;
-use crate::queue::MILLISECOND;
+use crate::queue::recovery::Phase;
+use crate::queue::{LineId, MILLISECOND, Overrides, Rules, SECOND, Score, Span, Timestamp};
 
-const START: Micros = 1_800_000_000 * SECOND;
-
-enum Kind {
-    Memory(Box<MemoryStore>),
-    Redis(Box<RedisStore>, server::Redis),
-}
+const START: Timestamp = Timestamp::from_micros(1_800_000_000_000_000);
 
 /// A store, and one node's dealings with it.
 struct Subject {
-    kind: Kind,
+    store: TestStore,
     rules: Rules,
-    now: Micros,
-    known: Known,
-    cursor: Micros,
+    overrides: Overrides,
+    now: Timestamp,
+    seen: Seen,
+    slept_until: Option<Timestamp>,
+    cursor: Option<Cursor>,
+    last_figures: Figures,
 }
 
 fn id(number: u32) -> VisitorId {
     VisitorId::from_bits(number.into())
 }
 
+fn asks(visitor: u32) -> Join {
+    Join { id: id(visitor), line: LineId::ORDINARY, draw: None, entry: Entry::Ask }
+}
+
 impl Subject {
     fn memory() -> Self {
-        Self::new(Kind::Memory(MemoryStore::new(Clock::stopped()).into()))
+        Self::new(TestStore::memory())
     }
 
     async fn redis() -> Self {
-        let server = server::Redis::start();
-        let store = RedisStore::new(
-            Address::parse(&server.url(), || Err(String::new())).unwrap(),
-            "test",
-            "shop",
-            false,
-        );
-        store.connect().await.unwrap();
-        Self::new(Kind::Redis(store.into(), server))
+        Self::new(TestStore::redis().await)
     }
 
-    fn new(kind: Kind) -> Self {
-        Self { kind, rules: Rules::default(), now: START, known: Known::default(), cursor: 0 }
+    fn new(store: TestStore) -> Self {
+        let (rules, overrides, seen, last_figures) = Default::default();
+        Self { store, rules, overrides, now: START, seen, slept_until: None, cursor: None, last_figures }
     }
 
     fn store(&self) -> &dyn Store {
-        match &self.kind {
-            Kind::Memory(store) => {
-                store.clock.follow(store.clock.now(), self.now);
-                &**store
-            }
-            Kind::Redis(store, _) => {
-                store.now.store(self.now, Relaxed);
-                &**store
-            }
-        }
-    }
-
-    fn wipe(&self) {
-        match &self.kind {
-            Kind::Memory(store) => store.wipe(),
-            Kind::Redis(_, server) => assert_eq!(server.cli("FLUSHALL"), "OK"),
-        }
+        self.store.at(self.now)
     }
 
     fn call(&self) -> Call<'_> {
-        Call { rules: &self.rules, known: self.known }
+        let Self { rules, seen, slept_until, .. } = self;
+        Call { rules, rate: rules.rate(None), seen: *seen, slept_until: *slept_until, has_line: true }
     }
 
     async fn join(&self, visitor: u32) -> Standing {
-        self.store()
-            .join(self.call(), &[Join { id: id(visitor), draw: None, entry: Entry::Ask }])
-            .await
-            .unwrap()[0]
+        self.store().join(self.call(), &[asks(visitor)]).await.unwrap()[0]
     }
 
     /// Joins, and comes back once.
     async fn queue(&self, visitor: u32) -> Place {
-        let Standing::Waiting(number, score, _) = self.join(visitor).await else {
+        let Standing::Waiting { number, score, .. } = self.join(visitor).await else {
             panic!("{visitor} got no ticket")
         };
-        let place = Place(id(visitor), number, Some(score));
+        let place = Place { id: id(visitor), line: LineId::ORDINARY, number, score: Some(score) };
         self.store().beat(self.call(), &[place]).await.unwrap();
         place
     }
@@ -103,20 +71,40 @@ impl Subject {
         self.store().look(self.call(), &[place]).await.unwrap()[0]
     }
 
-    async fn take(&self, visitor: VisitorId) {
-        let stay = Stay {
-            id: visitor,
-            number: self.now,
-            taken_at: self.now,
-            until: self.rules.pass_end(self.now, self.now),
-        };
+    async fn take(&self, id: VisitorId) {
+        let now = self.now;
+        let stay = Stay { id, number: Number::at(now), taken_at: now, until: self.rules.pass_end(now, now) };
         self.store().stay(self.call(), &[stay]).await.unwrap();
+    }
+
+    async fn adjust(&mut self, overrides: Overrides, resumes: bool) {
+        self.overrides = overrides.clone();
+        let adjusted_at = self.store().adjust(self.call(), &Adjustment { overrides, resumes }).await;
+        self.seen.adjusted_at = Some(adjusted_at.unwrap());
+    }
+
+    async fn recover(&mut self) -> Recovered {
+        let lines = self.last_figures.lines.iter();
+        let remembered = Remembered {
+            frontiers: lines
+                .filter_map(|line| Some(Frontier { line: line.id, score: line.frontier? }))
+                .collect(),
+            halted: self.last_figures.recovery.is_halted(),
+            overrides: self.overrides.clone(),
+            rebuild_for: 3 * SECOND,
+        };
+        let recovered = self.store().recover(self.call(), &remembered).await.unwrap();
+        self.seen.data = Some(recovered.version);
+        recovered
     }
 
     async fn tick_with(&mut self, tick: Tick) -> Stored<Ticked> {
         let ticked = self.store().tick(self.call(), &Tick { cursor: self.cursor, ..tick }).await?;
-        self.cursor = ticked.events.last().map_or(self.cursor, |event| event.0);
-        self.known = ticked.figures.known;
+        let figures = &ticked.figures;
+        self.cursor = ticked.events.last().map(|event| event.cursor).or(self.cursor);
+        let data = figures.pulse.map(|pulse| pulse.version);
+        self.seen = Seen { data, reset_at: figures.reset_at, sold: figures.sold, ..self.seen };
+        self.last_figures = figures.clone();
         Ok(ticked)
     }
 
@@ -124,13 +112,19 @@ impl Subject {
         self.tick_with(Tick::default()).await.unwrap().figures
     }
 
+    async fn phase(&mut self) -> Phase {
+        self.figures().await.recovery.phase(self.now)
+    }
+
     /// Ticks for `span`, and returns who was offered a turn.
-    async fn run(&mut self, span: Micros) -> Vec<VisitorId> {
-        let mut offered = Vec::new();
-        for _ in 0..span / (100 * MILLISECOND) {
+    async fn run(&mut self, span: Span) -> Vec<VisitorId> {
+        let (mut offered, until) = (Vec::new(), self.now + span);
+        while self.now < until {
             self.now += 100 * MILLISECOND;
             let events = self.tick_with(Tick::default()).await.unwrap().events;
-            offered.extend(events.iter().filter(|event| event.1 == Happened::Offered).map(|event| event.2));
+            offered.extend(
+                events.iter().filter(|event| event.happened == Happened::Offered).map(|event| event.id),
+            );
         }
         offered
     }

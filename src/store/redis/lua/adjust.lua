@@ -1,15 +1,9 @@
--- Changes the operator's overrides. Resuming also lifts a halt.
--- Input  Change
--- Reply  Overrides
+-- Replaces the operator's overrides.
+-- Input  Adjustment
+-- Reply  the number of the change
 
-for _, name in ipairs(input.unset) do
-  overrides[name] = nil
+if input.resumes then
+  recovery.operator_resumed()
 end
-for name, value in pairs(without_nulls(input.set)) do
-  overrides[name] = value
-end
-if input.set.paused == false and state.halt == HALTED then
-  state.halt = RESUMED
-end
-state.overrides, state.adjusted_at = encode(overrides), stamp()
-return reply(state.overrides)
+state.overrides, state.adjusted_at = encode(input.overrides), stamp()
+return reply(encode(state.adjusted_at))

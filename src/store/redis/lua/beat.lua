@@ -1,17 +1,25 @@
 -- Renews the leases of those who are in line. It runs for nearly every poll, so it takes only their ids.
 -- Input  [id], at least one
--- Reply  [the index, from 0, of each who is not in line]
+-- Reply  [the index, from 0, of each who is in no line]
 
-local renewed, renewals, length, missing = lease(call.ticket_lease), {}, 0, {}
-local present = redis.call("HMGET", LEASES, unpack(input))
-for i = 1, #input do
-  if present[i] then
-    renewals[length + 1], renewals[length + 2], length = input[i], renewed, length + 2
-  else
-    missing[#missing + 1] = i - 1
+local renewed, is_in_line = lease(rules.ticket_lease), {}
+for _, line in ipairs(lines) do
+  local present, renewals, length = redis.call("HMGET", line.leases, unpack(input)), {}, 0
+  for i = 1, #input do
+    if present[i] then
+      renewals[length + 1], renewals[length + 2], length = input[i], renewed, length + 2
+      is_in_line[i] = true
+    end
+  end
+  if length > 0 then
+    redis.call("HSET", line.leases, unpack(renewals))
   end
 end
-if length > 0 then
-  redis.call("HSET", LEASES, unpack(renewals))
+
+local missing = {}
+for i = 1, #input do
+  if not is_in_line[i] then
+    missing[#missing + 1] = i - 1
+  end
 end
 return reply("[" .. table.concat(missing, ",") .. "]")

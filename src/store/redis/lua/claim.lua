@@ -13,14 +13,14 @@ return reply_to_each(function(claim)
   if earlier and earlier ~= "" then
     return item_json(earlier)
   end
-  if state.halt == HALTED or now < state.settle_until then
+  if not recovery.may_admit() then
     return '"retry"'
   end
   if unsold() == 0 then
     return '"sold_out"'
   end
-  local turn = read_turn(id)
-  if not turn or is_spent(id, claim.number) or has_bought(id) then
+  local turn, number = read_turn(id), given(claim.number)
+  if not turn or not number or is_spent(id, number) or has_bought(id) then
     return '"no_turn"'
   end
   close_turn(id, false)

@@ -2,35 +2,58 @@
 -- Input  [Finish]
 -- Reply  the number sold
 
----@param finish table
-local function settle(finish)
-  local id, sale = finish.id, given(finish.sale)
-  local bought = sale and redis.call("SADD", RECEIPTS, sale.receipt) == 1
-  if bought then
-    record_sale(id, sale.items, given(sale.user))
-    redis.call("ZREM", COOLING_ITEMS, id)
+-- A user keeps one id, so news of an earlier turn's end can arrive during a later one.
+---@param turn table
+---@param ending table
+local function is_ended_by(turn, ending)
+  if turn.ticket then
+    return turn.ticket <= ending.up_to
   end
-  -- A user's purchase also ends whatever place they have taken since.
-  local ends_all = bought and has_identity
-  if is_spent(id, finish.number) and not ends_all then
-    return
+  if turn.score and not ending.restored then
+    -- The turn was offered to this ticket while the news was on its way.
+    return turn.score <= ending.up_to
   end
+  return turn.number <= ending.up_to
+end
 
-  local at = ends_all and stamp() or max(finish.at, finish.number)
-  local turn = read_turn(id)
-  if turn then
-    close_turn(id, not sale)
-    at = max(at, turn.number)
-    if turn.stage == "held" and finish.graced then
+---@param id string
+---@param ending table
+---@param cool boolean
+local function end_turn_or_place(id, ending, cool)
+  local number, turn = ending.up_to, read_turn(id)
+  if turn and is_ended_by(turn, ending) then
+    close_turn(id, cool)
+    -- The user's other device may have been given a pass with the turn's own number.
+    number = max(number, turn.number)
+    if turn.stage == "held" and ending.graced then
       count("entered")
     elseif turn.stage == "held" then
       refund()
     end
-  elseif (tonumber(redis.call("ZSCORE", WAITING, id)) or math.huge) <= at then
-    dequeue(id)
-    count("dropped")
+  else
+    local line, score = find(id)
+    if line and score <= number then
+      dequeue(line, id)
+      count("dropped")
+    end
   end
-  spend(id, at, finish.graced and "done" or "ended")
+  spend(id, number, ending.graced and "done" or "ended")
+end
+
+---@param finish table
+local function settle(finish)
+  local id, ending, sale = finish.id, given(finish.ending), given(finish.sale)
+  local is_new_sale = sale and redis.call("SADD", RECEIPTS, sale.receipt) == 1
+  if is_new_sale then
+    record_sale(id, sale.items, given(sale.user))
+    redis.call("ZREM", COOLING_ITEMS, id)
+  end
+  if is_new_sale and rules.identity then
+    -- A user's purchase also ends whatever place they have taken since.
+    end_turn_or_place(id, { up_to = stamp(), graced = ending and ending.graced }, false)
+  elseif ending and not is_spent(id, ending.number) then
+    end_turn_or_place(id, ending, not sale)
+  end
 end
 
 for _, finish in ipairs(input) do

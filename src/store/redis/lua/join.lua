@@ -2,9 +2,8 @@
 -- Input  [Join], at least one
 -- Reply  [Standing]
 
-local waiting = redis.call("ZCARD", WAITING)
-local first_lease = lease(call.first_lease)
 local drawing = before_opening and rules.early == "lottery"
+local first_lease = lease(rules.first_lease)
 
 local refusal
 if closed then
@@ -21,59 +20,94 @@ if rules.stock and rules.waiting_per_item and not before_opening then
 end
 
 -- Most are strangers who go to the back, so they are looked up together and written together.
-local ids = {}
+local ids, is_known, waiting = {}, {}, 0
 for i, join in ipairs(input) do
   ids[i] = join.id
 end
-local in_turn, in_line = redis.call("HMGET", TURNS, unpack(ids)), redis.call("HMGET", LEASES, unpack(ids))
-local set_aside = redis.call("HMGET", PLACES, unpack(ids))
-local seen, members, leases = {}, {}, {}
 
----@param id string
----@param score string|number
-local function enqueue(id, score)
-  local last = #members
-  members[last + 1], members[last + 2], leases[last + 1], leases[last + 2] = score, id, id, first_lease
-  waiting = waiting + 1
+---@param hash string
+local function note_members(hash)
+  for i, value in ipairs(redis.call("HMGET", hash, unpack(ids))) do
+    if value then
+      is_known[ids[i]] = true
+    end
+  end
 end
 
-local function write_line()
-  if #members > 0 then
-    redis.call("ZADD", WAITING, unpack(members))
-    redis.call("HSET", LEASES, unpack(leases))
-    members, leases = {}, {}
+note_members(TURNS)
+note_members(PLACES)
+for _, line in ipairs(lines) do
+  note_members(line.leases)
+  line.length, line.new_members, line.new_leases = redis.call("ZCARD", line.waiting), {}, {}
+  waiting = waiting + line.length
+end
+
+-- Returns the position at the back of the line.
+---@param line table
+---@param id string
+---@param score string|number
+local function add_later(line, id, score)
+  local members, leases, last = line.new_members, line.new_leases, #line.new_members
+  members[last + 1], members[last + 2] = score, id
+  leases[last + 1], leases[last + 2] = id, first_lease
+  line.length, waiting = line.length + 1, waiting + 1
+  local position = 0
+  for _, other in ipairs(lines) do
+    position = position + other.length
+    if other == line then
+      return position
+    end
   end
+end
+
+local function write_lines()
+  for _, line in ipairs(lines) do
+    if #line.new_members > 0 then
+      redis.call("ZADD", line.waiting, unpack(line.new_members))
+      redis.call("HSET", line.leases, unpack(line.new_leases))
+      line.new_members, line.new_leases = {}, {}
+    end
+  end
+end
+
+-- The visitor's turn, if they have one that is still of use.
+---@param id string
+local function live_turn_json(id)
+  local turn = read_turn(id)
+  if not turn then
+    return nil
+  end
+  if now < pass_end(id) then
+    return turn_json(id, turn)
+  end
+  -- The turn outlasts its pass by a moment, but is of no more use to its user.
+  expire_turn(id, turn)
 end
 
 -- A repeat, or the same user on another device.
----@param id string
-local function rejoin(id)
-  write_line()
-  local turn = read_turn(id)
-  if turn then
-    return turn_json(id, turn)
-  elseif refusal then
-    return refusal
-  end
-  if redis.call("HEXISTS", LEASES, id) == 0 then
-    local score = kept_place(id)
+---@param join table
+local function rejoin(join)
+  write_lines()
+  local line, score = find(join.id)
+  if not line then
+    line, score = line_for(join.line), kept_place(join.id)
     if not score then
       return nil
     end
-    enqueue(id, score)
-    write_line()
+    add_later(line, join.id, score)
+    write_lines()
   end
-  return waiting_json(id, stamp())
+  return waiting_json(line, join.id, stamp(), score)
 end
 
 ---@param join table
 local function arrive(join)
   if waiting == 0 then
-    refill(false)
+    budget.refill(false)
   end
   if is_quiet(waiting) then
     if rate then
-      spend_on_newcomer()
+      budget.spend_on_newcomer()
     end
     count("joined")
     return turn_json(join.id, begin_turn(join.id, join.entry == "ask" and "held" or "entered"))
@@ -81,18 +115,36 @@ local function arrive(join)
   if join.entry == "once" or waiting >= line_limit then
     return '"full"'
   end
-  local number = format("%d", stamp())
-  local score = drawing and given(join.draw) and format("%d", join.draw) or number
+  local number = stamp()
+  local score = drawing and given(join.draw) or number
   count("joined")
-  enqueue(join.id, score)
-  return format('{"waiting":[%s,%s,%d]}', number, score, waiting)
+  -- A place in a draw is secret, so it is not looked up.
+  return format(WAITING_JSON, number, score, add_later(line_for(join.line), join.id, format("%d", score)))
+end
+
+---@param join table
+local function answer(join)
+  if has_bought(join.id) then
+    return '"done"'
+  end
+  local is_stranger = not is_known[join.id]
+  is_known[join.id] = true
+  if is_stranger then
+    return refusal or arrive(join)
+  end
+  local turn = live_turn_json(join.id)
+  if turn then
+    return turn
+  end
+  if refusal then
+    return refusal
+  end
+  return rejoin(join) or arrive(join)
 end
 
 local answers = {}
-for i, id in ipairs(ids) do
-  local is_known = seen[id] or in_turn[i] or in_line[i] or set_aside[i]
-  answers[i] = has_bought(id) and '"done"' or is_known and rejoin(id) or refusal or arrive(input[i])
-  seen[id] = true
+for i, join in ipairs(input) do
+  answers[i] = answer(join)
 end
-write_line()
+write_lines()
 return reply("[" .. table.concat(answers, ",") .. "]")

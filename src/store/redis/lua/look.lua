@@ -1,9 +1,9 @@
 -- Says where each visitor stands, putting back those who were set aside.
--- Input  [[id, number, score]]
+-- Input  [Place]
 -- Reply  [Standing]
 
-return reply_to_each(function(ticket)
-  local id, number, score = ticket[1], ticket[2], given(ticket[3])
+return reply_to_each(function(place)
+  local id, number, score = place.id, place.number, given(place.score)
   if is_spent(id, number) then
     return '"done"'
   end
@@ -15,6 +15,15 @@ return reply_to_each(function(ticket)
   if not score or has_bought(id) then
     return '"done"'
   end
-  put_back(id, number, score)
-  return waiting_json(id, number)
+  local line, current = find(id)
+  if line then
+    -- A visitor with two tickets stands at the better of them.
+    score = min(score, current)
+  else
+    line = line_for(place.line)
+    stir()
+  end
+  enqueue(line, id, score, rules.ticket_lease)
+  witness(number)
+  return waiting_json(line, id, number, score)
 end)

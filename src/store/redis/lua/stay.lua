@@ -2,39 +2,39 @@
 -- Input  [Stay]
 -- Reply  null
 
-local max_session = rules.max_session or (rules.stock and STOCK_MAX_SESSION) or math.huge
-
 ---@param stay table
 local function extend(stay)
   local id = stay.id
   local turn = read_turn(id)
   if not turn then
-    -- Admitted while the store was away, or lost by it.
-    dequeue(id)
+    -- The visitor was admitted while the store was away, or the store has lost the turn.
+    local line = find(id)
+    if line then
+      dequeue(line, id)
+    end
     witness(stay.number)
     count("offered")
     turn = { stage = "held", number = stay.number }
   end
-  local taken_at = turn.taken_at or stay.taken_at
-  local deadline = min(stay["until"], taken_at + max_session) + call.slack - state.stalled
   if turn.stage == "taken" then
-    redis.call("ZADD", ACTIVE, "GT", deadline, id)
+    redis.call("ZADD", ACTIVE, "GT", deadline_for(turn.taken_at, stay["until"], rules.max_session), id)
     return
   end
   if turn.stage == "held" then
     count("entered")
   end
-  turn.stage, turn.taken_at = "taken", taken_at
+  turn.stage, turn.taken_at, turn.ticket = "taken", stay.taken_at, stay.number
   write_turn(id, turn)
-  redis.call("ZADD", ACTIVE, deadline, id)
-  log("taken", id, taken_at)
+  redis.call("ZADD", ACTIVE, deadline_for(stay.taken_at, stay["until"], rules.max_session), id)
+  log("taken", id, stay.taken_at)
 end
 
 for _, stay in ipairs(input) do
-  local spent_at = tonumber(redis.call("ZSCORE", SPENT, stay.id)) or 0
-  if stay.number <= spent_at then
-    -- A node that missed the end has slid the pass, which could outlast every node's memory of it.
-    log("ended", stay.id, spent_at)
+  local spent = spent_up_to(stay.id)
+  if stay.number <= spent then
+    -- A node missed the end of this turn, and renewed its pass. That pass could outlast every node's
+    -- memory of the end, so they are all told again.
+    log("ended", stay.id, spent)
   elseif stay.number > state.reset_at then
     extend(stay)
   end

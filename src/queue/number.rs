@@ -1,0 +1,68 @@
+//! What identifies a token, a place and a line.
+
+use serde::{Deserialize, Serialize};
+
+use super::Timestamp;
+
+/// The number of a ticket, a turn or a change. It is the time at which it was given out, or just
+/// after if that was taken. So there are no ties, and none is used again after a loss of data.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Number(i64);
+
+impl Number {
+    /// The highest that can have been given out by `time`.
+    pub fn at(time: Timestamp) -> Self {
+        Self(time.as_micros())
+    }
+
+    /// The one to give out at `now`, if this was the last.
+    pub fn next(self, now: Timestamp) -> Self {
+        Self::at(now).max(Self(self.0 + 1))
+    }
+
+    pub fn time(self) -> Timestamp {
+        Timestamp::from_micros(self.0)
+    }
+}
+
+/// A place in a line. The lowest goes first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Score(i64);
+
+impl Score {
+    /// A score from a lottery is below this (September 2005), and so ahead of every timed one.
+    const DRAWN_BELOW: i64 = 1 << 50;
+
+    /// In order of arrival.
+    pub fn timed(number: Number) -> Self {
+        Self(number.0)
+    }
+
+    /// In a lottery, from random bits.
+    pub fn drawn(bits: u64) -> Self {
+        Self((bits as i64 & (Self::DRAWN_BELOW - 1)).max(1))
+    }
+
+    pub fn is_drawn(self) -> bool {
+        self.0 < Self::DRAWN_BELOW
+    }
+
+    /// Hides a drawn score behind random bits. The same bits uncover it again.
+    pub fn masked(self, bits: u64) -> Self {
+        Self(self.0 ^ (bits as i64 & (Self::DRAWN_BELOW - 1)))
+    }
+
+    /// How far this lies on the way from `low` to `high`, from 0 to 1.
+    pub fn share_between(self, low: Self, high: Self) -> f64 {
+        (self.0 - low.0) as f64 / (high.0 - low.0) as f64
+    }
+}
+
+/// One of a room's lines. `Rules::lines` has the order in which they are served.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct LineId(pub u32);
+
+impl LineId {
+    /// The line that every room has.
+    pub const ORDINARY: Self = Self(0);
+}

@@ -1,0 +1,66 @@
+//! What a decision is made from, and what it consists of.
+
+use crate::queue::{LineId, Span, Timestamp};
+use crate::room::outcome::{Outcome, State};
+use crate::room::turns::Recalled;
+use crate::room::view::View;
+use crate::store::{Place, Stay};
+use crate::token::Token;
+
+#[derive(Clone, Copy)]
+pub struct Facts<'a> {
+    pub view: &'a View,
+    pub now: Timestamp,
+    /// What this node remembers of the visitor's turn.
+    pub turn: Recalled,
+    /// There is room for another sign of life on its way to the store.
+    pub may_beat: bool,
+}
+
+pub struct Decision {
+    pub outcome: Outcome,
+    pub write: Option<Write>,
+}
+
+/// What the store must be told. No request waits for it.
+pub enum Write {
+    SignOfLife(Place),
+    /// The turn is taken, or extended.
+    Stay(Stay),
+}
+
+impl From<Outcome> for Decision {
+    fn from(outcome: Outcome) -> Self {
+        Self { outcome, write: None }
+    }
+}
+
+impl From<State> for Decision {
+    fn from(state: State) -> Self {
+        Outcome::from(state).into()
+    }
+}
+
+/// A token of format 1 names no line, and so stands in the ordinary one.
+pub fn place_of(token: &Token) -> Place {
+    Place { id: token.id, line: LineId::ORDINARY, number: token.number, score: token.score }
+}
+
+impl Facts<'_> {
+    /// The store's data has not heard of this token's visitor since it came into being.
+    pub(super) fn predates_data(&self, token: &Token) -> bool {
+        self.view.born().is_some_and(|born| token.reported_at < born)
+    }
+
+    /// The data is so new that some who stood in an earlier line may not have polled yet.
+    pub(super) fn is_data_new(&self) -> bool {
+        self.view.born().is_some_and(|born| self.now < born + self.view.rules.absent_after)
+    }
+
+    /// Whether the store should hear of this token's visitor again.
+    pub(super) fn is_due(&self, token: &Token, after: Span) -> bool {
+        token.reported_at < self.now - after
+            || self.view.figures.recovery.may_have_lost(token.reported_at)
+            || self.predates_data(token)
+    }
+}

@@ -1,0 +1,52 @@
+//! Passes: holding a turn, taking it, and sliding it.
+
+use super::facts::{Decision, Facts, Write};
+use crate::queue::Timestamp;
+use crate::room::outcome::{Outcome, Purpose};
+use crate::room::turns::Live;
+use crate::room::view::View;
+use crate::store::Stay;
+use crate::token::{Stage, Token};
+
+/// By the token alone. Its turn may have been ended early.
+pub fn is_pass(view: &View, token: &Token, now: Timestamp) -> bool {
+    match token.stage {
+        Stage::Ticket(_) => false,
+        Stage::Held { until } => now < until,
+        Stage::Taken { at } => now < token.expires_at && !view.rules.is_session_over(at, now),
+    }
+}
+
+pub fn use_pass(facts: &Facts<'_>, token: Token, purpose: Purpose) -> Decision {
+    let Facts { view, now, turn, .. } = *facts;
+    // Only a request for the shop takes or extends a turn.
+    if purpose != Purpose::Enter {
+        return Outcome::admitted(token, true).into();
+    }
+    if token.taken_at().is_some() && !facts.is_due(&token, view.rules.renew_pass_after()) {
+        return Outcome::admitted(token, false).into();
+    }
+    let taken_at = match (token.taken_at(), turn.live) {
+        (Some(at), _) | (None, Some(Live::Taken(at))) => at,
+        _ => now,
+    };
+    let until = view.rules.pass_end(taken_at, now);
+    let stay = Stay { id: token.id, number: token.number, taken_at, until };
+    let stage = Stage::Taken { at: taken_at };
+    let renewed = Token { score: None, reported_at: now, expires_at: until, stage, ..token };
+    Decision { outcome: Outcome::admitted(renewed, true), write: Some(Write::Stay(stay)) }
+}
+
+/// The token as a pass for a turn that waits until `until`. If the turn lapses, it is a ticket again.
+pub(super) fn held(facts: &Facts<'_>, token: Token, until: Timestamp) -> Token {
+    let expires_at = match token.score {
+        Some(_) => token.expires_at.max(until + facts.view.rules.keep_place),
+        None => until,
+    };
+    Token { reported_at: facts.now, expires_at, stage: Stage::Held { until }, ..token }
+}
+
+/// The token as a pass for a turn that was taken at `at`.
+pub(super) fn taken(token: Token, at: Timestamp, until: Timestamp) -> Token {
+    Token { score: None, reported_at: at, expires_at: until, stage: Stage::Taken { at }, ..token }
+}

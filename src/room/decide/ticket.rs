@@ -1,0 +1,86 @@
+//! Tickets: where they stand, and keeping them alive.
+
+use super::facts::{Decision, Facts, Write, place_of};
+use crate::queue::{Score, Span};
+use crate::room::outcome::{Outcome, Purpose, State};
+use crate::token::{Stage, Token};
+
+/// Up to here the store is asked, so that the position is exact and a turn is seen at once.
+const FRONT: u64 = 100;
+/// An estimate lengthens a ticket's life by no more than this.
+const LONGEST_WAIT: Span = Span::hours(24);
+
+/// For a ticket whose turn has not come, as far as this node knows. None means that the store must be asked.
+pub(super) fn in_line(facts: &Facts<'_>, token: &Token, score: Score, purpose: Purpose) -> Option<Decision> {
+    let Facts { view, now, .. } = *facts;
+    if let Some(state) = view.final_state(now) {
+        return Some(state.into());
+    }
+    let (place, drawing) = (place_of(token), view.rules.is_drawing(now));
+    let has_gaps = line_has_gaps(facts, token);
+    let position =
+        if has_gaps { position_despite_gaps(facts, token, score) } else { position(facts, token, score) };
+    if purpose == Purpose::Watch {
+        return Some(waiting(facts, token.clone(), position, false).into());
+    }
+    let is_near_front = position <= FRONT && !has_gaps;
+    if (is_near_front || view.has_reached(place.line, score)) && !drawing {
+        return None;
+    }
+    let is_due = token.is_fresh() || facts.is_due(token, view.rules.renew_ticket_after());
+    if is_due && facts.may_beat {
+        let outcome = waiting(facts, token.clone().reported(now), position, true);
+        return Some(Decision { outcome, write: Some(Write::SignOfLife(place)) });
+    }
+    // A page with no script has only its ticket to remember the lowest position by.
+    let moved_up = !drawing && token.progress().lowest.is_none_or(|lowest| position < lowest);
+    Some(waiting(facts, token.clone(), position, purpose == Purpose::Enter && moved_up).into())
+}
+
+/// The store is missing some of its line, so its positions are too good to be true.
+pub(super) fn line_has_gaps(facts: &Facts<'_>, token: &Token) -> bool {
+    facts.view.is_rebuilding() || (facts.predates_data(token) && facts.is_data_new())
+}
+
+/// As the last survey has it or, for a ticket that is newer, as it was last told.
+pub(super) fn position(facts: &Facts<'_>, token: &Token, score: Score) -> u64 {
+    let surveyed = facts.view.surveyed_position(place_of(token).line, score);
+    surveyed.or(token.progress().lowest).unwrap_or(facts.view.figures.waiting.max(1))
+}
+
+/// As the ticket was last told, unless a survey from before the loss puts it further ahead.
+fn position_despite_gaps(facts: &Facts<'_>, token: &Token, score: Score) -> u64 {
+    let view = facts.view;
+    let surveyed = position(facts, token, score);
+    let told = token.progress().lowest.unwrap_or(surveyed);
+    let is_from_before =
+        view.survey.as_ref().is_some_and(|survey| view.figures.recovery.may_have_lost(survey.at));
+    if is_from_before && view.surveyed_waiting() > 0 { surveyed.min(told) } else { told }
+}
+
+/// The outcome for a visitor at `position`. With `renew`, the ticket is issued again.
+pub(super) fn waiting(facts: &Facts<'_>, mut token: Token, position: u64, renew: bool) -> Outcome {
+    let Facts { view, now, .. } = *facts;
+    let drawing = view.rules.is_drawing(now);
+    let start = view.rules.opens_at.map_or(now, |opens_at| opens_at.max(now));
+    // In a draw any ticket may be last, and its life must not give its place away.
+    let wait = view.wait(if drawing { view.figures.waiting.max(1) } else { position }, start);
+    if renew {
+        let until_turn = wait.map_or(Span::ZERO, Span::from_seconds).min(LONGEST_WAIT);
+        token.expires_at = token.expires_at.max(start + until_turn + view.rules.keep_place);
+        let mut progress = token.progress();
+        if !drawing {
+            progress.first = progress.first.or(Some(position));
+            progress.lowest = Some(progress.lowest.map_or(position, |lowest| lowest.min(position)));
+        }
+        token.stage = Stage::Ticket(progress);
+    }
+    Outcome {
+        state: if start > now { State::Early } else { State::Waiting },
+        token: Some(token),
+        issued: renew,
+        position: (!drawing).then_some(position),
+        eta: wait.filter(|_| !drawing).map(|wait| wait + (start - now).seconds()),
+        in_grace: false,
+    }
+}

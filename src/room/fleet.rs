@@ -1,0 +1,63 @@
+//! What all of a node's rooms share: who this node is, who the others are, and one voice in the log.
+
+use std::sync::Arc;
+
+use arc_swap::ArcSwap;
+use parking_lot::Mutex;
+use tokio::time::{Duration, Instant};
+
+use crate::log::Throttle;
+use crate::queue::VisitorId;
+
+/// An outage strikes every room at once, and is logged for the first.
+const ONE_OUTAGE: Duration = Duration::from_secs(5);
+
+#[derive(Default)]
+struct Roster {
+    alive: Vec<VisitorId>,
+    /// Those that have the same rooms as this one.
+    alike: Vec<VisitorId>,
+}
+
+pub struct Fleet {
+    node: VisitorId,
+    roster: ArcSwap<Roster>,
+    /// The room for which an outage was last logged, and when.
+    last_outage: Mutex<Option<(String, Instant)>>,
+    pub(super) distance_warning: Throttle,
+}
+
+impl Fleet {
+    /// It knows of no node, not even this one, until it is given a roster.
+    pub fn new(node: VisitorId) -> Arc<Self> {
+        let (roster, last_outage, distance_warning) = Default::default();
+        Arc::new(Self { node, roster, last_outage, distance_warning })
+    }
+
+    pub fn node(&self) -> VisitorId {
+        self.node
+    }
+
+    pub fn set_roster(&self, alive: Vec<VisitorId>, alike: Vec<VisitorId>) {
+        self.roster.store(Arc::new(Roster { alive, alike }));
+    }
+
+    pub(super) fn lists(&self, node: &VisitorId) -> bool {
+        self.roster.load().alive.contains(node)
+    }
+
+    /// The nodes that serve a room: those that report on it, and those on which it may be asleep.
+    pub(super) fn count(&self, reporters: &[VisitorId]) -> u64 {
+        let asleep = self.roster.load().alike.iter().filter(|node| !reporters.contains(node)).count();
+        (reporters.len() + asleep).max(1) as u64
+    }
+
+    pub(super) fn should_log_outage(&self, room: &str) -> bool {
+        let mut last = self.last_outage.lock();
+        let is_logged = last.as_ref().is_some_and(|(other, at)| other != room && at.elapsed() < ONE_OUTAGE);
+        if !is_logged {
+            *last = Some((room.to_owned(), Instant::now()));
+        }
+        !is_logged
+    }
+}

@@ -1,0 +1,147 @@
+//! Taking questions and news to the store. The batches of a backlog travel together, so that a far
+//! store costs them one round trip, and not one each.
+
+use std::sync::Arc;
+
+use futures_util::future::try_join_all;
+
+use super::Room;
+use super::turns::Live;
+use super::view::View;
+use crate::queue::Number;
+use crate::store::{BATCH, Ending, Finish, Seen, Stay, Stored};
+
+/// A tick may have to wait in Redis while these run, so they are few.
+const BATCHES_AT_ONCE: usize = 16;
+
+impl Room {
+    /// Answers joins, looks and claims, for ever.
+    pub async fn serve_questions(&self) {
+        let store = &*self.store;
+        let joins = self.joins.serve(|joins| async move {
+            let joins = &joins;
+            self.step(|view| async move { store.join(view.call(), joins).await }).await
+        });
+        let looks = self.looks.serve(|places| async move {
+            let places = &places;
+            self.step(|view| async move { store.look(view.call(), places).await }).await
+        });
+        let claims = self.claims.serve(|claims| async move {
+            let claims = &claims;
+            self.step(|view| async move { store.claim(view.call(), claims).await }).await
+        });
+        tokio::join!(joins, looks, claims);
+    }
+
+    /// Returns the answer to each batch.
+    async fn in_batches<'a, Item, Answer, F>(
+        &self,
+        items: &'a [Item],
+        step: impl Fn(Arc<View>, &'a [Item]) -> F + Copy,
+    ) -> Stored<Vec<Answer>>
+    where
+        F: Future<Output = Stored<Answer>>,
+    {
+        let mut answers = Vec::new();
+        for group in items.chunks(BATCH * BATCHES_AT_ONCE) {
+            let mut steps = Vec::new();
+            for batch in group.chunks(BATCH) {
+                steps.push(self.step(move |view| step(view, batch)));
+            }
+            answers.extend(try_join_all(steps).await?);
+        }
+        Ok(answers)
+    }
+
+    pub async fn beats_waiting(&self) {
+        self.outbox.has_beats.notified().await;
+    }
+
+    pub async fn send_beats(&self) -> Stored<()> {
+        let (store, beats) = (&*self.store, self.outbox.take_beats());
+        let sent =
+            self.in_batches(&beats, |view, batch| async move { store.beat(view.call(), batch).await }).await;
+        sent.map(drop).inspect_err(|_| self.outbox.return_beats(beats))
+    }
+
+    pub async fn turn_news_waiting(&self) {
+        self.outbox.has_turn_news.notified().await;
+    }
+
+    /// Sends one round of turns taken, extended and ended. Returns whether a backlog remains.
+    pub async fn send_turns(&self) -> Stored<bool> {
+        let _sending = self.outbox.sending.lock().await;
+        let view = self.view.load_full();
+        if let Some(outage) = &view.outage {
+            return Err(outage.error());
+        }
+        let (store, round) = (&*self.store, self.outbox.next_round());
+        self.in_batches(&round.stays, |view, batch| async move { store.stay(view.call(), batch).await })
+            .await?;
+        let counts = self
+            .in_batches(&round.finishes, |view, batch| async move { store.finish(view.call(), batch).await })
+            .await?;
+        if let Some(sold) = counts.into_iter().max() {
+            self.note_sold(view.seen, sold);
+        }
+        Ok(self.outbox.remove_sent(&round))
+    }
+
+    /// For a room that is closing. What the store does not take is logged.
+    pub async fn send_everything(&self) {
+        let turns = async {
+            self.outbox.note_backlog();
+            while self.outbox.has_backlog() {
+                self.send_turns().await?;
+            }
+            Stored::Ok(())
+        };
+        if tokio::join!(turns, self.send_beats()).0.is_err() {
+            self.outbox.abandon();
+        }
+    }
+
+    /// The store has said that `sold` were sold. That may be ahead of the last tick, and a store
+    /// that later counts fewer has lost sales.
+    pub(super) fn note_sold(&self, seen_then: Seen, sold: u64) {
+        let is_news = |seen: Seen| seen.reset_at == seen_then.reset_at && sold > seen.sold;
+        if is_news(self.view.load().seen) {
+            self.edit_view(|view| {
+                if is_news(view.seen) {
+                    view.seen.sold = sold;
+                }
+            });
+        }
+    }
+
+    /// Keeps an item reserved for as long as its sale may yet be reported.
+    pub async fn reserve_items(&self) -> Stored<()> {
+        if self.view.load().rules.stock.is_none() {
+            return Ok(());
+        }
+        let (store, mut visitors) = (&*self.store, self.open_requests.awaiting_shop(self.now()));
+        visitors.extend(self.outbox.buyers());
+        let reserved =
+            self.in_batches(&visitors, |view, batch| async move { store.reserve(view.call(), batch).await });
+        reserved.await.map(drop)
+    }
+
+    /// Tells a store that has lost data of every turn that this node remembers.
+    pub(super) async fn restore_turns(&self) {
+        let _sending = self.outbox.sending.lock().await;
+        let (snapshot, mut stays, mut ends) = (self.snapshot(), Vec::new(), Vec::new());
+        // A user keeps one id, and so can have both an ended turn and a live one.
+        for (id, live, end) in self.turns.read().all() {
+            if let Some(end) = end {
+                let ending =
+                    Ending { number: end.up_to, up_to: end.up_to, graced: end.graced, restored: true };
+                ends.push(Finish { id, ending: Some(ending), sale: None });
+            }
+            if let Some(Live::Taken(taken_at)) = live {
+                let until = snapshot.view.rules.pass_end(taken_at, snapshot.now);
+                stays.push(Stay { id, number: Number::at(taken_at), taken_at, until });
+            }
+        }
+        self.outbox.restore(stays, ends);
+    }
+}

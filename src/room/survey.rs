@@ -1,0 +1,174 @@
+//! The once-a-second exchange with the store: this node's traffic goes up, and the rank indexes come down.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::Room;
+use super::view::{Snapshot, View};
+use crate::queue::adapt::{self, Adapted};
+use crate::queue::estimate::{Flow, FlowMeter, Reading, Totals};
+use crate::queue::traffic::{self, Traffic};
+use crate::queue::{SECOND, Span, Timestamp, Window};
+use crate::store::{Report, Stored};
+
+/// The shop's latency and errors are shown over this many surveys.
+const RECENT: usize = 4;
+/// The rate is adapted at the survey that is nearest to the end of its period.
+const EARLY_BY: Span = Span::millis(250);
+
+/// One moment in the dashboard's history. The figures are for all nodes.
+#[derive(Debug, Serialize, Deserialize, utoipa::ToSchema)]
+pub struct Point {
+    /// Seconds since the Unix epoch.
+    pub at: f64,
+    pub waiting: u64,
+    pub active: u64,
+    pub totals: Totals,
+    /// The rate in force, in visitors a second.
+    pub target_per_second: Option<f64>,
+    pub p95_seconds: Option<f64>,
+    /// The share of the shop's answers that were 5xx.
+    pub error_share: f64,
+}
+
+impl Point {
+    pub fn of(view: &View) -> Self {
+        Self {
+            at: view.figures.now.seconds(),
+            waiting: view.figures.waiting,
+            active: view.figures.active,
+            totals: view.figures.totals,
+            target_per_second: view.rate.map(|rate| if view.is_paused() { 0.0 } else { rate.over(SECOND) }),
+            p95_seconds: view.recent.p95(),
+            error_share: view.recent.error_share(),
+        }
+    }
+}
+
+/// The fleet's running total of traffic when the rate was last adapted.
+#[derive(Clone, Copy)]
+struct LastStep {
+    adapted_at: Option<Timestamp>,
+    total: Traffic,
+}
+
+pub struct Surveyor {
+    sequence: u64,
+    /// This node's traffic that the store has.
+    reported: Traffic,
+    /// The fleet's running total at each recent survey.
+    totals: VecDeque<Traffic>,
+    last_step: Option<LastStep>,
+    meter: FlowMeter,
+}
+
+impl Surveyor {
+    pub fn new(now: Timestamp) -> Self {
+        Self {
+            // A room may be closed and opened again while the store still has its last report.
+            sequence: (now.seconds() * 1000.0) as u64,
+            reported: Traffic::default(),
+            totals: VecDeque::new(),
+            last_step: None,
+            meter: FlowMeter::default(),
+        }
+    }
+
+    fn start_afresh(&mut self) {
+        self.meter.clear();
+        self.totals.clear();
+        self.last_step = None;
+    }
+
+    /// Returns the traffic of the last few surveys.
+    fn add_total(&mut self, total: Traffic, adapted_at: Option<Timestamp>) -> Traffic {
+        if self.totals.len() > RECENT {
+            self.totals.pop_front();
+        }
+        let recent = total.since(self.totals.front().unwrap_or(&total));
+        if self.last_step.is_none_or(|step| step.adapted_at != adapted_at) {
+            // The step was taken from the total before the last.
+            let total = self.totals.iter().rev().nth(1).copied().unwrap_or(total);
+            self.last_step = Some(LastStep { adapted_at, total });
+        }
+        self.totals.push_back(total);
+        recent
+    }
+
+    fn measure_flow(&mut self, view: &View) -> Flow {
+        let figures = &view.figures;
+        if view.is_paused() || view.is_rebuilding() || view.rules.window(figures.now) != Window::Open {
+            self.meter.clear();
+        }
+        let (at, waiting, active, totals) = (figures.now, figures.waiting, figures.active, figures.totals);
+        self.meter.read(Reading { at, waiting, active, free: view.free_places(), totals }, view.rate)
+    }
+
+    /// The rate controller's next step, if one is due. Any node may propose it, and the first wins.
+    fn next_rate(&self, room: &Room) -> Option<Adapted> {
+        let Snapshot { view, now } = room.snapshot();
+        let (adapt, ceiling, state) = (view.settings.adapt?, view.rules.admit?, view.figures.adapted);
+        let last_step = self.last_step.filter(|step| step.adapted_at == state.at)?;
+        let has_lasted = |span: Span| state.at.is_none_or(|at| now - at >= span);
+        if !has_lasted(adapt::PERIOD - EARLY_BY) {
+            return None;
+        }
+        let mut traffic = self.totals.back()?.since(&last_step.total);
+        // A shop that has stopped answering must not look healthy.
+        for wait in room.open_requests.overdue(adapt.target_latency, now) {
+            traffic.latencies[traffic::bucket(wait)] += 1;
+        }
+        let is_enough = traffic.requests() >= adapt::ENOUGH_REQUESTS || has_lasted(5 * adapt::PERIOD);
+        is_enough.then(|| adapt.step(state, ceiling, &traffic, now))
+    }
+}
+
+impl Room {
+    /// `after_gap` is for the first since the room slept. A failure starts an outage.
+    pub async fn survey(&self, after_gap: bool) {
+        if self.view.load().outage.is_none()
+            && let Err(error) = self.try_survey(after_gap).await
+        {
+            self.begin_outage(&error);
+        }
+    }
+
+    pub(super) async fn try_survey(&self, after_gap: bool) -> Stored<()> {
+        let mut surveyor = self.surveyor.lock().await;
+        if after_gap {
+            surveyor.start_afresh();
+        }
+        let (view, traffic) = (self.view.load_full(), self.shop.traffic());
+        let report = &Report {
+            node: self.fleet.node(),
+            sequence: surveyor.sequence,
+            traffic: traffic.since(&surveyor.reported),
+            adapted: surveyor.next_rate(self),
+            follows: view.figures.adapted.at,
+            point: serde_json::to_string(&Point::of(&view)).ok(),
+        };
+        let (survey, reported) = tokio::try_join!(
+            self.attempt(|view| async move { self.store.survey(view.call()).await }),
+            self.attempt(|view| async move { self.store.report(view.call(), report).await }),
+        )?;
+        (surveyor.sequence, surveyor.reported) = (surveyor.sequence + 1, traffic);
+
+        let quick_turn = self.turns.read().quick_turn();
+        self.edit_view(|view| {
+            // A survey from before a loss of data is better than one of a half-rebuilt line.
+            let is_from_before =
+                view.survey.as_ref().is_some_and(|old| view.figures.recovery.may_have_lost(old.at));
+            if !(view.is_rebuilding() && is_from_before) {
+                view.survey = Some(Arc::new(survey));
+            }
+            view.flow = surveyor.measure_flow(view);
+            view.recent = surveyor.add_total(reported.traffic, view.figures.adapted.at);
+            view.quick_turn = quick_turn;
+            view.nodes = self.fleet.count(&reported.nodes);
+            view.reporters = reported.nodes.into();
+        });
+        Ok(())
+    }
+}

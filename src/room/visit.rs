@@ -1,0 +1,153 @@
+//! What a visitor can do in a room: show a token, join, leave, and finish their turn.
+
+use super::Room;
+use super::batcher::STORE_WAIT;
+use super::decide::{self, Decision, Evidence, Facts, Write, place_of};
+use super::outcome::{Newcomer, Outcome, Purpose, State};
+use super::view::Snapshot;
+use crate::queue::{LineId, Number, VisitorId};
+use crate::store::{Ending, Finish, Join, Purchase, Standing, Stay, StoreError, Stored};
+use crate::token::Token;
+
+impl Room {
+    /// The outcome, if this node's memory is enough to decide it. Otherwise, [`Room::ask`].
+    pub fn recall(&self, token: &Token, purpose: Purpose) -> Option<Outcome> {
+        let snapshot = self.snapshot();
+        let facts = self.facts(&snapshot, token);
+        match decide::evidence(&facts, token) {
+            Some(Evidence::EarlierLine(old_token)) => self.ticking.note_old_token(old_token),
+            Some(Evidence::StoreIsUp) => {
+                self.note_outage_is_ours_alone();
+                return self.recall(token, purpose);
+            }
+            None => {}
+        }
+        self.usage.note();
+        decide::decide(&facts, token, purpose).map(|decision| self.carry_out(decision))
+    }
+
+    pub async fn ask(&self, token: &Token, purpose: Purpose) -> Outcome {
+        let standing = self.looks.ask(place_of(token)).await;
+        let snapshot = self.snapshot();
+        let facts = self.facts(&snapshot, token);
+        self.carry_out(match standing {
+            Some(Ok(standing)) => decide::after_look(&facts, token.clone(), standing, purpose),
+            _ => decide::without_store(&facts, token, purpose),
+        })
+    }
+
+    pub async fn visit(&self, token: &Token, purpose: Purpose) -> Outcome {
+        match self.recall(token, purpose) {
+            Some(outcome) => outcome,
+            None => self.ask(token, purpose).await,
+        }
+    }
+
+    /// What any newcomer is told, where no store is needed to say it.
+    pub fn refusal(&self) -> Option<State> {
+        self.view.load().refusal(self.now())
+    }
+
+    pub async fn join(&self, newcomer: Newcomer) -> Outcome {
+        // A user may have a place or a turn already, whatever a stranger would be told.
+        if let Some(state) = self.refusal().filter(|_| newcomer.user.is_none()) {
+            return state.into();
+        }
+        self.usage.note();
+        let mut answer = self.ask_to_join(&newcomer).await;
+        if matches!(answer, Some(Ok(Standing::Turn(turn))) if turn.until <= self.now()) {
+            // The user's old turn ran out while the answer was on its way.
+            answer = self.ask_to_join(&newcomer).await;
+        }
+        let standing = match answer {
+            Some(Ok(standing)) => standing,
+            Some(Err(StoreError::OutOfMemory)) => return State::Full.into(),
+            _ => return self.join_without_store(newcomer),
+        };
+        let snapshot = self.snapshot();
+        let token = newcomer.token(match standing {
+            Standing::Waiting { number, .. } => number,
+            Standing::Turn(turn) => turn.number,
+            _ => Number::at(snapshot.now),
+        });
+        let facts = self.facts(&snapshot, &token);
+        self.carry_out(decide::after_join(&facts, token, standing, newcomer.entry))
+    }
+
+    async fn ask_to_join(&self, newcomer: &Newcomer) -> Option<Stored<Standing>> {
+        // Until the next tick, the store does not know of a line that an old token has revealed. It may
+        // think the room quiet.
+        if self.view.load().outage.is_some() || self.ticking.has_old_token() {
+            return None;
+        }
+        let Newcomer { id, draw, entry, .. } = *newcomer;
+        self.joins.ask(Join { id, line: LineId::ORDINARY, draw, entry }).await
+    }
+
+    pub(super) fn facts<'a>(&self, snapshot: &'a Snapshot, token: &Token) -> Facts<'a> {
+        let (turn, may_beat) = (self.turns.read().recall(token), self.outbox.has_room_for_beats());
+        Facts { view: &snapshot.view, now: snapshot.now, turn, may_beat }
+    }
+
+    pub(super) fn carry_out(&self, Decision { outcome, write }: Decision) -> Outcome {
+        match write {
+            Some(Write::SignOfLife(place)) => self.outbox.beat(place),
+            Some(Write::Stay(stay)) => self.stay(stay),
+            None => {}
+        }
+        if let Some(ticket) = outcome.token.as_ref().filter(|token| outcome.issued && token.score.is_some()) {
+            self.ticking.note_ticket(ticket.expires_at);
+        }
+        outcome
+    }
+
+    pub(super) fn stay(&self, stay: Stay) {
+        self.turns.write().take(stay.id, stay.taken_at, self.now());
+        self.outbox.stay(stay);
+    }
+
+    /// The token is a pass, and its turn has not been ended.
+    pub fn has_turn(&self, token: &Token) -> bool {
+        let Snapshot { view, now } = self.snapshot();
+        decide::is_pass(&view, token, now) && !view.is_reset(token.number) && !self.has_ended(token)
+    }
+
+    pub(super) fn has_ended(&self, token: &Token) -> bool {
+        self.turns.read().recall(token).end.is_some()
+    }
+
+    fn end(&self, token: &Token, graced: bool, sale: Option<Purchase>) {
+        let now = self.now();
+        let up_to = Number::at(now).max(token.number);
+        self.usage.note();
+        self.turns.write().end(token.id, up_to, graced, now);
+        let ending = Ending { number: token.number, up_to, graced, restored: false };
+        self.outbox.finish(Finish { id: token.id, ending: Some(ending), sale });
+    }
+
+    /// The shop has ended the turn. One that is over already starts no new grace.
+    pub fn finish(&self, token: &Token, sale: Option<Purchase>) {
+        if self.has_ended(token) {
+            self.record_sale(token.id, sale);
+        } else {
+            self.end(token, true, sale);
+        }
+    }
+
+    /// For a sale with no turn to end, such as one that a webhook reports.
+    pub fn record_sale(&self, id: VisitorId, sale: Option<Purchase>) {
+        if sale.is_some() {
+            self.usage.note();
+            self.outbox.finish(Finish { id, ending: None, sale });
+        }
+    }
+
+    /// Gives up a place or a turn. It waits for the store, so that the counts then show it.
+    pub async fn leave(&self, token: &Token) {
+        if !self.has_ended(token) {
+            self.end(token, false, None);
+            // What is not sent in time stays in the outbox.
+            let _ = tokio::time::timeout(STORE_WAIT, self.send_turns()).await;
+        }
+    }
+}

@@ -1,0 +1,191 @@
+//! The moves that several steps share: the lines as one, the limits, a turn's record, and the end of
+//! a ticket. Mirrors `admission.lua`.
+
+use super::data::{KeptPlace, Stage, Step, TurnRecord};
+use super::line::Line;
+use crate::queue::{LineId, Number, Score, Span, Timestamp, VisitorId, Window};
+use crate::store::tuning::{COOLING, MAX_OFFERS};
+use crate::store::{Cursor, Event, Happened, Sale, SaleId, Standing, Turn};
+
+/// The lines.
+impl Step<'_> {
+    /// A ticket for a line that the room does not have stands in the ordinary one.
+    pub(super) fn line_for(&self, wanted: LineId) -> LineId {
+        if self.rules.lines.contains(&wanted) { wanted } else { LineId::ORDINARY }
+    }
+
+    pub(super) fn line(&mut self, id: LineId) -> &mut Line {
+        self.data.visitors.lines.entry(id).or_default()
+    }
+
+    fn lines(&self) -> impl Iterator<Item = (LineId, &Line)> {
+        self.rules.lines.iter().filter_map(|id| Some((*id, self.data.visitors.lines.get(id)?)))
+    }
+
+    pub(super) fn waiting(&self) -> u64 {
+        self.lines().map(|(_, line)| line.len()).sum()
+    }
+
+    /// Everyone in the lines that are served before this one.
+    pub(super) fn ahead_of(&self, line: LineId) -> u64 {
+        let earlier = self.rules.lines.iter().take_while(|id| **id != line);
+        earlier.filter_map(|id| self.data.visitors.lines.get(id)).map(Line::len).sum()
+    }
+
+    pub(super) fn find(&self, id: VisitorId) -> Option<(LineId, Score)> {
+        self.lines().find_map(|(line_id, line)| Some((line_id, line.score(id)?)))
+    }
+
+    pub(super) fn enqueue(&mut self, line: LineId, id: VisitorId, score: Score, lease: Span) {
+        let until = self.clock + lease;
+        self.line(line).join(id, score, until);
+    }
+
+    pub(super) fn dequeue(&mut self, id: VisitorId) {
+        if let Some((line, _)) = self.find(id) {
+            self.line(line).leave(id);
+        }
+    }
+
+    pub(super) fn standing(&mut self, line: LineId, id: VisitorId, number: Number, score: Score) -> Standing {
+        let position = self.ahead_of(line) + self.line(line).position(id, score);
+        Standing::Waiting { number, score, position }
+    }
+
+    pub(super) fn misses(&self, id: VisitorId) -> u64 {
+        self.data.visitors.places.get(&id).map_or(0, |place| place.misses)
+    }
+
+    pub(super) fn keep_place(&mut self, id: VisitorId, score: Score, misses: u64) {
+        self.data.visitors.places.insert(id, KeptPlace { score, misses });
+        self.data.visitors.aside.insert(id, self.now);
+    }
+}
+
+/// The limits.
+impl Step<'_> {
+    pub(super) fn is_moving(&self) -> bool {
+        !self.rules.paused
+            && self.data.recovery.may_admit(self.now)
+            && self.rules.window(self.now) == Window::Open
+    }
+
+    /// How many turns may begin now.
+    pub(super) fn allowance(&self) -> u64 {
+        if !self.is_moving() {
+            return 0;
+        }
+        let visitors = &self.data.visitors;
+        let reserved = visitors.active.len() + visitors.cooling.len();
+        let by_rate = self.rate.map(|_| self.data.budget.available());
+        let by_cap = self.rules.max_active.map(|cap| cap.saturating_sub(visitors.active.len()));
+        let by_stock = self.rules.unsold(visitors.sold).map(|unsold| unsold.saturating_sub(reserved));
+        [by_rate, by_cap, by_stock].into_iter().flatten().min().unwrap_or(u64::MAX)
+    }
+
+    pub(super) fn refill(&mut self) {
+        if let Some(rate) = self.rate {
+            let line_waits = self.waiting() > 0;
+            self.data.budget.refill(&rate, self.clock, line_waits);
+        }
+    }
+
+    pub(super) fn refund(&mut self) {
+        self.data.totals.missed += 1;
+        if let Some(rate) = &self.rate {
+            self.data.budget.refund(rate, self.rules.hold_turn);
+        }
+    }
+
+    pub(super) fn is_quiet(&self) -> bool {
+        self.waiting() == 0 && !self.data.recovery.is_rebuilding(self.now) && self.allowance() > 0
+    }
+}
+
+/// Turns and sales.
+impl Step<'_> {
+    pub(super) fn log(&mut self, happened: Happened, id: VisitorId, at: Timestamp) {
+        let cursor = Cursor(self.stamp());
+        self.data.visitors.log.push_back(Event { cursor, happened, id, at });
+    }
+
+    pub(super) fn is_spent(&self, id: VisitorId, number: Number) -> bool {
+        let voids = |up_to: Option<Number>| up_to.is_some_and(|up_to| number <= up_to);
+        voids(self.data.reset_at) || voids(self.data.visitors.spent.score(id))
+    }
+
+    pub(super) fn has_bought(&self, id: VisitorId) -> bool {
+        self.rules.identity && self.data.visitors.buyers.contains_key(&id)
+    }
+
+    pub(super) fn begin_turn(&mut self, id: VisitorId, stage: Stage, score: Option<Score>) {
+        let number = self.stamp();
+        self.data.visitors.turns.insert(id, TurnRecord { stage, number, score });
+        self.data.visitors.active.insert(id, self.clock + self.rules.hold_turn);
+        self.data.totals.offered += 1;
+        self.data.totals.entered += u64::from(stage == Stage::Entered);
+    }
+
+    pub(super) fn turn(&self, id: VisitorId) -> Option<Turn> {
+        let (record, deadline) = (self.data.visitors.turns.get(&id)?, self.data.visitors.active.score(id)?);
+        let taken_at = if let Stage::Taken { at, .. } = record.stage { Some(at) } else { None };
+        let until = deadline.time_of_day(self.data.stalled) - self.rules.slack();
+        Some(Turn { number: record.number, score: record.score, taken_at, until })
+    }
+
+    /// Frees a turn's place. With `cool`, its item stays reserved a little longer.
+    pub(super) fn close_turn(&mut self, id: VisitorId, cool: bool) -> Option<TurnRecord> {
+        self.data.visitors.active.remove(id);
+        let record = self.data.visitors.turns.remove(&id)?;
+        self.data.totals.ended += 1;
+        if cool && self.rules.stock.is_some() {
+            self.data.visitors.cooling.insert(id, self.clock + COOLING);
+        }
+        Some(record)
+    }
+
+    /// Ends a turn whose time is up. One that was never taken leaves its visitor their place.
+    pub(super) fn expire_turn(&mut self, id: VisitorId) {
+        let was_used = self.data.visitors.turns.get(&id).is_some_and(|record| record.stage != Stage::Held);
+        let Some(record) = self.close_turn(id, was_used) else { return };
+        if !was_used {
+            self.refund();
+        }
+        let misses = self.misses(id) + 1;
+        let was_taken = matches!(record.stage, Stage::Taken { .. });
+        if was_taken || (record.score.is_some() && misses >= MAX_OFFERS) {
+            let up_to = self.stamp();
+            self.spend(id, up_to, Happened::Ended);
+        } else if let Some(score) = record.score {
+            self.keep_place(id, score, misses);
+            self.log(Happened::Missed, id, self.now);
+        }
+    }
+
+    /// Voids the visitor's tokens numbered up to `up_to`.
+    pub(super) fn spend(&mut self, id: VisitorId, up_to: Number, happened: Happened) {
+        self.witness(up_to);
+        self.data.visitors.spent.insert(id, up_to);
+        self.data.visitors.aside.remove(id);
+        self.data.visitors.places.remove(&id);
+        self.log(happened, id, up_to.time());
+    }
+
+    pub(super) fn record_sale(
+        &mut self,
+        id: VisitorId,
+        items: u64,
+        user: Option<String>,
+        claim_id: Option<String>,
+    ) {
+        self.stir();
+        let visitors = &mut self.data.visitors;
+        let last = visitors.sales.last().map_or(SaleId::default(), |(id, _)| *id);
+        let first_of_now = SaleId { millisecond: self.now.as_micros() / 1000, sequence: 0 };
+        let sale_id = first_of_now.max(SaleId { sequence: last.sequence + 1, ..last });
+        visitors.sold += items;
+        visitors.buyers.entry(id).or_insert(claim_id.clone());
+        let sale = Sale { id: sale_id.to_string(), visitor: id.as_str().to_owned(), items, user, claim_id };
+        visitors.sales.push((sale_id, sale));
+    }
+}

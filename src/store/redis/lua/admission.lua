@@ -1,0 +1,169 @@
+-- The moves that several steps share: the limits, a turn's record, and the end of a ticket.
+
+local function unsold()
+  return rules.stock and max(rules.stock - state.sold, 0)
+end
+
+local function is_moving()
+  return recovery.may_admit() and not (rules.paused or before_opening or closed)
+end
+
+-- How many turns may begin now.
+local function allowance()
+  if not is_moving() then
+    return 0
+  end
+  local active = redis.call("ZCARD", ACTIVE)
+  local allowed = rate and budget.available() or math.huge
+  if rules.max_active then
+    allowed = min(allowed, rules.max_active - active)
+  end
+  if rules.stock then
+    allowed = min(allowed, unsold() - active - redis.call("ZCARD", COOLING_ITEMS))
+  end
+  return max(allowed, 0)
+end
+
+---@param waiting number
+local function is_quiet(waiting)
+  return waiting == 0 and not recovery.is_rebuilding() and allowance() > 0
+end
+
+local function refund()
+  count("missed")
+  if rate then
+    budget.refund()
+  end
+end
+
+---@param happened string
+---@param id string
+---@param at number
+local function log(happened, id, at)
+  redis.call("XADD", LOG, format("%d-0", stamp()), "e", format('"%s","%s",%d', happened, id, at))
+end
+
+-- The number up to which a visitor's own tokens are void.
+---@param id string
+local function spent_up_to(id)
+  return tonumber(redis.call("ZSCORE", SPENT, id)) or 0
+end
+
+---@param id string
+---@param number number
+local function is_spent(id, number)
+  return number <= state.reset_at or number <= spent_up_to(id)
+end
+
+---@param id string
+local function has_bought(id)
+  return rules.identity and redis.call("HEXISTS", BUYERS, id) == 1
+end
+
+-- Stages: "held" has not reached the shop; "entered" has, but its pass has not come back; "taken".
+---@param id string
+local function read_turn(id)
+  local record = redis.call("HGET", TURNS, id)
+  return record and cjson.decode(record)
+end
+
+---@param id string
+---@param turn table
+local function write_turn(id, turn)
+  redis.call("HSET", TURNS, id, encode(turn))
+end
+
+---@param id string
+---@param stage string
+---@param score number?
+local function begin_turn(id, stage, score)
+  local turn = { stage = stage, number = stamp(), score = score }
+  write_turn(id, turn)
+  redis.call("ZADD", ACTIVE, clock + rules.hold_turn, id)
+  count("offered")
+  if stage == "entered" then
+    count("entered")
+  end
+  return turn
+end
+
+-- When a pass for the visitor's turn must end.
+---@param id string
+local function pass_end(id)
+  return redis.call("ZSCORE", ACTIVE, id) + state.stalled - rules.slack
+end
+
+-- The deadline of a turn whose pass ends at `pass_until`, or with its session.
+---@param taken_at number
+---@param pass_until number
+---@param max_session number?
+local function deadline_for(taken_at, pass_until, max_session)
+  return min(pass_until, taken_at + (max_session or math.huge)) + rules.slack - state.stalled
+end
+
+---@param id string
+---@param turn table
+local function turn_json(id, turn)
+  turn["until"] = pass_end(id)
+  return encode({ turn = turn })
+end
+
+-- Frees a turn's place. With `cool`, its item stays reserved a little longer.
+---@param id string
+---@param cool boolean
+local function close_turn(id, cool)
+  redis.call("ZREM", ACTIVE, id)
+  redis.call("HDEL", TURNS, id)
+  count("ended")
+  if cool and rules.stock then
+    redis.call("ZADD", COOLING_ITEMS, clock + COOLING, id)
+  end
+end
+
+-- Voids the visitor's tokens numbered up to `number`.
+---@param id string
+---@param number number
+---@param happened string
+local function spend(id, number, happened)
+  witness(number)
+  redis.call("ZADD", SPENT, number, id)
+  if redis.call("ZREM", ASIDE, id) == 1 then
+    redis.call("HDEL", PLACES, id)
+  end
+  log(happened, id, number)
+end
+
+-- Ends a turn whose time is up. One that was never taken leaves its visitor their place.
+---@param id string
+---@param turn table
+local function expire_turn(id, turn)
+  close_turn(id, turn.stage ~= "held")
+  if turn.stage == "held" then
+    refund()
+  end
+  local _, misses = kept_place(id)
+  if turn.stage == "taken" or (turn.score and misses + 1 >= MAX_OFFERS) then
+    spend(id, stamp(), "ended")
+  elseif turn.score then
+    keep_place(id, turn.score, misses + 1)
+    log("missed", id, now)
+  end
+end
+
+---@param id string
+---@param items number
+---@param user string?
+---@param claim_id string?
+local function record_sale(id, items, user, claim_id)
+  local entry = { "visitor", id, "items", items }
+  if user then
+    entry[#entry + 1], entry[#entry + 2] = "user", user
+  end
+  if claim_id then
+    entry[#entry + 1], entry[#entry + 2] = "claim_id", claim_id
+  end
+  redis.call("XADD", SALES, "*", unpack(entry))
+  redis.call("HSETNX", BUYERS, id, claim_id or "")
+  count("sold", items)
+  stir()
+end

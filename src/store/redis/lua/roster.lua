@@ -1,0 +1,20 @@
+-- Notes that a node is alive, and lists those that are. It belongs to no room, and so does not open as the others do.
+-- KEYS[1]  the roster
+-- ARGV[1]  Member
+-- Reply    [Member]
+
+local member = cjson.decode(ARGV[1])
+local now = read_clock()
+redis.call("HSET", KEYS[1], member.id, format("%s %d", member.rooms, now))
+redis.call("PEXPIRE", KEYS[1], NODE_TIMEOUT / 1000)
+
+local members, entries = list(), redis.call("HGETALL", KEYS[1])
+for i = 1, #entries, 2 do
+  local rooms, heard_at = string.match(entries[i + 1], "(%S+) (%d+)")
+  if tonumber(heard_at) > now - NODE_TIMEOUT then
+    members[#members + 1] = { id = entries[i], rooms = rooms }
+  else
+    redis.call("HDEL", KEYS[1], entries[i])
+  end
+end
+return encode(members)

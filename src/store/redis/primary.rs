@@ -1,0 +1,184 @@
+//! This node's link to one Redis primary, which all the rooms on that primary share.
+//!
+//! Every step is safe to repeat, so one whose connection breaks is sent again on a new one. A link
+//! that flaps then looks slow rather than down.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use fred::prelude::*;
+use fred::types::config::Server;
+use parking_lot::Mutex;
+use tokio::time::{Instant, sleep, timeout_at};
+use tokio_util::sync::CancellationToken;
+
+use super::attempts::{Latest, RETRY_PAUSE, first_success, no_answer};
+use super::connection::{Connection, Failure};
+use super::inspection::Inspection;
+use crate::store::{StoreError, Stored};
+
+/// How long a step waits for a new link, over all its attempts. It is under the second that a request may wait.
+const RECONNECT_WAIT: Duration = Duration::from_millis(800);
+const MAX_ATTEMPTS: usize = 8;
+/// A link to a server that refuses to serve is replaced no more often than this.
+const UNUSABLE_PAUSE: Duration = Duration::from_millis(100);
+/// A server that was the primary this recently is dialled without asking a sentinel.
+const STILL_PRIMARY_FOR: Duration = Duration::from_secs(2);
+
+/// Redis answers each connection in order, and takes turns between them. So each kind of work has
+/// its own, and none waits behind another's backlog.
+#[derive(Clone, Copy, Debug)]
+pub enum Channel {
+    /// The upkeep of rooms that have a line.
+    Ticks,
+    /// What a visitor or an operator waits for, and news of turns.
+    Requests,
+    /// Signs of life, and the upkeep of rooms that have no line.
+    Background,
+}
+
+/// A connection for each [`Channel`], all to the same server. They stand or fall together.
+struct Link {
+    server: Server,
+    connections: [Connection; 3],
+    closed: CancellationToken,
+    /// Why the server was given up.
+    unusable: Mutex<Option<StoreError>>,
+}
+
+impl Link {
+    async fn open(config: &Config, server: Server) -> Stored<Arc<Self>> {
+        let closed = CancellationToken::new();
+        let open = || Connection::open(config, &server, closed.clone());
+        let connections = tokio::try_join!(open(), open(), open())?.into();
+        Ok(Arc::new(Self { server, connections, closed, unusable: Mutex::default() }))
+    }
+
+    fn is_worth_keeping(&self, age: Duration) -> bool {
+        !self.closed.is_cancelled() || (self.unusable.lock().is_some() && age < UNUSABLE_PAUSE)
+    }
+}
+
+/// Where the primary is.
+pub enum Whereabouts {
+    At(Server),
+    /// The config has to name sentinels.
+    AskSentinels,
+}
+
+pub struct Primary {
+    config: Config,
+    whereabouts: Whereabouts,
+    link: Latest<Arc<Link>>,
+    /// The server that last showed itself to be the primary, and when.
+    last_known: Mutex<Option<(Server, Instant)>>,
+    inspection: Inspection,
+}
+
+impl Primary {
+    pub fn new(config: Config, whereabouts: Whereabouts) -> Arc<Self> {
+        let (link, last_known, inspection) = Default::default();
+        Arc::new(Self { config, whereabouts, link, last_known, inspection })
+    }
+
+    /// Waits for a link, however far the server is. `records_sales` asks for a warning if it would forget them.
+    pub async fn connect(self: &Arc<Self>, records_sales: bool) -> Stored<()> {
+        let link = self.link().await?;
+        self.inspection.warn(&link.connections[Channel::Background as usize], records_sales).await;
+        Ok(())
+    }
+
+    async fn link(self: &Arc<Self>) -> Stored<Arc<Link>> {
+        let link = self.link.get(|link, age| link.is_worth_keeping(age), || self.clone().dial()).await?;
+        let unusable = link.unusable.lock().clone();
+        unusable.map_or(Ok(link), Err)
+    }
+
+    async fn dial(self: Arc<Self>) -> Stored<Arc<Link>> {
+        if let Whereabouts::At(server) = &self.whereabouts {
+            return first_success(1, |_| Link::open(&self.config, server.clone())).await;
+        }
+        let is_recent = |(_, at): &(Server, Instant)| at.elapsed() < STILL_PRIMARY_FOR;
+        let recent = self.last_known.lock().clone().filter(is_recent).map(|(server, _)| server);
+        let sentinels = self.config.server.hosts();
+        let attempt = async |number: usize| {
+            let server = match &recent {
+                Some(server) if number == 0 => server.clone(),
+                _ => self.ask_sentinel(sentinels.iter().cycle().nth(number)).await?,
+            };
+            Link::open(&self.config, server).await
+        };
+        first_success(sentinels.len() + usize::from(recent.is_some()), attempt).await
+    }
+
+    async fn ask_sentinel(&self, sentinel: Option<&Server>) -> Stored<Server> {
+        let (ServerConfig::Sentinel { service_name, username, password, .. }, Some(sentinel)) =
+            (self.config.server.clone(), sentinel)
+        else {
+            return Err(StoreError::Unavailable("the URL names no sentinel".into()));
+        };
+        let login = Config { username, password, database: None, ..self.config.clone() };
+        let connection = Connection::open(&login, sentinel, CancellationToken::new()).await?;
+        let question = vec!["get-master-addr-by-name".into(), service_name.as_str().into()];
+        let (host, port): (String, u16) =
+            connection.send("SENTINEL", question).await?.convert().map_err(|_| {
+                StoreError::Unavailable(format!("the sentinel knows no primary named {service_name:?}"))
+            })?;
+        let server = Server::new(host, port);
+        *self.last_known.lock() = Some((server.clone(), Instant::now()));
+        Ok(server)
+    }
+
+    pub async fn send(
+        self: &Arc<Self>,
+        channel: Channel,
+        name: &'static str,
+        arguments: &[Value],
+    ) -> Stored<Value> {
+        let (deadline, mut attempts) = (Instant::now() + RECONNECT_WAIT, 0);
+        loop {
+            let link = timeout_at(deadline, self.link()).await.map_err(|_| no_answer(RECONNECT_WAIT))?;
+            let error = match link {
+                Ok(link) => match self.send_on(&link, channel, name, arguments).await {
+                    Err(Failure::Broken(error)) => error,
+                    outcome => return Ok(outcome?),
+                },
+                Err(error @ StoreError::Denied(_)) => return Err(error),
+                Err(error) => {
+                    sleep(RETRY_PAUSE).await;
+                    error
+                }
+            };
+            attempts += 1;
+            if attempts == MAX_ATTEMPTS || deadline <= Instant::now() {
+                return Err(error);
+            }
+        }
+    }
+
+    async fn send_on(
+        &self,
+        link: &Link,
+        channel: Channel,
+        name: &'static str,
+        arguments: &[Value],
+    ) -> Result<Value, Failure> {
+        let connection = &link.connections[channel as usize];
+        let outcome = connection.send(name, arguments.to_vec()).await;
+        let mut unusable = link.unusable.lock();
+        match (&outcome, &*unusable) {
+            (Ok(_) | Err(Failure::Refused(_)), _) => return outcome,
+            // Another step has given the server up, and closed the link under this one.
+            (_, Some(error)) => return Err(Failure::Unusable(error.clone())),
+            (Err(Failure::Broken(_)), None) => {
+                *self.last_known.lock() = Some((link.server.clone(), connection.answered_at()));
+            }
+            (Err(Failure::Unusable(error)), None) => {
+                *self.last_known.lock() = None;
+                *unusable = Some(error.clone());
+            }
+        }
+        link.closed.cancel();
+        outcome
+    }
+}
