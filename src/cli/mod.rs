@@ -3,16 +3,15 @@
 mod admin;
 mod serve;
 
-use std::io::{ErrorKind, IsTerminal, Write};
+use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::anyhow;
 use clap::{Args, Parser, Subcommand};
-use tracing_subscriber::EnvFilter;
 
 use crate::config::{Config, STARTER};
-use crate::{demo, rehearse};
+use crate::{demo, log, rehearse};
 
 /// A virtual waiting room: one binary in front of your shop.
 #[derive(Parser)]
@@ -52,6 +51,7 @@ struct ConfigFile {
 
 /// The whole of the binary. It is not part of the library's API.
 pub fn main() -> ExitCode {
+    let _flush = log::FlushOnDrop;
     let outcome = match Arguments::parse().command {
         Command::Demo(options) => block_on(run_demo(options)),
         Command::Serve(options) => block_on(serve::run(options)),
@@ -63,8 +63,7 @@ pub fn main() -> ExitCode {
         Command::Admin(command) => block_on(admin::run(command)),
     };
     let Err(error) = outcome else { return ExitCode::SUCCESS };
-    // With nowhere to write, the exit code has to tell.
-    let _ = writeln!(std::io::stderr(), "{error:#}");
+    log::write_plain(&format!("{error:#}\n"));
     ExitCode::FAILURE
 }
 
@@ -90,20 +89,6 @@ fn say(text: &str) -> anyhow::Result<()> {
     }
 }
 
-fn start_logging(json: bool, level: &str) {
-    // fred logs whole commands when asked for detail, and those hold passwords.
-    let filter = format!("{},fred=off", std::env::var("RUST_LOG").unwrap_or(level.to_owned()));
-    let logger = tracing_subscriber::fmt()
-        .with_env_filter(EnvFilter::new(filter))
-        .with_writer(std::io::stderr)
-        .log_internal_errors(false);
-    if json {
-        logger.json().flatten_event(true).init();
-    } else {
-        logger.with_target(false).with_ansi(std::io::stderr().is_terminal()).init();
-    }
-}
-
 fn init(file: &ConfigFile) -> anyhow::Result<()> {
     let name = file.config.display();
     let written =
@@ -124,7 +109,7 @@ fn check(file: &ConfigFile) -> anyhow::Result<()> {
 }
 
 async fn run_demo(options: demo::Options) -> anyhow::Result<()> {
-    start_logging(false, "warn");
+    log::start(false, "warn")?;
     let mut signals = serve::Signals::new()?;
     let demo = demo::start(&options).await?;
     say(&demo.welcome)?;

@@ -7,6 +7,7 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::ConfigFile;
 use crate::config::{self, Config, Context, values};
+use crate::log;
 use crate::queue::MILLISECOND;
 use crate::server::Gateway;
 
@@ -80,7 +81,7 @@ impl Signals {
 pub async fn run(options: Options) -> anyhow::Result<()> {
     let (mut signals, mut hang_ups) = (Signals::new()?, signal(SignalKind::hangup())?);
     let config = options.load()?;
-    super::start_logging(config.log.json, "info");
+    log::start(config.log.json, "info")?;
     warn_of_risks(&config);
     let scheme = if config.tls.is_some() { "https" } else { "http" };
     let gateway = Gateway::start(config).await?;

@@ -36,7 +36,7 @@ async fn an_override_reaches_every_node_outlasts_a_restart_and_is_told_from_the_
         json!({ "admit": 7, "every": "1m", "max_active": 3, "message": "Back <b>soon</b>" })
     );
     assert_eq!(report["file"], json!({ "admit": 100, "every": "10s", "paused": false }));
-    assert!(nodes[0].log().contains("admit = 7, every = 1m"));
+    eventually("the change is logged", async || nodes[0].log().contains("admit = 7, every = 1m")).await;
 
     nodes[1].set(json!({ "admit": null })).await;
     assert_eq!(nodes[1].room().await["admit"], 100);
@@ -136,6 +136,7 @@ async fn json_logs_and_the_access_log_hold_no_token_or_query() {
     let mut visitor = gateway.visitor();
     visitor.get("/a?password=hunter2").await;
     visitor.poll().await;
+    eventually("the poll is logged", async || gateway.log().contains("/_ropeline/status")).await;
     let log = gateway.log();
     let lines: Vec<Value> = log.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     let access = Vec::from_iter(

@@ -69,7 +69,9 @@ async fn a_bypass_rule_needs_every_condition_and_a_plain_path() {
             "{request}"
         );
     }
-    assert_eq!(gateway.log().matches("add it to `trusted_proxies`").count(), 1);
+    let warnings = || gateway.log().matches("add it to `trusted_proxies`").count();
+    eventually("the log warns of the balancer", async || warnings() > 0).await;
+    assert_eq!(warnings(), 1);
 }
 
 #[tokio::test]

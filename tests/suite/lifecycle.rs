@@ -1,5 +1,9 @@
-//! Restarts, reloads and shutdown.
+//! Restarts, reloads, shutdown, and a log that nobody reads.
 
+use std::io::{BufRead, BufReader};
+use std::process::{Command, Stdio};
+
+use crate::limits::metric;
 use crate::prelude::*;
 use crate::support::{certificates, visitor};
 
@@ -104,4 +108,66 @@ async fn sigterm_fails_health_finishes_requests_records_their_sales_and_exits() 
     assert_eq!(read_until(&mut endless, "").await, "");
     assert!(gateway.process.0.wait().unwrap().success());
     assert_eq!(redis.cli("XLEN ropeline:{shop}:sales"), "1");
+}
+
+async fn exits_cleanly(gateway: &mut Gateway) -> bool {
+    eventually("the gateway exits", async || gateway.process.0.try_wait().unwrap().is_some()).await;
+    gateway.process.0.wait().unwrap().success()
+}
+
+/// Its log goes to the pipe in `process.0.stdout`, and has had more access lines than it can hold.
+async fn gateway_with_a_full_log(shop: &Shop) -> Gateway {
+    let piped = |command: Command| {
+        let mut shell = Command::new("sh");
+        // `start_in` waits for those words in the usual log file.
+        shell.args(["-c", "echo listening on >&2 && exec \"$0\" \"$@\" 2>&1"]).arg(command.get_program());
+        shell.env_clear().stdout(Stdio::piped());
+        shell
+    };
+    let config = format!("log = {{ format = 'json', access = true }}\n{OPEN_ROOM}");
+    let mut gateway = Gateway::start_in(tempfile::tempdir().unwrap(), &shop.url, &config, piped).await;
+    gateway.process.await_port(gateway.port);
+    let (mut shopper, long_path) = (gateway.visitor(), "/x".repeat(15_000));
+    for _ in 0..100 {
+        assert_eq!(shopper.get(&long_path).await.status, 200);
+    }
+    // Short lines take up whatever room the long ones have left.
+    for _ in 0..300 {
+        assert_eq!(shopper.get("/_ropeline/health").await.status, 200);
+    }
+    gateway
+}
+
+#[tokio::test]
+async fn a_log_that_nobody_reads_drops_access_lines_counts_them_and_keeps_warnings() {
+    let shop = Shop::start().await;
+    let mut gateway = gateway_with_a_full_log(&shop).await;
+    assert_eq!(gateway.visitor().post("/sell?items=-1").await.text, "sold");
+    let dropped = metric(&gateway, "ropeline_log_lines_dropped_total").await;
+    assert!(dropped > 0);
+
+    let pipe = BufReader::new(gateway.process.0.stdout.take().unwrap());
+    let (sender, lines) = std::sync::mpsc::channel::<Value>();
+    std::thread::spawn(move || {
+        pipe.lines().try_for_each(|line| sender.send(serde_json::from_str(&line.unwrap()).unwrap()))
+    });
+    let (mut access_lines, mut reported, mut was_warned) = (0, 0, false);
+    eventually("the log has the warning, and accounts for every request", async || {
+        for line in lines.try_iter() {
+            access_lines += u64::from(line["target"] == "access");
+            reported += line["lines"].as_u64().unwrap_or(0);
+            was_warned |=
+                line["message"].as_str().is_some_and(|text| text.starts_with("Ropeline-Done must be"));
+        }
+        was_warned && reported == dropped && access_lines + dropped == 401
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_log_that_nobody_reads_does_not_hold_up_the_exit() {
+    let shop = Shop::start().await;
+    let mut gateway = gateway_with_a_full_log(&shop).await;
+    gateway.process.signal("TERM");
+    assert!(exits_cleanly(&mut gateway).await);
 }

@@ -9,7 +9,7 @@ use crate::support::visitor;
 
 const BRIEF: &str = "limits = { head_timeout = '1s', keep_alive = '1s', stall_timeout = '1s' }\n";
 
-async fn metric(gateway: &Gateway, name: &str) -> u64 {
+pub async fn metric(gateway: &Gateway, name: &str) -> u64 {
     let text = gateway.admin(Method::GET, "/metrics", Value::Null).await.text;
     text.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' ')).unwrap().parse().unwrap()
 }

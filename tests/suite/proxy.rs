@@ -159,11 +159,8 @@ async fn a_shop_that_is_down_or_slow_gives_502_or_504_but_a_slow_upload_does_not
         Gateway::start(&format!("http://127.0.0.1:{}", crate::support::process::free_port()), OPEN_ROOM)
             .await;
     let answer = down.visitor().get("/").await;
-    assert!(
-        answer.status == 502
-            && answer.text.contains("cannot be reached")
-            && down.log().contains("cannot connect")
-    );
+    assert!(answer.status == 502 && answer.text.contains("cannot be reached"));
+    eventually("the cause is logged", async || down.log().contains("cannot connect")).await;
 
     let (_shop, gateway) = site(&format!("upstream.timeout = '1s'\n{UNGATED}")).await;
     let answer = gateway.visitor().get("/slow?seconds=100").await;

@@ -178,7 +178,8 @@ async fn without_redis_a_stock_room_holds_and_after_a_loss_it_pauses_until_resum
     redis.restart();
     gateway.until("limited_by", "data_loss").await;
     gateway.until("sold", 3).await;
-    assert!(waiting.poll().await.json["paused"] == true && gateway.log().contains("ropeline resume"));
+    assert_eq!(waiting.poll().await.json["paused"], true);
+    eventually("the log says what to do", async || gateway.log().contains("ropeline resume")).await;
     assert!(gateway.command(&["resume"]).status.success());
     eventually("the claim is counted", async || line[1].post("/_ropeline/claim").await.status == 200).await;
     waiting.until("admitted").await;

@@ -7,6 +7,7 @@ use prometheus_client::collector::Collector;
 use prometheus_client::encoding::{DescriptorEncoder, NoLabelSet};
 use prometheus_client::metrics::MetricType;
 
+use crate::log;
 use crate::site::Node;
 
 /// Of the public listener.
@@ -43,6 +44,11 @@ impl NodeMetrics {
                 "refused_shop_requests",
                 "Requests not sent to the shop because too many were open, on this node",
                 node.in_flight.refused(),
+            ),
+            (
+                "log_lines_dropped",
+                "Log lines that standard error did not take in time, on this node",
+                log::dropped_lines(),
             ),
         ];
         Self { gauges, counters }
