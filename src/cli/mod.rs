@@ -42,7 +42,7 @@ enum Command {
     Admin(admin::Command),
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 struct ConfigFile {
     /// The config file
     #[arg(long, short, value_name = "FILE", default_value = "config.toml")]

@@ -1,17 +1,21 @@
 //! `ropeline serve`.
 
 use std::net::SocketAddr;
+use std::time::Duration;
 
+use anyhow::bail;
 use clap::Args;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::ConfigFile;
-use crate::config::{self, Config, Context, values};
+use crate::config::{self, Config, Context, Secret, values};
 use crate::log;
 use crate::queue::MILLISECOND;
-use crate::server::Gateway;
+use crate::server::{self, Gateway};
 
-#[derive(Args)]
+const REREAD_TIMEOUT: Duration = Duration::from_secs(30);
+
+#[derive(Args, Clone)]
 pub struct Options {
     #[command(flatten)]
     file: ConfigFile,
@@ -79,42 +83,68 @@ impl Signals {
 }
 
 pub async fn run(options: Options) -> anyhow::Result<()> {
-    let (mut signals, mut hang_ups) = (Signals::new()?, signal(SignalKind::hangup())?);
-    let config = options.load()?;
-    log::start(config.log.json, "info")?;
-    warn_of_risks(&config);
-    let scheme = if config.tls.is_some() { "https" } else { "http" };
-    let gateway = Gateway::start(config).await?;
-    if let Some(address) = gateway.admin_address {
-        tracing::info!("the dashboard is on http://{address}");
-    }
-    tracing::info!("listening on {scheme}://{}", gateway.address);
-
-    loop {
-        tokio::select! {
-            () = signals.stop() => break,
-            _ = hang_ups.recv() => match reload(&gateway, &options).await {
-                Ok(()) => tracing::info!("reloaded"),
-                Err(error) => tracing::error!("the reload failed, and nothing has changed: {error:#}"),
-            },
-        }
+    let (mut signals, hang_ups) = (Signals::new()?, signal(SignalKind::hangup())?);
+    // A start or a reload may be waiting for a disk or for Redis. A signal to stop cuts it short.
+    let gateway = tokio::select! {
+        gateway = start(&options) => gateway?,
+        () = signals.stop() => return Ok(()),
+    };
+    tokio::select! {
+        () = reload_on(hang_ups, &gateway, &options) => {}
+        () = signals.stop() => {}
     }
     tracing::info!("shutting down");
     let node = gateway.node.clone();
     tokio::select! {
         () = gateway.drain() => {}
         // A second signal does not wait for connections.
-        () = signals.stop() => node.flush().await,
+        () = signals.stop() => server::cut_off(&node).await,
     }
     Ok(())
 }
 
+async fn start(options: &Options) -> anyhow::Result<Gateway> {
+    let (config, warnings) = read_config(options).await?;
+    log::start(config.log.json, "info")?;
+    warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+    let scheme = if config.tls.is_some() { "https" } else { "http" };
+    let gateway = Gateway::start(config).await?;
+    if let Some(address) = gateway.admin_address {
+        tracing::info!("the dashboard is on http://{address}");
+    }
+    tracing::info!("listening on {scheme}://{}", gateway.address);
+    Ok(gateway)
+}
+
+async fn reload_on(mut hang_ups: Signal, gateway: &Gateway, options: &Options) {
+    while hang_ups.recv().await.is_some() {
+        match reload(gateway, options).await {
+            Ok(()) => tracing::info!("reloaded"),
+            Err(error) => tracing::error!("the reload failed, and nothing has changed: {error:#}"),
+        }
+    }
+}
+
 async fn reload(gateway: &Gateway, options: &Options) -> anyhow::Result<()> {
-    let config = options.load()?;
-    warn_of_risks(&config);
+    // A read that never ends would otherwise keep every later reload waiting behind it.
+    let Ok(read) = tokio::time::timeout(REREAD_TIMEOUT, read_config(options)).await else {
+        bail!("the config and the files that it names were not read within {REREAD_TIMEOUT:?}");
+    };
+    let (config, warnings) = read?;
+    warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
     gateway.reload(config).await
 }
 
-fn warn_of_risks(config: &Config) {
-    config.warnings().iter().for_each(|warning| tracing::warn!("{warning}"));
+/// The config and its warnings. Reading files blocks, and so does compiling templates. On one core
+/// the runtime has one thread, so all of that is done on another.
+async fn read_config(options: &Options) -> anyhow::Result<(Config, Vec<String>)> {
+    let options = options.clone();
+    let read = move || {
+        let mut config = options.load()?;
+        let warnings = config.warnings();
+        // The site would read the secret's file on the runtime.
+        config.secret = Secret::Given(config.secret()?);
+        Ok((config, warnings))
+    };
+    tokio::task::spawn_blocking(read).await?
 }

@@ -110,8 +110,20 @@ impl Gateway {
                 self.connections.count()
             );
         }
-        self.node.flush().await;
+        cut_off(&self.node).await;
     }
+}
+
+/// The last step of a shutdown. Whatever is still running ends with the process.
+pub async fn cut_off(node: &Node) {
+    let requests = node.tasks.len();
+    if requests > 0 {
+        tracing::error!(
+            requests,
+            "exiting before the shop has answered requests that may be orders. Their sales will not be recorded"
+        );
+    }
+    node.flush().await;
 }
 
 fn raise_descriptor_limit() -> usize {

@@ -171,3 +171,45 @@ async fn a_log_that_nobody_reads_does_not_hold_up_the_exit() {
     gateway.process.signal("TERM");
     assert!(exits_cleanly(&mut gateway).await);
 }
+
+#[tokio::test]
+async fn a_reload_that_hangs_on_a_file_holds_up_neither_visitors_nor_a_signal() {
+    let shop = Shop::start().await;
+    let on_one_core = |command: Command| {
+        let status = std::fs::read_to_string("/proc/self/status").unwrap();
+        let allowed = status.split("Cpus_allowed_list:").nth(1).unwrap().trim_start();
+        let mut taskset = Command::new("taskset");
+        taskset.args(["-c", allowed.split([',', '-', '\n']).next().unwrap()]).arg(command.get_program());
+        taskset
+    };
+    let mut gateway =
+        Gateway::start_in(tempfile::tempdir().unwrap(), &shop.url, OPEN_ROOM, on_one_core).await;
+    let fifo = gateway.path("page.html");
+    assert!(Command::new("mkfifo").arg(&fifo).status().unwrap().success());
+    gateway.configure(&format!("{OPEN_ROOM}template = 'page.html'"));
+    gateway.process.signal("HUP");
+    // This succeeds once the gateway has opened the other end. Nothing is ever written.
+    let mut writer = None;
+    eventually("the gateway reads the template", async || {
+        writer = tokio::net::unix::pipe::OpenOptions::new().open_sender(&fifo).ok();
+        writer.is_some()
+    })
+    .await;
+
+    assert_eq!(gateway.visitor().get("/").await.status, 200);
+    gateway.process.signal("TERM");
+    assert!(exits_cleanly(&mut gateway).await);
+    assert!(gateway.log().contains("shutting down") && !gateway.log().contains("reload"));
+}
+
+#[tokio::test]
+async fn an_exit_that_cuts_off_an_abandoned_order_says_so() {
+    let (shop, mut gateway) =
+        site(&format!("limits = {{ shutdown_notice = '0s', shutdown_timeout = '0s' }}\n{OPEN_ROOM}")).await;
+    let order = connect(gateway.port, "POST /sell?items=1&seconds=1000 HTTP/1.1\r\nHost: a\r\n\r\n").await;
+    eventually("the shop has the order", async || shop.targets().len() == 1).await;
+    drop(order);
+    gateway.process.signal("TERM");
+    assert!(exits_cleanly(&mut gateway).await);
+    assert!(gateway.log().contains("Their sales will not be recorded requests=1"));
+}
