@@ -21,6 +21,7 @@ use tokio::net::TcpStream;
 use tokio::time::{Instant, Sleep, sleep};
 
 use super::failure::Failure;
+use super::resolver::Resolver;
 use super::socket::ShopSocket;
 use super::upload::{Upload, UploadProgress};
 use crate::config::Upstream;
@@ -65,10 +66,11 @@ impl Wake for Relay {
 pub type Unanswered = (Failure, Option<Box<Request<Upload>>>);
 
 impl Link {
-    pub async fn open(upstream: &Upstream) -> Result<Self, Failure> {
+    pub async fn open(upstream: &Upstream, resolver: &Resolver) -> Result<Self, Failure> {
         let host = upstream.host.trim_matches(['[', ']']);
         let connect = async {
-            let stream = TcpStream::connect((host, upstream.port)).await?;
+            let addresses = resolver.resolve(host, upstream.port).await?;
+            let stream = TcpStream::connect(&addresses[..]).await?;
             stream.set_nodelay(true)?;
             SockRef::from(&stream)
                 .set_tcp_keepalive(&TcpKeepalive::new().with_time(Duration::from_secs(60)))?;

@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use super::link::Link;
+use super::resolver::Resolver;
 use crate::config::Upstream;
 
 /// Under the 5 s after which Node.js and Apache close theirs.
@@ -17,6 +18,7 @@ const MAX_IDLE: usize = 1024;
 pub struct Pool {
     pub upstream: Upstream,
     pub stall_timeout: Duration,
+    pub resolver: Resolver,
     /// Oldest first.
     idle: Mutex<VecDeque<Idle>>,
 }
@@ -28,7 +30,8 @@ struct Idle {
 
 impl Pool {
     pub fn start(upstream: Upstream, stall_timeout: Duration) -> Arc<Self> {
-        let pool = Arc::new(Self { upstream, stall_timeout, idle: Mutex::default() });
+        let pool =
+            Arc::new(Self { upstream, stall_timeout, resolver: Resolver::default(), idle: Mutex::default() });
         tokio::spawn(close_old_links(Arc::downgrade(&pool)));
         pool
     }
