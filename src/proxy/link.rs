@@ -22,6 +22,7 @@ use tokio::time::{Instant, Sleep, sleep};
 
 use super::failure::Failure;
 use super::resolver::Resolver;
+use super::short_reads::{LargeBuffers, ShortReads};
 use super::socket::ShopSocket;
 use super::upload::{Upload, UploadProgress};
 use crate::config::Upstream;
@@ -29,7 +30,7 @@ use crate::config::Upstream;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// In a response. hyper's own limit of 100 is too low for a shop that sets many cookies.
 const MAX_HEADERS: usize = 400;
-const MAX_BUFFER: usize = 256 << 10;
+const MAX_HEAD: usize = 256 << 10;
 
 pub struct Link {
     sender: http1::SendRequest<Upload>,
@@ -66,7 +67,11 @@ impl Wake for Relay {
 pub type Unanswered = (Failure, Option<Box<Request<Upload>>>);
 
 impl Link {
-    pub async fn open(upstream: &Upstream, resolver: &Resolver) -> Result<Self, Failure> {
+    pub async fn open(
+        upstream: &Upstream,
+        resolver: &Resolver,
+        large_buffers: &LargeBuffers,
+    ) -> Result<Self, Failure> {
         let host = upstream.host.trim_matches(['[', ']']);
         let connect = async {
             let addresses = resolver.resolve(host, upstream.port).await?;
@@ -74,12 +79,13 @@ impl Link {
             stream.set_nodelay(true)?;
             SockRef::from(&stream)
                 .set_tcp_keepalive(&TcpKeepalive::new().with_time(Duration::from_secs(60)))?;
-            let Some(tls) = &upstream.tls else { return Self::over(ShopSocket { stream }).await };
+            let socket = ShopSocket { stream };
+            let Some(tls) = &upstream.tls else {
+                return Self::over(ShortReads::new(socket, large_buffers)).await;
+            };
             let name = host.to_owned().try_into().map_err(io::Error::other)?;
-            Self::over(
-                tokio_rustls::TlsConnector::from(tls.clone()).connect(name, ShopSocket { stream }).await?,
-            )
-            .await
+            let stream = tokio_rustls::TlsConnector::from(tls.clone()).connect(name, socket).await?;
+            Self::over(ShortReads::new(stream, large_buffers)).await
         };
         tokio::time::timeout(CONNECT_TIMEOUT.min(upstream.timeout), connect)
             .await
@@ -92,7 +98,7 @@ impl Link {
         let mut builder = http1::Builder::new();
         builder
             .max_headers(MAX_HEADERS)
-            .max_buf_size(MAX_BUFFER)
+            .max_buf_size(MAX_HEAD)
             .allow_obsolete_multiline_headers_in_responses(true);
         let (sender, connection) = builder.handshake(TokioIo::new(stream)).await?;
         // Its errors reach the request or the body that they concern.

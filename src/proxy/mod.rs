@@ -6,6 +6,7 @@ mod hop_by_hop;
 mod link;
 mod pool;
 mod resolver;
+mod short_reads;
 mod socket;
 mod stall;
 mod upload;
@@ -134,7 +135,7 @@ async fn send(pool: &Pool, mut request: Request<Upload>) -> Result<(Response<Inc
         };
     }
     // Boxed, so that a request on a pooled connection does not carry the size of a handshake.
-    let mut link = Box::pin(Link::open(&pool.upstream, &pool.resolver)).await?;
+    let mut link = Box::pin(Link::open(&pool.upstream, &pool.resolver, &pool.large_buffers)).await?;
     let response = link.send(request, patience).await.map_err(|(failure, _)| failure)?;
     Ok((response, link))
 }

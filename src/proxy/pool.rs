@@ -9,6 +9,7 @@ use tokio::time::Instant;
 
 use super::link::Link;
 use super::resolver::Resolver;
+use super::short_reads::LargeBuffers;
 use crate::config::Upstream;
 
 /// Under the 5 s after which Node.js and Apache close theirs.
@@ -19,6 +20,7 @@ pub struct Pool {
     pub upstream: Upstream,
     pub stall_timeout: Duration,
     pub resolver: Resolver,
+    pub large_buffers: LargeBuffers,
     /// Oldest first.
     idle: Mutex<VecDeque<Idle>>,
 }
@@ -30,8 +32,13 @@ struct Idle {
 
 impl Pool {
     pub fn start(upstream: Upstream, stall_timeout: Duration) -> Arc<Self> {
-        let pool =
-            Arc::new(Self { upstream, stall_timeout, resolver: Resolver::default(), idle: Mutex::default() });
+        let pool = Arc::new(Self {
+            upstream,
+            stall_timeout,
+            resolver: Resolver::default(),
+            large_buffers: LargeBuffers::default(),
+            idle: Mutex::default(),
+        });
         tokio::spawn(close_old_links(Arc::downgrade(&pool)));
         pool
     }

@@ -105,6 +105,28 @@ async fn a_gibibyte_each_way_leaves_memory_flat() {
 }
 
 #[tokio::test]
+async fn a_long_response_head_arrives_whole_however_many_connections_are_open() {
+    rlimit::increase_nofile_limit(u64::MAX).unwrap();
+    let shop = Shop::scripted(async |mut stream| {
+        let count = if read_until(&mut stream, "\r\n\r\n").await.starts_with("GET /long") { 50 } else { 0 };
+        let cookies = format!("Set-Cookie: a={}\r\n", "x".repeat(4000)).repeat(count);
+        let answer = format!("HTTP/1.1 200 OK\r\n{cookies}Content-Length: 8\r\n\r\nhalf");
+        stream.write_all(answer.as_bytes()).await.unwrap();
+        std::future::pending().await
+    })
+    .await;
+    let gateway = Gateway::start(&shop.url, UNGATED).await;
+    // The later connections to the shop have smaller buffers than the first.
+    let mut open = Vec::new();
+    for (path, cookies) in [("/long", 50)].into_iter().chain([("/", 0); 300]).chain([("/long", 50)]) {
+        let mut stream = connect(gateway.port, format!("GET {path} HTTP/1.1\r\nHost: a\r\n\r\n")).await;
+        let answer = read_until(&mut stream, "half").await;
+        assert!(answer.matches("set-cookie").count() == cookies && answer.ends_with("half"), "{answer:.100}");
+        open.push(stream);
+    }
+}
+
+#[tokio::test]
 async fn a_connection_that_the_shop_closes_costs_no_502_and_no_second_post() {
     let posts = Arc::new(AtomicUsize::new(0));
     let counted = posts.clone();
