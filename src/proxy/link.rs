@@ -1,5 +1,10 @@
 //! One connection to the shop. It has no task of its own: whoever uses it drives it, which saves
 //! two task switches on every request.
+//!
+//! That is why this and the pool are not hyper-util's client. Counted by callgrind, an admitted GET
+//! takes 93,000 instructions here and 101,000 with that client, or 92,000 and 98,000 with 16 at once:
+//! a saving of 6 to 8%. [`DeferredWaker`] accounts for about 1,500 of them. Under 5%, it would not
+//! be worth keeping.
 
 use std::future::poll_fn;
 use std::io;
@@ -36,7 +41,7 @@ pub struct Link {
     sender: http1::SendRequest<Upload>,
     /// None once the connection has ended.
     driver: Option<Pin<Box<dyn Future<Output = ()> + Send + Sync>>>,
-    relay: Arc<Relay>,
+    deferred: Arc<DeferredWaker>,
     /// Kept between requests, since moving a timer later costs less than setting one.
     timer: Pin<Box<Sleep>>,
 }
@@ -44,13 +49,13 @@ pub struct Link {
 /// hyper's two halves wake each other at every step. Here they are in one task, which would be
 /// polled again for each of those wakes, so they are held back while it is running.
 #[derive(Default)]
-struct Relay {
+struct DeferredWaker {
     task: AtomicWaker,
     running: AtomicBool,
     woken: AtomicBool,
 }
 
-impl Wake for Relay {
+impl Wake for DeferredWaker {
     fn wake(self: Arc<Self>) {
         self.wake_by_ref();
     }
@@ -106,7 +111,7 @@ impl Link {
         Ok(Self {
             sender,
             driver: Some(driver),
-            relay: Arc::default(),
+            deferred: Arc::default(),
             timer: Box::pin(sleep(Duration::ZERO)),
         })
     }
@@ -117,20 +122,20 @@ impl Link {
         context: &mut Context<'_>,
         mut poll: impl FnMut(&mut Context<'_>) -> Poll<T>,
     ) -> Poll<T> {
-        let waker = Waker::from(self.relay.clone());
-        let relayed = &mut Context::from_waker(&waker);
-        self.relay.running.store(true, SeqCst);
-        let mut polled = poll(relayed);
+        let waker = Waker::from(self.deferred.clone());
+        let inner_context = &mut Context::from_waker(&waker);
+        self.deferred.running.store(true, SeqCst);
+        let mut polled = poll(inner_context);
         if polled.is_pending() {
-            self.relay.woken.store(false, SeqCst);
-            self.drive(relayed);
-            polled = poll(relayed);
+            self.deferred.woken.store(false, SeqCst);
+            self.drive(inner_context);
+            polled = poll(inner_context);
         }
         if polled.is_pending() {
-            self.relay.task.register(context.waker());
+            self.deferred.task.register(context.waker());
         }
-        self.relay.running.store(false, SeqCst);
-        if polled.is_pending() && self.relay.woken.load(SeqCst) {
+        self.deferred.running.store(false, SeqCst);
+        if polled.is_pending() && self.deferred.woken.load(SeqCst) {
             context.waker().wake_by_ref();
         }
         polled
