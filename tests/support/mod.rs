@@ -4,6 +4,7 @@
 
 pub mod browser;
 pub mod gateway;
+pub mod link;
 pub mod process;
 pub mod redis;
 pub mod shop;
