@@ -1,20 +1,28 @@
 //! The `ropeline` binary, run as an operator runs it. `ROPELINE_TEST_BINARY` names another build.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
+use futures_util::StreamExt;
 use reqwest::Method;
 use serde_json::{Value, json};
 
 use super::eventually;
 use super::process::{Process, free_port};
-use super::visitor::{Answer, Visitor};
+use super::visitor::{Answer, Visitor, client};
 
 pub const SECRET: &str = "a-secret-that-is-only-for-these-tests";
 pub const ADMIN_TOKEN: &str = "the-admin-token-of-the-tests";
 
-pub fn ropeline(directory: &std::path::Path) -> Command {
-    let binary = std::env::var("ROPELINE_TEST_BINARY").unwrap_or(env!("CARGO_BIN_EXE_ropeline").into());
+pub fn binary() -> PathBuf {
+    std::env::var_os("ROPELINE_TEST_BINARY").unwrap_or(env!("CARGO_BIN_EXE_ropeline").into()).into()
+}
+
+pub fn ropeline(directory: &Path) -> Command {
+    run_in(&binary(), directory)
+}
+
+pub fn run_in(binary: &Path, directory: &Path) -> Command {
     let mut command = Command::new(binary);
     command.current_dir(directory).env_clear();
     command
@@ -67,6 +75,15 @@ impl Gateway {
     pub async fn restart(&mut self) {
         self.process.kill();
         self.process = launch(ropeline(self.directory.path()), &self.directory);
+        self.await_start().await;
+    }
+
+    /// One step of a rolling upgrade: SIGTERM, a clean exit, and a start of `binary` on the same ports.
+    pub async fn replace_with(&mut self, binary: &Path) {
+        self.process.signal("TERM");
+        eventually("the gateway has exited", async || self.process.0.try_wait().unwrap().is_some()).await;
+        assert!(self.process.0.wait().unwrap().success(), "{}", self.log());
+        self.process = launch(run_in(binary, self.directory.path()), &self.directory);
         self.await_start().await;
     }
 
@@ -137,6 +154,24 @@ impl Gateway {
     pub async fn until(&self, field: &str, value: impl Into<Value>) {
         let value = value.into();
         eventually(&format!("{field} is {value}"), async || self.room().await[field] == value).await;
+    }
+
+    /// Waits until this node has figures from the store that are `seconds` newer than those it has now.
+    pub async fn until_its_clock_has_run(&self, seconds: f64) {
+        let read = async || self.room().await["now"]["at"].as_f64().unwrap();
+        let from = read().await;
+        eventually("the node has newer figures", async || read().await > from + seconds).await;
+    }
+
+    /// Visitors who join many at a time, and each poll once.
+    pub async fn crowd(&self, count: usize) -> Vec<Visitor> {
+        let visitor = Visitor { client: client().build().unwrap(), ..self.visitor() };
+        let join = async |mut visitor: Visitor| {
+            assert!(visitor.join().await.status < 300);
+            visitor.poll().await;
+            visitor
+        };
+        futures_util::stream::iter(vec![visitor; count]).map(join).buffered(32).collect().await
     }
 
     /// Visitors who join one after another, and each poll once.

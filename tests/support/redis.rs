@@ -98,6 +98,11 @@ impl Redis {
         assert!(!replies.contains("(error)") && !replies.contains("Invalid argument"), "{replies}");
     }
 
+    /// Those that scripts have run count too.
+    pub fn commands_so_far(&self) -> usize {
+        self.info("total_commands_processed").parse().unwrap()
+    }
+
     pub fn info(&self, field: &str) -> String {
         let info = self.cli("INFO everything");
         info.lines()
