@@ -2,11 +2,15 @@
 
 use crate::prelude::*;
 
-async fn line_is_indexed(nodes: &[Gateway]) {
-    pause(1.5).await;
-    for node in nodes {
+/// Waits until every node has a rank index of the line as it is now.
+pub async fn line_is_indexed(nodes: &[Gateway]) {
+    let each = nodes.iter().map(async |node| {
         node.until("nodes", nodes.len()).await;
-    }
+        // A node surveys once a second, between two ticks.
+        node.until_its_clock_has_run(1.1).await;
+        node.until_its_clock_has_run(0.0).await;
+    });
+    futures_util::future::join_all(each).await;
 }
 
 #[tokio::test]
@@ -25,20 +29,26 @@ async fn with_redis_frozen_shoppers_slide_the_line_trickles_and_nobody_moves_bac
     line_is_indexed(&nodes).await;
     shopper.get("/").await;
     redis.process.signal("STOP");
+    let frozen_at = std::time::Instant::now();
 
     let mut newcomer = nodes[1].visitor();
     assert_eq!(newcomer.join().await.state(), "waiting");
     let mut entered = std::collections::BTreeSet::new();
-    for round in 0..50 {
-        let node = nodes[round % 2].url();
-        shopper.base = node.clone();
-        assert_eq!(shopper.get("/").await.status, 200);
-        for (place, visitor) in line.iter_mut().enumerate().take(if round < 10 { 7 } else { 4 }) {
-            visitor.base = node.clone();
-            entered.extend((visitor.get("/").await.status == 200).then_some(place));
+    eventually("the outage has outlasted every timeout, and two have entered", async || {
+        let seconds = frozen_at.elapsed().as_secs_f64();
+        // The last three fall silent for longer than `absent_after`.
+        let asking = if seconds < 2.5 { 7 } else { 4 };
+        for node in &nodes {
+            shopper.base = node.url();
+            assert_eq!(shopper.get("/").await.status, 200);
+            for (place, visitor) in line.iter_mut().enumerate().take(asking) {
+                visitor.base = node.url();
+                entered.extend((visitor.get("/").await.status == 200).then_some(place));
+            }
         }
-        pause(0.25).await;
-    }
+        seconds > 12.5 && entered.len() >= 2
+    })
+    .await;
     assert_eq!(Vec::from_iter(entered), [0, 1], "only the two free places are given, to the oldest tickets");
     redis.process.signal("CONT");
 
@@ -52,21 +62,18 @@ async fn with_redis_frozen_shoppers_slide_the_line_trickles_and_nobody_moves_bac
 
 #[tokio::test]
 async fn hold_admits_nobody_and_open_admits_everyone_after_its_delay() {
-    for (mode, expected) in [("hold", 429), ("open", 200)] {
+    // With no delay, a `hold` that opened would show at once.
+    for (mode, delay, expected) in [("hold", "0s", 429), ("open", "3s", 200)] {
         let (shop, mut redis) = (Shop::start().await, Redis::start());
-        let nodes = fleet(
-            1,
-            &shop,
-            &redis.url(),
-            &format!("store.when_down = '{mode}'\nstore.open_after = '3s'\n[rooms.shop]\nmax_active = 1"),
-        )
-        .await;
+        let config =
+            format!("store.when_down = '{mode}'\nstore.open_after = '{delay}'\n[rooms.shop]\nmax_active = 1");
+        let nodes = fleet(1, &shop, &redis.url(), &config).await;
         let mut line = nodes[0].line(2).await;
         nodes[0].until("waiting", 1).await;
         redis.process.kill();
         nodes[0].until("limited_by", "store_down").await;
         assert_eq!(line[1].get("/").await.status, 429);
-        pause(3.1).await;
+        eventually("the delay is over", async || line[1].get("/").await.status == expected).await;
         let statuses = [line[0].get("/").await, line[1].get("/").await, nodes[0].visitor().get("/").await]
             .map(|answer| answer.status);
         assert_eq!(statuses, [200, expected, expected]);
@@ -78,7 +85,12 @@ async fn a_quiet_room_stays_invisible_without_redis() {
     let (shop, mut redis) = (Shop::start().await, Redis::start());
     let nodes = fleet(1, &shop, &redis.url(), "[rooms.shop]\nadmit = 1000\nevery = '1s'").await;
     redis.process.kill();
-    nodes[0].until("store_up", false).await;
+    // A room that sleeps may learn of the outage only from a visitor.
+    eventually("the outage is noticed", async || {
+        assert_eq!(nodes[0].visitor().get("/").await.status, 200);
+        nodes[0].room().await["store_up"] == false
+    })
+    .await;
     for _ in 0..5 {
         assert_eq!(nodes[0].visitor().get("/").await.status, 200);
     }
@@ -158,7 +170,11 @@ async fn data_and_tokens_from_a_newer_version_are_refused_and_left_alone() {
     assert_eq!((answer.status, answer.header("set-cookie")), (503, ""));
 
     redis.cli("HSET ropeline:{shop}:state format 2");
-    gateway.until("store_up", false).await;
+    eventually("the newer data is noticed", async || {
+        assert_eq!(gateway.visitor().get("/").await.status, 429);
+        gateway.room().await["store_up"] == false
+    })
+    .await;
     assert_eq!(gateway.visitor().get("/").await.status, 429);
     let mut gateway = gateway;
     gateway.process.kill();
