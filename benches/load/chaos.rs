@@ -1,188 +1,208 @@
 //! Three nodes, Sentinel and 20,000 visitors, with node kills, a failover, a freeze and a wipe.
 
-use std::sync::{Arc, Mutex};
-use std::time::Instant;
+use futures_util::future::join_all;
+use tokio::task::spawn_blocking;
 
-use reqwest::Method;
-use serde_json::Value;
-use tokio::task::{JoinSet, spawn_blocking};
-
+use crate::rig::{percentile, seconds_until};
 use crate::support::gateway::{Gateway, on_redis};
+use crate::support::link::Link;
 use crate::support::redis::Sentinels;
 use crate::support::shop::Shop;
-use crate::support::visitor::{Answer, Visitor, client};
-use crate::support::{eventually, pause};
+use crate::visitors::{SecondTurn, Tally, Visitors};
 
 const VISITORS: usize = 20_000;
 const RATE: f64 = 125.0;
 const ARRIVAL_SECONDS: f64 = 110.0;
+/// A sound run is over in about 190 s.
+const LAST_SECOND: f64 = 240.0;
+const FREEZE: (f64, f64) = (55.0, 75.0);
+/// How long the fleet is given to come back from a fault, before the next one.
+const RECOVERY_SECONDS: f64 = 18.0;
+/// Entries lag behind turns by a poll, so the rate is not judged this soon after a start or an outage.
+const SETTLING_SECONDS: f64 = 5.0;
+const MOST_SECOND_TURNS: usize = 100;
 
-#[derive(Default)]
-struct Tally {
-    /// Each visitor's ticket number, and when they reached the shop.
-    entries: Vec<(u64, f64)>,
-    lost: u64,
-    shoppers_failed: u64,
-    /// When each turn ended, and when its ticket then got another.
-    second_turns: Vec<(f64, f64)>,
-    slowest: f64,
+/// The node that is never harmed, and tells how the room is doing.
+const WITNESS: usize = 1;
+const FLAPPING: usize = 2;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Network {
+    Loopback,
+    /// Redis is 20 ms from every node, and one node's link flaps throughout.
+    Far,
 }
 
-struct Run {
-    nodes: Vec<String>,
-    started: Instant,
-    tally: Mutex<Tally>,
+struct Outage {
+    name: &'static str,
+    from: f64,
+    to: f64,
+    recovered: bool,
 }
 
-impl Run {
-    fn now(&self) -> f64 {
-        self.started.elapsed().as_secs_f64()
-    }
-
-    /// Goes to any node and, as a balancer would, to another if that one is dead.
-    async fn send(&self, visitor: &mut Visitor, method: Method, path: &str) -> Answer {
-        for _ in 0..100 {
-            visitor.base = self.nodes[rand::random_range(0..self.nodes.len())].clone();
-            let sent = self.now();
-            if let Ok(answer) = visitor.try_send(visitor.request(method.clone(), path)).await {
-                let slowest = &mut self.tally.lock().unwrap().slowest;
-                *slowest = slowest.max(self.now() - sent);
-                return answer;
+impl Outage {
+    /// Lasts until Redis has offered a second's worth of turns more.
+    async fn ending(name: &'static str, from: f64, visitors: &Visitors, node: &Gateway) -> Self {
+        let mut first_count = None;
+        let took = seconds_until(RECOVERY_SECONDS, async || {
+            let report = node.room().await;
+            if report["store_up"] == false || report["rebuilding"] == true {
+                first_count = None;
+                return false;
             }
+            let offered = report["now"]["totals"]["offered"].as_f64().unwrap();
+            offered >= *first_count.get_or_insert(offered) + RATE
+        })
+        .await;
+        match took {
+            Some(took) => {
+                println!("After the {name}, a second's worth of turns had been offered in {took:.1} s")
+            }
+            None => println!("After the {name}, the line was not moving within {RECOVERY_SECONDS} s"),
         }
-        panic!("no node answers");
+        Self { name, from, to: visitors.now(), recovered: took.is_some() }
+    }
+
+    fn surrounds(&self, turn: &SecondTurn) -> bool {
+        turn.first_ended.at < self.to + 2.0 && turn.given.at > self.from
     }
 }
 
-fn claim(visitor: &Visitor, name: &str) -> Option<u64> {
-    jsonwebtoken::dangerous::insecure_decode_claims::<Value>(visitor.token.as_ref()?).ok()?[name].as_u64()
-}
-
-async fn visit(run: Arc<Run>, mut visitor: Visitor) {
-    let mut answer = run.send(&mut visitor, Method::POST, "/_ropeline/join").await;
-    let (number, score, mut ticket) = (claim(&visitor, "n"), claim(&visitor, "score"), visitor.clone());
-    while answer.status == 202 && claim(&visitor, "score") <= score {
-        pause(answer.json["poll_after_seconds"].as_f64().unwrap()).await;
-        ticket = visitor.clone();
-        answer = run.send(&mut visitor, Method::GET, "/_ropeline/status").await;
-    }
-    if answer.status != 200 {
-        run.tally.lock().unwrap().lost += 1;
-        return;
-    }
-    run.tally.lock().unwrap().entries.push((number.unwrap(), run.now()));
-    for path in ["/", "/", "/", "/sell?items=0"] {
-        let status = run.send(&mut visitor, Method::GET, path).await.status;
-        run.tally.lock().unwrap().shoppers_failed += u64::from(status != 200);
-        pause(1.5).await;
-    }
-
-    // Everyone tries their old ticket again.
-    let ended = run.now() - 1.5;
-    pause(rand::random_range(0.5..10.0)).await;
-    for _ in 0..3 {
-        match run.send(&mut ticket, Method::GET, "/_ropeline/status").await.status {
-            200 => return run.tally.lock().unwrap().second_turns.push((ended, run.now())),
-            202 => pause(2.0).await,
-            _ => return,
-        }
-    }
-}
-
-async fn offered(node: &Gateway) -> u64 {
-    let report = node.room().await;
-    if report["store_up"] == true { report["now"]["totals"]["offered"].as_u64().unwrap() } else { 0 }
-}
-
-/// Returns when each outage of Redis began and ended.
 async fn break_things(
-    run: &Run,
+    visitors: &Visitors,
     nodes: &mut [Gateway],
     mut sentinels: Sentinels,
-) -> (Sentinels, [(f64, f64); 2]) {
-    let until = async |second: f64| pause((second - run.now()).max(0.0)).await;
-    until(15.0).await;
+) -> (Sentinels, [Outage; 3]) {
+    visitors.until(15.0).await;
     nodes[0].restart().await;
 
-    until(30.0).await;
-    let before = offered(&nodes[1]).await;
+    visitors.until(30.0).await;
     sentinels = spawn_blocking(move || (sentinels.kill_primary(), sentinels).1).await.unwrap();
-    let elected = run.now();
-    eventually("Redis offers turns again", async || offered(&nodes[1]).await > before + RATE as u64).await;
-    println!("Redis was offering turns again {:.1} s after the election", run.now() - elected);
-    let failover = (30.0, run.now());
+    let failover = Outage::ending("failover", 30.0, visitors, &nodes[WITNESS]).await;
 
-    until(55.0).await;
+    visitors.until(FREEZE.0).await;
     sentinels.servers[0].process.signal("STOP");
-    until(75.0).await;
+    visitors.until(FREEZE.1).await;
     sentinels.servers[0].process.signal("CONT");
-    eventually("the nodes are back", async || offered(&nodes[1]).await > 0).await;
-    let freeze = (55.0, run.now());
+    let freeze = Outage::ending("freeze", FREEZE.0, visitors, &nodes[WITNESS]).await;
 
-    until(95.0).await;
+    visitors.until(95.0).await;
     sentinels.servers[0].cli("FLUSHALL");
-    until(125.0).await;
+    let wipe = Outage::ending("wipe", 95.0, visitors, &nodes[WITNESS]).await;
+
+    visitors.until(125.0).await;
     nodes[2].restart().await;
-    (sentinels, [failover, freeze])
+    (sentinels, [failover, freeze, wipe])
 }
 
-pub async fn run() {
+pub async fn run(network: Network) {
     let (shop, sentinels) = (Shop::start().await, Sentinels::start());
-    let config = format!(
-        "{}limits.joins_per_minute = 0\n[rooms.shop]\nadmit = {RATE}\nevery = '1s'",
-        on_redis(&sentinels.url())
-    );
-    let mut nodes = futures_util::future::join_all((0..3).map(|_| Gateway::start(&shop.url, &config))).await;
-    let run = Arc::new(Run {
-        nodes: nodes.iter().map(Gateway::url).collect(),
-        started: Instant::now(),
-        tally: Mutex::default(),
-    });
-    let (mut crowd, visitor) =
-        (JoinSet::new(), Visitor { client: client().build().unwrap(), ..Visitor::new("") });
-    for arrival in 0..VISITORS {
-        let (run, visitor) = (run.clone(), visitor.clone());
-        crowd.spawn(async move {
-            // Most come early, and some during every fault.
-            pause(ARRIVAL_SECONDS * (arrival as f64 / VISITORS as f64).powi(2)).await;
-            visit(run, visitor).await;
-        });
-    }
-    let (_sentinels, outages) = break_things(&run, &mut nodes, sentinels).await;
-    tokio::time::timeout(std::time::Duration::from_secs(300), crowd.join_all())
-        .await
-        .expect("the line did not drain");
+    let links = (network == Network::Far).then(|| [(); 3].map(|()| Link::to_sentinels(&sentinels)));
+    links.iter().flatten().for_each(|link| link.set_round_trip(0.02));
+    let urls = [0, 1, 2].map(|node| links.as_ref().map_or(sentinels.url(), |links| links[node].url()));
+    let room = format!("limits.joins_per_minute = 0\n[rooms.shop]\nadmit = {RATE}\nevery = '1s'");
+    let configs = urls.map(|url| on_redis(&url) + &room);
+    let mut nodes = join_all(configs.iter().map(|config| Gateway::start(&shop.url, config))).await;
 
-    let mut tally = std::mem::take(&mut *run.tally.lock().unwrap());
-    println!("{} entered in {:.0} s; places lost: {}", tally.entries.len(), run.now(), tally.lost);
-    let in_outage =
-        |(ended, again): &&(f64, f64)| outages.iter().any(|(from, to)| *ended < to + 2.0 && *again > *from);
-    let excused = tally.second_turns.iter().filter(in_outage).count();
-    println!("Second turns: {excused} around an outage, {} otherwise", tally.second_turns.len() - excused);
+    let visitors = Visitors::of("shop", &nodes);
+    let visits = visitors.arrive(VISITORS, ARRIVAL_SECONDS, Visitors::shop);
+    let flapping = links.as_ref().map(|_| nodes[FLAPPING].url());
+    if let Some(links) = &links {
+        // By now the node has seen a line, and so has something to go on without Redis.
+        visitors.until(2.0).await;
+        links[FLAPPING].flap();
+    }
+    let (_sentinels, outages) = break_things(&visitors, &mut nodes, sentinels).await;
+    let unfinished = visitors.drain(visits, LAST_SECOND).await;
+
+    let (tally, seconds) = (visitors.tally(), visitors.now());
+    println!(
+        "{} entered in {seconds:.0} s; places lost: {}; visits that had not ended: {unfinished}",
+        tally.entries.len(),
+        tally.lost
+    );
     println!(
         "Shoppers' requests that failed: {}; the slowest answer took {:.2} s",
         tally.shoppers_failed, tally.slowest
     );
+    let unexplained = report_second_turns(&tally, &outages, flapping.as_deref());
+    report_order(&tally);
+    let calm_rate = report_rates(&tally, &outages, seconds);
 
-    tally.entries.sort_by_key(|(number, _)| std::cmp::Reverse(*number));
-    let mut first_behind = f64::MAX;
-    let overtaken: Vec<f64> = tally
-        .entries
-        .iter()
-        .map(|(_, at)| (first_behind = first_behind.min(*at), at - first_behind).1)
-        .collect();
-    let [median, p99, worst] = [50, 99, 100].map(|percent| crate::rig::percentile(&overtaken, percent));
+    assert_eq!((tally.lost, unfinished, tally.shoppers_failed), (0, 0, 0), "lost, unfinished and failed");
+    assert!(outages.iter().all(|outage| outage.recovered), "the line was slow to move again");
+    assert!((calm_rate / RATE - 1.0).abs() < 0.05, "the rate did not hold outside the outages");
+    assert_eq!(unexplained, 0, "second turns that no fault explains");
+    assert!(tally.second_turns.len() < MOST_SECOND_TURNS, "too many second turns");
+}
+
+/// Returns how many neither an outage nor the flapping node explains.
+fn report_second_turns(tally: &Tally, outages: &[Outage], flapping: Option<&str>) -> usize {
+    let turns = &tally.second_turns;
+    let cause =
+        |turn: &SecondTurn| outages.iter().find(|outage| outage.surrounds(turn)).map(|outage| outage.name);
+    let count = |name| turns.iter().filter(|turn| cause(turn) == name).count();
+    let around =
+        outages.iter().map(|outage| format!("{} around the {}, ", count(Some(outage.name)), outage.name));
+    println!(
+        "Second turns: {} in all; {}and {} otherwise",
+        turns.len(),
+        String::from_iter(around),
+        count(None)
+    );
+
+    let given_there = |turn: &SecondTurn| Some(turn.given.node.as_str()) == flapping;
+    let ended_there = |turn: &SecondTurn| Some(turn.first_ended.node.as_str()) == flapping;
+    if flapping.is_some() {
+        println!(
+            "Of all those, the flapping node gave {}, and the others gave {} after a turn that had ended on it",
+            turns.iter().filter(|turn| given_there(turn)).count(),
+            turns.iter().filter(|turn| !given_there(turn) && ended_there(turn)).count()
+        );
+    }
+    turns.iter().filter(|turn| cause(turn).is_none() && !given_there(turn) && !ended_there(turn)).count()
+}
+
+fn report_order(tally: &Tally) {
+    let mut from_the_back = Vec::from_iter(&tally.entries);
+    from_the_back.sort_by_key(|entry| std::cmp::Reverse(entry.ticket_number));
+    let (mut first_behind, mut overtaken) = (f64::MAX, Vec::new());
+    for entry in from_the_back {
+        first_behind = first_behind.min(entry.at);
+        overtaken.push(entry.at - first_behind);
+    }
+    let [median, p99, worst] = [50, 99, 100].map(|percent| percentile(&overtaken, percent));
     println!(
         "Entered after someone with a later ticket by: {median:.1} s at the median, {p99:.1} s at p99, {worst:.1} s at worst"
     );
-    let rate = |from: f64, length: f64| {
-        tally.entries.iter().filter(|(_, at)| (from..from + length).contains(at)).count() as f64 / length
+}
+
+/// Returns the rate outside the outages, while there was a line.
+fn report_rates(tally: &Tally, outages: &[Outage], seconds: f64) -> f64 {
+    let line_ended = match tally.entries.get(VISITORS - (SETTLING_SECONDS * RATE) as usize) {
+        Some(one_of_the_last) => one_of_the_last.at,
+        None => seconds,
     };
-    let peak = |length| (2..run.now() as u32).map(|second| rate(second.into(), length)).fold(0.0, f64::max);
+    let is_calm = |second: &f64| {
+        !outages.iter().any(|outage| (outage.from..outage.to + SETTLING_SECONDS).contains(second))
+    };
+    let calm: Vec<f64> =
+        (SETTLING_SECONDS as u32..line_ended as u32).map(f64::from).filter(is_calm).collect();
+    let calm_rate =
+        calm.iter().map(|second| tally.entry_rate(*second, second + 1.0)).sum::<f64>() / calm.len() as f64;
+    let peak = |length: f64| {
+        (2..seconds as u32)
+            .map(f64::from)
+            .map(|from| tally.entry_rate(from, from + length))
+            .fold(0.0, f64::max)
+    };
     println!(
-        "Entries a second, of {RATE}: {:.0} in the freeze; at the peak {:.0} over 1 s and {:.0} over 10 s",
-        rate(55.0, 20.0),
+        "Entries a second, of {RATE}: {calm_rate:.1} in the {} s outside the outages; {:.0} in the freeze; \
+         at the peak {:.0} over 1 s and {:.0} over 10 s",
+        calm.len(),
+        tally.entry_rate(FREEZE.0, FREEZE.1),
         peak(1.0),
         peak(10.0)
     );
+    calm_rate
 }

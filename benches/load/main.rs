@@ -8,9 +8,13 @@ mod chaos;
 mod connections;
 mod crowd;
 mod draw;
+mod idle;
+mod latency;
 mod peers;
 mod real_runs;
 mod rig;
+mod upgrade;
+mod visitors;
 mod wire;
 mod zrank;
 
@@ -24,7 +28,12 @@ async fn main() {
         ["connections"] => connections::run().await,
         ["crowd"] => crowd::run().await,
         ["draw"] => draw::run().await,
-        ["chaos"] => chaos::run().await,
+        ["chaos"] => chaos::run(chaos::Network::Loopback).await,
+        ["chaos-far"] => chaos::run(chaos::Network::Far).await,
+        ["upgrade"] => upgrade::run().await,
+        ["idle"] => idle::run(1000).await,
+        ["idle", rooms] => idle::run(rooms.parse().unwrap()).await,
+        ["latency"] => latency::run().await,
         ["adapt"] => adapt::run().await,
         ["httpbin"] => real_runs::httpbin().await,
         ["rehearsal"] => real_runs::rehearsal().await,

@@ -1,6 +1,7 @@
 //! Servers pinned to cores, and their CPU time.
 
 use std::process::{Command, Stdio};
+use std::time::Instant;
 
 use crate::support::gateway::{Gateway, on_redis};
 use crate::support::process::{Process, free_port};
@@ -46,6 +47,18 @@ pub fn percentile(values: &[f64], percent: usize) -> f64 {
     let mut sorted = values.to_vec();
     sorted.sort_by(f64::total_cmp);
     sorted[(sorted.len() * percent / 100).min(sorted.len() - 1)]
+}
+
+/// How long it took for `holds` to come true, unless that was over `limit` seconds.
+pub async fn seconds_until(limit: f64, mut holds: impl AsyncFnMut() -> bool) -> Option<f64> {
+    let started = Instant::now();
+    while started.elapsed().as_secs_f64() < limit {
+        if holds().await {
+            return Some(started.elapsed().as_secs_f64());
+        }
+        crate::support::pause(0.01).await;
+    }
+    None
 }
 
 pub async fn gateway(cores: &str, shop: &str, redis: &Redis, config: &str) -> Gateway {
