@@ -6,6 +6,7 @@ use tokio::task::spawn_blocking;
 use crate::rig::{percentile, seconds_until};
 use crate::support::gateway::{Gateway, on_redis};
 use crate::support::link::Link;
+use crate::support::pause;
 use crate::support::redis::Sentinels;
 use crate::support::shop::Shop;
 use crate::visitors::{SecondTurn, Tally, Visitors};
@@ -16,8 +17,8 @@ const ARRIVAL_SECONDS: f64 = 110.0;
 /// A sound run is over in about 190 s.
 const LAST_SECOND: f64 = 240.0;
 const FREEZE: (f64, f64) = (55.0, 75.0);
-/// How long the fleet is given to come back from a fault, before the next one.
-const RECOVERY_SECONDS: f64 = 18.0;
+/// After a fault, the fleet has this long to reach Redis, and as long again to move the line.
+const RECOVERY_SECONDS: f64 = 9.0;
 /// Entries lag behind turns by a poll, so the rate is not judged this soon after a start or an outage.
 const SETTLING_SECONDS: f64 = 5.0;
 const MOST_SECOND_TURNS: usize = 100;
@@ -41,30 +42,28 @@ struct Outage {
 }
 
 impl Outage {
-    /// Lasts until Redis has offered a second's worth of turns more.
+    /// Lasts until Redis is back, and has offered a second's worth of turns.
     async fn ending(name: &'static str, from: f64, visitors: &Visitors, node: &Gateway) -> Self {
-        let mut first_count = None;
-        let took = seconds_until(RECOVERY_SECONDS, async || {
-            let report = node.room().await;
-            if report["store_up"] == false || report["rebuilding"] == true {
-                first_count = None;
-                return false;
-            }
-            let offered = report["now"]["totals"]["offered"].as_f64().unwrap();
-            offered >= *first_count.get_or_insert(offered) + RATE
-        })
-        .await;
-        match took {
-            Some(took) => {
-                println!("After the {name}, a second's worth of turns had been offered in {took:.1} s")
-            }
-            None => println!("After the {name}, the line was not moving within {RECOVERY_SECONDS} s"),
+        let (over_at, offered) =
+            (visitors.now(), async || node.room().await["now"]["totals"]["offered"].as_f64().unwrap());
+        let back = seconds_until(RECOVERY_SECONDS, async || node.room().await["store_up"] == true).await;
+        // Those who entered without Redis are counted first, and do not show that the line moves.
+        pause(1.0).await;
+        let before = offered().await;
+        let moved = seconds_until(RECOVERY_SECONDS, async || offered().await >= before + RATE).await;
+        let to = visitors.now();
+        match back.zip(moved) {
+            Some((back, _)) => println!(
+                "After the {name}, Redis was back in {back:.1} s, and had offered a second's worth of turns by {:.1} s",
+                to - over_at
+            ),
+            None => println!("After the {name}, the line was not moving within {:.0} s", to - over_at),
         }
-        Self { name, from, to: visitors.now(), recovered: took.is_some() }
+        Self { name, from, to, recovered: back.and(moved).is_some() }
     }
 
     fn surrounds(&self, turn: &SecondTurn) -> bool {
-        turn.first_ended.at < self.to + 2.0 && turn.given.at > self.from
+        turn.first_ended.at < self.to && turn.given.at > self.from
     }
 }
 

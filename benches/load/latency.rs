@@ -45,7 +45,7 @@ async fn under_renewing_polls(shop: &Peer) -> (f64, f64) {
     link.set_round_trip(0.015);
     busy.pause(false).await;
 
-    let (started, renewals) = (Instant::now(), Cell::new(0));
+    let (started, polls) = (Instant::now(), Polls::default());
     let measure = async {
         pause(5.0).await;
         let rate = turns_a_second(&busy, 15.0).await;
@@ -56,12 +56,15 @@ async fn under_renewing_polls(shop: &Peer) -> (f64, f64) {
     // The front of the line is left out, since its turns come.
     let (rate, worked) = tokio::select! {
         figures = measure => figures,
-        () = poll(busy.port, &line[20_000..], &renewals) => unreachable!(),
+        () = poll(busy.port, &line[20_000..], &polls) => unreachable!(),
     };
+    let [sent, renewed] =
+        [polls.sent, polls.renewed].map(|count| count.get() as f64 / started.elapsed().as_secs_f64());
     println!(
-        "Redis 15 ms away, with {:.0} renewing polls a second of the {POLLS_A_SECOND} aimed at: {rate:.1} turns a \
-         second, of 100. A finished pass worked for {worked:.2} s on another node",
-        renewals.get() as f64 / started.elapsed().as_secs_f64()
+        "Redis 15 ms away: {sent:.0} polls a second of the {POLLS_A_SECOND} aimed at, and {renewed:.0} renewed"
+    );
+    println!(
+        "Meanwhile {rate:.1} turns a second, of 100. A finished pass worked for {worked:.2} s on another node"
     );
     (rate, worked)
 }
@@ -125,9 +128,15 @@ async fn paused_line(gateway: &Gateway, length: usize) -> Vec<String> {
     tickets
 }
 
-/// Polls for ever. Each ticket is sent as it was first issued, so every poll renews it.
-async fn poll(port: u16, tickets: &[String], renewals: &Cell<u64>) {
-    let (started, sent) = (Instant::now(), Cell::new(0));
+#[derive(Default)]
+struct Polls {
+    sent: Cell<usize>,
+    renewed: Cell<usize>,
+}
+
+/// Polls for ever. Each ticket is sent as it was first issued, so it is always due for renewal.
+async fn poll(port: u16, tickets: &[String], Polls { sent, renewed }: &Polls) {
+    let started = Instant::now();
     let connection = async |_| {
         let mut wire = Wire::open(port).await;
         loop {
@@ -138,7 +147,7 @@ async fn poll(port: u16, tickets: &[String], renewals: &Cell<u64>) {
             let ticket = &tickets[sent.replace(sent.get() + 1) % tickets.len()];
             let mut newest = ticket.clone();
             assert_eq!(wire.send(POLL, &mut newest).await.status, 202);
-            renewals.set(renewals.get() + u64::from(newest != *ticket));
+            renewed.set(renewed.get() + usize::from(newest != *ticket));
         }
     };
     join_all((0..CONNECTIONS).map(connection)).await;
