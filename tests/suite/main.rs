@@ -10,11 +10,14 @@ mod gate;
 mod lifecycle;
 mod limits;
 mod line;
+mod network;
 mod outages;
 mod proxy;
+mod quiet_rooms;
 mod released;
 mod sales;
 mod topologies;
+mod turns;
 
 /// What nearly every test uses.
 mod prelude {
