@@ -206,6 +206,7 @@ impl<'a> Sale<'a> {
             number: Number::at(now),
             taken_at: now,
             until: leaves + self.rules.idle_timeout,
+            restored: false,
         });
         let buys = leaves == wants && self.random.random_bool(self.options.buy);
         self.agenda.push(Reverse((leaves, id, if buys { Act::Buy } else { Act::WanderOff })));

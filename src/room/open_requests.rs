@@ -185,7 +185,13 @@ impl Room {
             }
         }
         for Record { id, number, taken_at, .. } in due {
-            self.stay(Stay { id, number, taken_at, until: view.rules.pass_end(taken_at, now) });
+            self.stay(Stay {
+                id,
+                number,
+                taken_at,
+                until: view.rules.pass_end(taken_at, now),
+                restored: false,
+            });
         }
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use futures_util::future::try_join_all;
 
 use super::Room;
-use super::turns::Live;
+use super::turns::{Live, Record};
 use super::view::View;
 use crate::queue::Number;
 use crate::store::{BATCH, Ending, Finish, Seen, Stay, Stored};
@@ -129,17 +129,17 @@ impl Room {
     /// Tells a store that has lost data of every turn that this node remembers.
     pub(super) async fn restore_turns(&self) {
         let _sending = self.outbox.sending.lock().await;
-        let (snapshot, mut stays, mut ends) = (self.snapshot(), Vec::new(), Vec::new());
+        let (view, mut stays, mut ends) = (self.view.load(), Vec::new(), Vec::new());
         // A user keeps one id, and so can have both an ended turn and a live one.
-        for (id, live, end) in self.turns.read().all() {
+        for (id, Record { live, end, heard_at }) in self.turns.read().all() {
             if let Some(end) = end {
                 let ending =
                     Ending { number: end.up_to, up_to: end.up_to, graced: end.graced, restored: true };
                 ends.push(Finish { id, ending: Some(ending), sale: None });
             }
             if let Some(Live::Taken(taken_at)) = live {
-                let until = snapshot.view.rules.pass_end(taken_at, snapshot.now);
-                stays.push(Stay { id, number: Number::at(taken_at), taken_at, until });
+                let until = view.rules.pass_end(taken_at, heard_at);
+                stays.push(Stay { id, number: Number::at(taken_at), taken_at, until, restored: true });
             }
         }
         self.outbox.restore(stays, ends);

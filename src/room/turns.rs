@@ -28,10 +28,10 @@ pub struct End {
 
 /// A user keeps one id, so one record can hold the end of a turn and the start of the next.
 #[derive(Clone, Copy, Debug, Default)]
-struct Record {
-    live: Option<Live>,
-    end: Option<End>,
-    heard_at: Timestamp,
+pub struct Record {
+    pub live: Option<Live>,
+    pub end: Option<End>,
+    pub heard_at: Timestamp,
 }
 
 /// What is known of one token's turn.
@@ -123,7 +123,7 @@ impl Turns {
         self.records.retain(|_, record| record.heard_at > at.time());
     }
 
-    pub fn all(&self) -> impl Iterator<Item = (VisitorId, Option<Live>, Option<End>)> {
-        self.records.iter().map(|(id, record)| (*id, record.live, record.end))
+    pub fn all(&self) -> impl Iterator<Item = (VisitorId, Record)> {
+        self.records.iter().map(|(id, record)| (*id, *record))
     }
 }

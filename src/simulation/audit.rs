@@ -37,7 +37,7 @@ pub struct Audit {
     /// The log has been checked up to here.
     checked: Number,
     troubled_until: Timestamp,
-    lost_data_at: Option<Timestamp>,
+    has_lost_data: bool,
 }
 
 impl Audit {
@@ -55,7 +55,7 @@ impl Audit {
             lines: VecDeque::new(),
             checked: Number::default(),
             troubled_until: Timestamp::default(),
-            lost_data_at: None,
+            has_lost_data: false,
         }
     }
 
@@ -72,7 +72,7 @@ impl Audit {
 
     pub fn lost_data(&mut self, now: Timestamp) {
         self.troubled(now);
-        self.lost_data_at = Some(now);
+        self.has_lost_data = true;
     }
 
     /// The store has been reachable since `since`, with time for every node to have caught up.
@@ -95,9 +95,9 @@ impl Audit {
         self.saw(figures.now, line);
         let reserved = figures.active + figures.sold;
         let is_within_stock = self.plan.rules.stock.is_none_or(|stock| reserved <= stock);
-        self.require("stock", is_within_stock || self.lost_data_at.is_some(), || {
-            format!("{reserved} sold or reserved")
-        });
+        // A turn that is taken on a node that alone is cut off may lapse in the store, and be given to another.
+        let is_excused = self.has_lost_data || self.plan.weather == Weather::OneNode;
+        self.require("stock", is_within_stock || is_excused, || format!("{reserved} sold or reserved"));
         let phase = figures.recovery.phase(figures.now);
         let store_had_trouble = self.plan.weather.loses_replies();
         self.require("the line moves", phase == Phase::Steady || store_had_trouble, || {
@@ -117,6 +117,8 @@ impl Audit {
         // Whatever has happened before, the store itself never offers a turn past the cap.
         let is_within_cap = rules.max_active.is_none_or(|cap| figures.active <= cap);
         self.require("cap", is_within_cap, || format!("an offer with {} turns", figures.active));
+        let is_within_stock = rules.stock.is_none_or(|stock| figures.active + figures.sold <= stock);
+        self.require("stock", is_within_stock, || "an offer with no item left".into());
         if let Some(score) = self.present.remove(&id) {
             self.passed(score, at);
         }
@@ -173,7 +175,7 @@ impl Audit {
             format!("{} waiting, {active} active", line.len())
         });
         let bought = self.buyers.len() as u64;
-        self.require("stock", self.lost_data_at.is_some() || sold == bought, || {
+        self.require("stock", self.has_lost_data || sold == bought, || {
             format!("{bought} bought, but {sold} recorded")
         });
     }

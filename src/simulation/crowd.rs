@@ -9,7 +9,7 @@ use rand::{RngExt, SeedableRng};
 use super::audit::{Audit, Estimate};
 use super::plan::Weather;
 use super::world::World;
-use super::{between, sleep};
+use super::{START, between, sleep};
 use crate::queue::{SECOND, Score, Span, Timestamp, VisitorId};
 use crate::room::{ClaimOutcome, Newcomer, Outcome, Purpose, Room, State};
 use crate::store::{Entry, Purchase};
@@ -20,6 +20,8 @@ struct Visitor {
     world: Arc<World>,
     random: StdRng,
     newcomer: Newcomer,
+    /// When a request last went to a node that could tell the store of it.
+    last_in_touch: Timestamp,
 }
 
 /// How a turn ends.
@@ -38,7 +40,7 @@ pub async fn visit(world: Arc<World>, number: u32) {
         draw: Some(Score::drawn(random.random())),
         entry: Entry::Ask,
     };
-    let mut visitor = Visitor { world, random, newcomer };
+    let mut visitor = Visitor { world, random, newcomer, last_in_touch: START };
     visitor.pause(Span::ZERO, plan.arrive_over).await;
     while let Some((ticket, pass)) = visitor.wait().await {
         // A user who has not bought may come back for another turn, under the same id.
@@ -111,7 +113,11 @@ impl Visitor {
             format!("{id:?} was told {state:?} with {ticket:?}")
         });
         let pass = outcome.token.filter(|_| state == State::Admitted)?;
-        if ticket.is_none() && pass.score.is_none() && pass.taken_at().is_none() {
+        // A user who left through a node that is cut off is handed the same turn, until that node reports.
+        if pass.taken_at().is_some() && plan.weather.has_faults() {
+            return None;
+        }
+        if ticket.is_none() && pass.score.is_none() {
             audit.passed(Score::timed(pass.number), now);
         }
         Some((ticket, pass))
@@ -132,15 +138,22 @@ impl Visitor {
     }
 
     async fn enter(&mut self, pass: &Token) -> Token {
-        let outcome = self.node().visit(pass, Purpose::Enter).await;
-        self.audit().require("shoppers", outcome.state == State::Admitted, || {
+        let node = self.random.random_range(0..self.world.nodes.len());
+        let outcome = self.world.nodes[node].visit(pass, Purpose::Enter).await;
+        // The store takes a shopper for idle if all their requests go to a node that alone is cut off.
+        let is_excused = self.now() - self.last_in_touch > self.world.plan.rules.idle_timeout;
+        self.audit().require("shoppers", outcome.state == State::Admitted || is_excused, || {
             format!("{pass:?} was told {outcome:?}")
         });
+        if outcome.state == State::Admitted && !self.world.is_cut_off(node) {
+            self.last_in_touch = self.now();
+        }
         outcome.token.unwrap_or(pass.clone())
     }
 
     async fn shop(&mut self, mut pass: Token) -> (Parting, Token) {
         let plan = self.world.plan.clone();
+        self.last_in_touch = self.now();
         pass = self.enter(&pass).await;
         self.audit().entered(self.now());
         let leaves_at = self.now() + between(&mut self.random, plan.stay / 2, plan.stay * 3 / 2);

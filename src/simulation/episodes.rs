@@ -113,6 +113,21 @@ async fn a_node_that_sees_the_line_go_on_without_it_admits_nobody_by_itself() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_turn_taken_on_a_node_that_is_cut_off_is_reported_by_the_next() {
+    let world = world(Rules { hold_turn: 10 * SECOND, ..cap(1) }).await;
+    let [a, b, _] = &world.nodes[..] else { unreachable!() };
+    let tokens = line(a, 0..2).await;
+    world.links[1].is_cut.store(true, Relaxed);
+    sleep(2 * SECOND).await;
+    let pass = enter(b, &tokens[0]).await;
+    sleep(SECOND).await;
+    assert!(!b.visit(&pass, Purpose::Enter).await.issued);
+    enter(a, &pass).await;
+    sleep(20 * SECOND).await;
+    assert_eq!(poll(a, &tokens[1]).await, State::Waiting);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_spent_ticket_that_no_node_remembers_neither_trickles_in_nor_is_renewed() {
     let brief =
         Rules { idle_timeout: SECOND, hold_turn: 2 * SECOND, done_grace: SECOND, ..one_every(SECOND) };

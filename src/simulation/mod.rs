@@ -55,7 +55,10 @@ fn require_promises(plan: &Plan) {
 
 fn keeps_promises(weather: Weather) {
     let seeds = std::env::var("ROPELINE_TEST_SEEDS").map_or(12, |seeds| seeds.parse().unwrap());
-    (0..seeds).for_each(|seed| require_promises(&Plan::random(seed, weather)));
+    let has_failed =
+        |seed: &u64| std::panic::catch_unwind(|| require_promises(&Plan::random(*seed, weather))).is_err();
+    let failed: Vec<u64> = (0..seeds).filter(has_failed).collect();
+    assert!(failed.is_empty(), "seeds {failed:?} failed");
 }
 
 #[test]

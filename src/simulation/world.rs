@@ -49,6 +49,12 @@ impl World {
         Arc::new(Self { plan: plan.clone(), server, audit, nodes, links, _running: running })
     }
 
+    /// The store is up, but not for this node.
+    pub fn is_cut_off(&self, node: usize) -> bool {
+        let is_down = self.nodes[node].snapshot().view.phase() == Phase::Down;
+        self.plan.weather == Weather::OneNode && (is_down || self.links[node].is_cut.load(Relaxed))
+    }
+
     pub async fn misbehave(self: Arc<Self>) {
         let random = &mut StdRng::seed_from_u64(self.plan.seed);
         for _ in 0..3 {

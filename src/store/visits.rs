@@ -71,7 +71,10 @@ pub struct Stay {
     pub id: VisitorId,
     pub number: Number,
     pub taken_at: Timestamp,
+    /// When its pass expires.
     pub until: Timestamp,
+    /// It is old news, for a store that has lost data. Another node may have renewed the pass since.
+    pub restored: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]

@@ -292,9 +292,13 @@ impl<'a> Asker<'a> {
 
 /// A browser may send several cookies of one name. Of the valid ones, the last renewed counts.
 fn newest(cookies: impl Iterator<Item = Result<Token, Unreadable>>) -> Result<Token, Unreadable> {
-    cookies.fold(Err(Unreadable::Invalid), |found, next| match (found, next) {
-        (Ok(found), Ok(next)) if next.reported_at > found.reported_at => Ok(next),
-        (Err(Unreadable::Invalid), next) => next,
-        (found, _) => found,
-    })
+    let mut found: Result<Token, Unreadable> = Err(Unreadable::Invalid);
+    for next in cookies {
+        found = match (found, next) {
+            (Ok(found), Ok(next)) if next.reported_at > found.reported_at => Ok(next),
+            (Err(Unreadable::Invalid), next) => next,
+            (found, _) => found,
+        };
+    }
+    found
 }

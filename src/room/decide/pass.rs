@@ -23,7 +23,7 @@ pub fn use_pass(facts: &Facts<'_>, token: Token, purpose: Purpose) -> Decision {
     if purpose != Purpose::Enter {
         return Outcome::admitted(token, true).into();
     }
-    if token.taken_at().is_some() && !facts.is_due(&token, view.rules.renew_pass_after()) {
+    if !needs_renewal(facts, &token) {
         return Outcome::admitted(token, false).into();
     }
     let taken_at = match (token.taken_at(), turn.live) {
@@ -31,10 +31,20 @@ pub fn use_pass(facts: &Facts<'_>, token: Token, purpose: Purpose) -> Decision {
         _ => now,
     };
     let until = view.rules.pass_end(taken_at, now);
-    let stay = Stay { id: token.id, number: token.number, taken_at, until };
+    let stay = Stay { id: token.id, number: token.number, taken_at, until, restored: false };
     let stage = Stage::Taken { at: taken_at };
-    let renewed = Token { score: None, reported_at: now, expires_at: until, stage, ..token };
+    // This node may be the only one that is cut off. Any other must then tell the store at once.
+    let reported_at = if view.outage.is_some() { now - view.rules.renew_pass_after() } else { now };
+    let renewed = Token { score: None, reported_at, expires_at: until, stage, ..token };
     Decision { outcome: Outcome::admitted(renewed, true), write: Some(Write::Stay(stay)) }
+}
+
+fn needs_renewal(facts: &Facts<'_>, token: &Token) -> bool {
+    let (rules, Some(taken_at)) = (&facts.view.rules, token.taken_at()) else { return true };
+    match facts.view.outage {
+        None => facts.is_due(token, rules.renew_pass_after()),
+        Some(_) => token.expires_at < rules.pass_end(taken_at, facts.now - rules.renew_pass_after()),
+    }
 }
 
 /// The token as a pass for a turn that waits until `until`. If the turn lapses, it is a ticket again.

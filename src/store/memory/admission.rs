@@ -130,6 +130,7 @@ impl Step<'_> {
         let (record, deadline) = (self.data.visitors.turns.get(&id)?, self.data.visitors.active.score(id)?);
         let taken_at = if let Stage::Taken { at, .. } = record.stage { Some(at) } else { None };
         let until = deadline.time_of_day(self.data.stalled) - self.rules.slack();
+        let until = taken_at.map_or(until, |at| self.rules.within_session(at, until));
         Some(Turn { number: record.number, score: record.score, taken_at, until })
     }
 
@@ -152,13 +153,29 @@ impl Step<'_> {
             self.refund();
         }
         let misses = self.misses(id) + 1;
-        let was_taken = matches!(record.stage, Stage::Taken { .. });
-        if was_taken || (record.score.is_some() && misses >= MAX_OFFERS) {
-            let up_to = self.stamp();
-            self.spend(id, up_to, Happened::Ended);
-        } else if let Some(score) = record.score {
-            self.keep_place(id, score, misses);
-            self.log(Happened::Missed, id, self.now);
+        match (record.stage, record.score) {
+            (Stage::Taken { tokens_up_to, .. }, _) => {
+                // During an outage, a user whose pass had expired may have been given a new ticket. That one is good.
+                let up_to = self.stamp().min(tokens_up_to);
+                self.spend(id, up_to, Happened::Ended);
+            }
+            (_, Some(_)) if misses >= MAX_OFFERS => {
+                let up_to = self.stamp();
+                self.spend(id, up_to, Happened::Ended);
+            }
+            (_, Some(score)) => {
+                self.keep_place(id, score, misses);
+                self.log(Happened::Missed, id, self.now);
+            }
+            (_, None) => {}
+        }
+    }
+
+    /// A token that is newer than a turn's last pass shows that the turn is over, whatever its deadline.
+    pub(super) fn expire_turn_before(&mut self, id: VisitorId, number: Number) {
+        let stage = self.data.visitors.turns.get(&id).map(|record| record.stage);
+        if matches!(stage, Some(Stage::Taken { tokens_up_to, .. }) if tokens_up_to < number) {
+            self.expire_turn(id);
         }
     }
 

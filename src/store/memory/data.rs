@@ -23,6 +23,9 @@ pub(super) enum Stage {
         at: Timestamp,
         /// The number of the token that took it.
         ticket: Number,
+        /// Tokens numbered up to this may be of this turn. It follows the expiry of the newest pass,
+        /// and is not moved by an outage, as the turn's deadline is.
+        tokens_up_to: Number,
     },
 }
 

@@ -57,6 +57,11 @@ impl Line {
         self.waiting.iter().take_while(is_within).take(limit).collect()
     }
 
+    #[cfg(test)]
+    pub fn scores(&self) -> Vec<Score> {
+        self.waiting.scores()
+    }
+
     pub fn advance_frontier(&mut self, score: Score) {
         self.frontier = Some(self.frontier.map_or(score, |frontier| frontier.max(score)));
     }

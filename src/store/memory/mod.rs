@@ -72,8 +72,7 @@ impl MemoryStore {
     pub fn contents(&self) -> super::testing::Contents {
         let Some(data) = &*self.data.lock() else { return Default::default() };
         let line = data.visitors.lines.get(&crate::queue::LineId::ORDINARY);
-        let line =
-            line.iter().flat_map(|line| line.front(None, usize::MAX)).map(|(score, _)| score).collect();
+        let line = line.map(line::Line::scores).unwrap_or_default();
         super::testing::Contents { line, active: data.visitors.active.len(), sold: data.visitors.sold }
     }
 }

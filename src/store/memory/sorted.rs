@@ -85,6 +85,14 @@ impl<S: Copy + Ord> SortedSet<S> {
         self.runs.iter().flatten().copied()
     }
 
+    /// The simulation asks at every step, and is not built for speed.
+    #[cfg(test)]
+    pub fn scores(&self) -> Vec<S> {
+        let mut scores = Vec::with_capacity(self.scores.len());
+        self.runs.iter().for_each(|run| scores.extend(run.iter().map(|(score, _)| *score)));
+        scores
+    }
+
     /// The members whose score is above `score`, in order.
     pub fn above(&self, score: S) -> impl Iterator<Item = Member<S>> {
         let first = self.runs.partition_point(|run| run.last().is_some_and(|(last, _)| *last <= score));

@@ -80,6 +80,7 @@ impl Step<'_> {
         if self.is_spent(id, number) {
             return Standing::Done;
         }
+        self.expire_turn_before(id, number);
         if let Some(turn) = self.turn(id) {
             return Standing::Turn(Turn { number, ..turn });
         }
@@ -123,6 +124,7 @@ impl Step<'_> {
 
     fn extend_turn(&mut self, stay: &Stay) {
         let id = stay.id;
+        self.expire_turn_before(id, stay.number);
         let record = self.data.visitors.turns.get(&id).copied().unwrap_or_else(|| {
             // The visitor was admitted while the store was away, or the store has lost the turn.
             self.dequeue(id);
@@ -130,17 +132,22 @@ impl Step<'_> {
             self.data.totals.offered += 1;
             TurnRecord { stage: Stage::Held, number: stay.number, score: None }
         });
+        let until = if stay.restored { self.now + self.rules.pass_lease() } else { stay.until };
+        // Nodes' clocks differ a little, and one may find the pass expired before another would.
+        let tokens_up_to = Number::at(stay.until - self.rules.slack());
         let deadline_from = |step: &Self, taken_at| {
-            let until = step.rules.within_session(taken_at, stay.until);
+            let until = step.rules.within_session(taken_at, until);
             Uptime::at(until + step.rules.slack(), step.data.stalled)
         };
-        if let Stage::Taken { at, .. } = record.stage {
+        if let Stage::Taken { at, ticket, tokens_up_to: before } = record.stage {
+            let stage = Stage::Taken { at, ticket, tokens_up_to: tokens_up_to.max(before) };
+            self.data.visitors.turns.insert(id, TurnRecord { stage, ..record });
             let (deadline, current) = (deadline_from(self, at), self.data.visitors.active.score(id));
             self.data.visitors.active.insert(id, current.map_or(deadline, |current| current.max(deadline)));
             return;
         }
         self.data.totals.entered += u64::from(record.stage == Stage::Held);
-        let stage = Stage::Taken { at: stay.taken_at, ticket: stay.number };
+        let stage = Stage::Taken { at: stay.taken_at, ticket: stay.number, tokens_up_to };
         let deadline = deadline_from(self, stay.taken_at);
         self.data.visitors.turns.insert(id, TurnRecord { stage, ..record });
         self.data.visitors.active.insert(id, deadline);
@@ -162,27 +169,24 @@ impl Step<'_> {
             finish.ending.filter(|ending| !self.is_spent(id, ending.number))
         };
         if let Some(ending) = ending {
-            self.end(id, ending, finish.sale.is_none());
+            self.end_turn_or_place(id, ending, finish.sale.is_none());
         }
     }
 
-    fn end(&mut self, id: VisitorId, ending: Ending, cool: bool) {
-        let mut up_to: Number = ending.up_to;
+    fn end_turn_or_place(&mut self, id: VisitorId, ending: Ending, cool: bool) {
         let record = self.data.visitors.turns.get(&id).copied();
         if let Some(record) = record.filter(|record| record.is_ended_by(ending)) {
             self.close_turn(id, cool);
-            // The user's other device may have been given a pass with the turn's own number.
-            up_to = up_to.max(record.number);
             match record.stage {
                 Stage::Held if ending.graced => self.data.totals.entered += 1,
                 Stage::Held => self.refund(),
                 _ => {}
             }
-        } else if self.find(id).is_some_and(|(_, score)| score <= Score::timed(up_to)) {
+        } else if self.find(id).is_some_and(|(_, score)| score <= Score::timed(ending.up_to)) {
             self.dequeue(id);
             self.data.totals.dropped += 1;
         }
-        self.spend(id, up_to, if ending.graced { Happened::Done } else { Happened::Ended });
+        self.spend(id, ending.up_to, if ending.graced { Happened::Done } else { Happened::Ended });
     }
 
     pub fn claim(&mut self, claim: &Claim) -> Claimed {

@@ -96,7 +96,8 @@ async fn step(subject: &mut Subject, random: &mut StdRng, tokens: &mut Vec<Place
                 id: *id,
                 number: *number,
                 taken_at: now,
-                until: call.rules.pass_end(now, now),
+                until: call.rules.pass_end(now, now - SECOND),
+                restored: count == 1,
             };
             format!("stay {:?}", store.stay(call, &chosen.iter().take(2).map(stay).collect::<Vec<_>>()).await)
         }

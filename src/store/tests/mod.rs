@@ -73,7 +73,13 @@ impl Subject {
 
     async fn take(&self, id: VisitorId) {
         let now = self.now;
-        let stay = Stay { id, number: Number::at(now), taken_at: now, until: self.rules.pass_end(now, now) };
+        let stay = Stay {
+            id,
+            number: Number::at(now),
+            taken_at: now,
+            until: self.rules.pass_end(now, now),
+            restored: false,
+        };
         self.store().stay(self.call(), &[stay]).await.unwrap();
     }
 

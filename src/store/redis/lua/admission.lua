@@ -89,8 +89,10 @@ end
 
 -- When a pass for the visitor's turn must end.
 ---@param id string
-local function pass_end(id)
-  return redis.call("ZSCORE", ACTIVE, id) + state.stalled - rules.slack
+---@param turn table
+local function pass_end(id, turn)
+  local session_end = turn.taken_at and rules.max_session and turn.taken_at + rules.max_session or math.huge
+  return min(redis.call("ZSCORE", ACTIVE, id) + state.stalled - rules.slack, session_end)
 end
 
 -- The deadline of a turn whose pass ends at `pass_until`, or with its session.
@@ -104,7 +106,7 @@ end
 ---@param id string
 ---@param turn table
 local function turn_json(id, turn)
-  turn["until"] = pass_end(id)
+  turn["until"] = pass_end(id, turn)
   return encode({ turn = turn })
 end
 
@@ -142,12 +144,27 @@ local function expire_turn(id, turn)
     refund()
   end
   local _, misses = kept_place(id)
-  if turn.stage == "taken" or (turn.score and misses + 1 >= MAX_OFFERS) then
+  if turn.stage == "taken" then
+    -- During an outage, a user whose pass had expired may have been given a new ticket. That one is good.
+    spend(id, min(stamp(), turn.tokens_up_to or math.huge), "ended")
+  elseif turn.score and misses + 1 >= MAX_OFFERS then
     spend(id, stamp(), "ended")
   elseif turn.score then
     keep_place(id, turn.score, misses + 1)
     log("missed", id, now)
   end
+end
+
+-- The visitor's turn. A token that is newer than a turn's last pass shows that the turn is over, whatever its deadline.
+---@param id string
+---@param number number
+local function turn_for_token(id, number)
+  local turn = read_turn(id)
+  if turn and turn.tokens_up_to and turn.tokens_up_to < number then
+    expire_turn(id, turn)
+    return nil
+  end
+  return turn
 end
 
 ---@param id string

@@ -20,11 +20,9 @@ end
 ---@param ending table
 ---@param cool boolean
 local function end_turn_or_place(id, ending, cool)
-  local number, turn = ending.up_to, read_turn(id)
+  local turn = read_turn(id)
   if turn and is_ended_by(turn, ending) then
     close_turn(id, cool)
-    -- The user's other device may have been given a pass with the turn's own number.
-    number = max(number, turn.number)
     if turn.stage == "held" and ending.graced then
       count("entered")
     elseif turn.stage == "held" then
@@ -32,12 +30,12 @@ local function end_turn_or_place(id, ending, cool)
     end
   else
     local line, score = find(id)
-    if line and score <= number then
+    if line and score <= ending.up_to then
       dequeue(line, id)
       count("dropped")
     end
   end
-  spend(id, number, ending.graced and "done" or "ended")
+  spend(id, ending.up_to, ending.graced and "done" or "ended")
 end
 
 ---@param finish table

@@ -77,7 +77,7 @@ local function live_turn_json(id)
   if not turn then
     return nil
   end
-  if now < pass_end(id) then
+  if now < pass_end(id, turn) then
     return turn_json(id, turn)
   end
   -- The turn outlasts its pass by a moment, but is of no more use to its user.

@@ -7,7 +7,7 @@ return reply_to_each(function(place)
   if is_spent(id, number) then
     return '"done"'
   end
-  local turn = read_turn(id)
+  local turn = turn_for_token(id, number)
   if turn then
     turn.number = number
     return turn_json(id, turn)

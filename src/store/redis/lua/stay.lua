@@ -5,7 +5,7 @@
 ---@param stay table
 local function extend(stay)
   local id = stay.id
-  local turn = read_turn(id)
+  local turn = turn_for_token(id, stay.number)
   if not turn then
     -- The visitor was admitted while the store was away, or the store has lost the turn.
     local line = find(id)
@@ -16,8 +16,12 @@ local function extend(stay)
     count("offered")
     turn = { stage = "held", number = stay.number }
   end
+  local lasts_until = stay.restored and now + rules.pass_lease or stay["until"]
+  -- Nodes' clocks differ a little, and one may find the pass expired before another would.
+  turn.tokens_up_to = max(turn.tokens_up_to or 0, stay["until"] - rules.slack)
   if turn.stage == "taken" then
-    redis.call("ZADD", ACTIVE, "GT", deadline_for(turn.taken_at, stay["until"], rules.max_session), id)
+    write_turn(id, turn)
+    redis.call("ZADD", ACTIVE, "GT", deadline_for(turn.taken_at, lasts_until, rules.max_session), id)
     return
   end
   if turn.stage == "held" then
@@ -25,7 +29,7 @@ local function extend(stay)
   end
   turn.stage, turn.taken_at, turn.ticket = "taken", stay.taken_at, stay.number
   write_turn(id, turn)
-  redis.call("ZADD", ACTIVE, deadline_for(stay.taken_at, stay["until"], rules.max_session), id)
+  redis.call("ZADD", ACTIVE, deadline_for(stay.taken_at, lasts_until, rules.max_session), id)
   log("taken", id, stay.taken_at)
 end
 

@@ -24,4 +24,5 @@ for i, line in ipairs(lines) do
   sampled[i] = sample(line)
 end
 local active = redis.call("ZCARD", ACTIVE)
-return reply(format('{"at":%d,"last":%d,"active":%d,"lines":[%s]}', now, state.last, active, table.concat(sampled, ",")))
+local SURVEY_JSON = '{"at":%d,"last":%d,"active":%d,"lines":[%s]}'
+return reply(format(SURVEY_JSON, now, state.last, active, table.concat(sampled, ",")))
