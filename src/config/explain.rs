@@ -1,9 +1,14 @@
 //! What a config will do, in plain words, and what in it is risky.
 
+use std::collections::BTreeMap;
+
 use super::{Config, RoomConfig, Secret};
 use crate::queue::{Early, Overrides, Rules, Timestamp};
 use crate::room::WhenDown;
 use crate::store::redis::describe_url;
+
+/// How many rooms one warning names.
+const MAX_NAMED: usize = 10;
 
 fn time_text(time: Timestamp) -> String {
     time.calendar().map(|time| time.strftime("%F %T UTC").to_string()).unwrap_or_default()
@@ -69,11 +74,25 @@ impl Config {
         if self.trusted_proxies.iter().any(|range| range.prefix_len() == 0) {
             warnings.push("`trusted_proxies` trusts everyone, so any client can choose its address. List only your balancers".into());
         }
+        // A season's rooms are often copies of one another, and so have the same risks.
+        let mut rooms_by_warning: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
         for room in &self.rooms {
-            warnings
-                .extend(room.warnings().into_iter().map(|warning| format!("room {}: {warning}", room.name)));
+            for warning in room.warnings() {
+                rooms_by_warning.entry(warning).or_default().push(&room.name);
+            }
+        }
+        for (warning, rooms) in rooms_by_warning {
+            warnings.push(format!("{}: {warning}", name_rooms(&rooms)));
         }
         warnings
+    }
+}
+
+fn name_rooms(names: &[&str]) -> String {
+    match names {
+        [name] => format!("room {name}"),
+        _ if names.len() <= MAX_NAMED => format!("rooms {}", names.join(", ")),
+        _ => format!("rooms {} and {} more", names[..MAX_NAMED].join(", "), names.len() - MAX_NAMED),
     }
 }
 

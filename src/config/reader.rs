@@ -231,6 +231,11 @@ impl<'a> Section<'a> {
         self.items(key).iter().map(move |item| self.child(key, Some(item))).filter(Self::is_present)
     }
 
+    /// For a table that is refused as a whole, so that its keys are not called unknown.
+    pub fn leave_unread(mut self) {
+        self.table = None;
+    }
+
     /// The tables in a table whose keys are the operator's, in the file's order.
     pub fn named_sections(mut self) -> Vec<(&'a str, Self)> {
         let mut entries: Vec<_> = self.table.take().into_iter().flatten().collect();

@@ -77,7 +77,7 @@ pub struct Look {
 }
 
 pub fn read_all(root: &Section<'_>, when_down: WhenDown, shared: bool) -> Vec<Arc<RoomConfig>> {
-    let sections = root.section("rooms").named_sections();
+    let mut sections = root.section("rooms").named_sections();
     if sections.is_empty() {
         root.mistake(
             "rooms",
@@ -86,11 +86,16 @@ pub fn read_all(root: &Section<'_>, when_down: WhenDown, shared: bool) -> Vec<Ar
     } else if sections.len() > MAX_ROOMS {
         root.mistake(
             "rooms",
-            format!("there are more than {MAX_ROOMS}. One room can cover many hosts and paths"),
+            format!(
+                "there are {}, which is more than {MAX_ROOMS}. Remove those of past sales, or divide them among \
+                 gateways with a `store.prefix` each",
+                sections.len()
+            ),
         );
+        sections.drain(MAX_ROOMS..).for_each(|(_, section)| section.leave_unread());
     }
     let mut rooms: Vec<Arc<RoomConfig>> = Vec::new();
-    for (name, section) in sections.into_iter().take(MAX_ROOMS) {
+    for (name, section) in sections {
         let (rules, adapt) = (rules(&section), adapt(&section));
         let room = room(name, &section, Settings { rules, adapt, when_down, shared });
         if let Some(other) = rooms.iter().find(|other| ties(&room, other)) {
