@@ -119,7 +119,7 @@ async fn two_thousand_idle_connections_do_not_exhaust_a_thousand_descriptors() {
     for _ in 0..20 {
         assert_eq!(gateway.visitor().get("/").await.status, 200);
     }
-    assert!(gateway.log().contains("allows 768 connections"));
+    gateway.until_logged("allows 768 connections").await;
 }
 
 #[tokio::test]
@@ -197,4 +197,21 @@ async fn unread_downloads_are_bounded_and_one_address_gets_only_half_of_the_boun
     drop(unread);
     until_metric(&gateway, "ropeline_shop_requests", 0).await;
     assert_eq!(latecomer.get("/").await.status, 200);
+}
+
+#[tokio::test]
+async fn one_pass_cannot_hold_three_hundred_unread_downloads() {
+    let (_shop, gateway) = site(&format!("limits.requests_per_second = 0\n{OPEN_ROOM}")).await;
+    let (mut greedy, mut unread) = (gateway.visitor(), Vec::new());
+    greedy.get("/").await;
+    for _ in 0..300 {
+        unread.push(greedy.request(Method::GET, "/mebibytes?count=1024").send().await.unwrap());
+    }
+    unread.retain(|response| response.status() == 200);
+    assert_eq!(unread.len(), 200);
+    assert_eq!(gateway.visitor().get("/").await.status, 200, "another pass at the same address");
+
+    drop(unread);
+    until_metric(&gateway, "ropeline_shop_requests", 0).await;
+    assert_eq!(greedy.get("/").await.status, 200);
 }

@@ -57,6 +57,7 @@ async fn with_redis_frozen_shoppers_slide_the_line_trickles_and_nobody_moves_bac
     assert_eq!(nodes[0].room().await["now"]["totals"]["dropped"], 0, "the outage counted as absence");
     nodes[0].pause(true).await;
     assert_eq!((line[6].position().await, newcomer.at(&nodes[0].url()).position().await), (5, 6));
+    nodes[0].until_logged("the store is back").await;
     assert_eq!(nodes[0].log().matches("the store is down").count(), 1);
 }
 
@@ -101,7 +102,7 @@ async fn a_node_starts_without_redis_and_its_tickets_keep_their_order() {
     let (shop, mut redis) = (Shop::start().await, Redis::start());
     redis.process.kill();
     let gateway = fleet(1, &shop, &redis.url(), "[rooms.shop]\nmax_active = 1\nstock = 9").await.remove(0);
-    assert!(gateway.log().contains("correct `store.url`"));
+    gateway.until_logged("correct `store.url`").await;
     let mut line = gateway.line(3).await;
     assert_eq!(line[2].position().await, 3);
     redis.restart();
@@ -128,7 +129,7 @@ async fn an_emptied_redis_gets_its_line_back_in_order_with_newcomers_behind() {
     line_is_indexed(&nodes).await;
 
     redis.cli("FLUSHALL");
-    eventually("the loss is noticed", async || nodes[1].log().contains("rebuilding")).await;
+    nodes[1].until_logged("rebuilding").await;
     let mut newcomer = nodes[1].line(1).await.remove(0);
     for place in (2..6).rev() {
         assert_eq!(line[place].position().await, place as u64 - 1);
@@ -158,7 +159,7 @@ async fn a_redis_that_is_out_of_memory_takes_nobody_new_and_still_drains() {
 async fn data_and_tokens_from_a_newer_version_are_refused_and_left_alone() {
     let (shop, redis) = (Shop::start().await, Redis::with("maxmemory-policy allkeys-lru"));
     let gateway = fleet(1, &shop, &redis.url(), OPEN_ROOM).await.remove(0);
-    assert!(gateway.log().contains("set maxmemory-policy to noeviction"));
+    gateway.until_logged("set maxmemory-policy to noeviction").await;
     let key = jsonwebtoken::EncodingKey::from_secret(crate::support::gateway::SECRET.as_bytes()).unwrap();
     let token = jsonwebtoken::encode(
         &jsonwebtoken::Header { typ: None, ..Default::default() },

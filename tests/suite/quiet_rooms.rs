@@ -11,15 +11,15 @@ fn rooms(count: usize) -> String {
     (0..count).map(|room| format!("[rooms.r{room}]\npaths = ['/r{room}']\nmax_active = 9\n")).collect()
 }
 
-/// Waits for two seconds in which Redis runs fewer commands than there are rooms, those in scripts included.
+/// Waits for two seconds in which Redis runs fewer scripts than a tenth of the rooms. Awake, each runs twenty.
 async fn until_quiet(redis: &Redis) {
     let mut stretches = tokio::time::interval(Duration::from_secs(2));
     stretches.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
     stretches.tick().await;
     eventually("the rooms have gone quiet", async || {
-        let before = redis.commands_so_far();
+        let before = redis.scripts_so_far();
         stretches.tick().await;
-        redis.commands_so_far() - before < MOST_ROOMS
+        redis.scripts_so_far() - before < MOST_ROOMS / 10
     })
     .await;
 }
@@ -69,4 +69,5 @@ fn one_room_too_many_is_refused() {
     let output = crate::support::gateway::ropeline(directory.path()).arg("check").output().unwrap();
     let said = String::from_utf8_lossy(&output.stderr);
     assert!(!output.status.success() && said.replace(',', "").contains("more than 2000"), "{said}");
+    assert_eq!(said.trim().lines().count(), 1, "{said}");
 }

@@ -107,6 +107,11 @@ impl Gateway {
         self.directory.path().join(name)
     }
 
+    /// The log is written by a thread of its own, and so may be behind what has been answered.
+    pub async fn until_logged(&self, text: &str) {
+        eventually(&format!("the log says {text:?}"), async || self.log().contains(text)).await;
+    }
+
     pub fn log(&self) -> String {
         std::fs::read_to_string(self.path("log")).unwrap()
     }

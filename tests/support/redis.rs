@@ -103,6 +103,11 @@ impl Redis {
         self.info("total_commands_processed").parse().unwrap()
     }
 
+    pub fn scripts_so_far(&self) -> usize {
+        let statistics = self.info("cmdstat_evalsha");
+        statistics.split(['=', ',']).nth(1).map_or(0, |calls| calls.parse().unwrap())
+    }
+
     pub fn info(&self, field: &str) -> String {
         let info = self.cli("INFO everything");
         info.lines()
