@@ -8,6 +8,7 @@ use std::time::Duration;
 use fred::prelude::*;
 use fred::types::config::Server;
 use fred::types::{ClusterHash, CustomCommand};
+use futures_util::future::lazy;
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
@@ -69,7 +70,7 @@ impl Connection {
         let started = Instant::now();
         // Waiting starts first, so that the outcome cannot be missed.
         let (connected, task) =
-            tokio::join!(biased; client.wait_for_connect(), async { run(&client, closed.clone()) });
+            tokio::join!(biased; client.wait_for_connect(), lazy(|_| run(&client, closed.clone())));
         connected.map_err(classify)?;
         let round_trip = (started.elapsed() / GREETING_ROUND_TRIPS).min(LONGEST_ROUND_TRIP);
         Ok(Self {
