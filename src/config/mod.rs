@@ -40,6 +40,8 @@ pub struct Config {
     pub(crate) trusted_proxies: Vec<IpNet>,
     pub(crate) ungated_hosts: Vec<Pattern>,
     pub(crate) cors_origins: Vec<String>,
+    /// Where the visitor routes are. It has no slash at its end, and needs no escaping.
+    pub(crate) route_prefix: String,
     pub(crate) tls: Option<Arc<rustls::ServerConfig>>,
     pub(crate) upstream: Option<Upstream>,
     pub(crate) redis: Option<Redis>,

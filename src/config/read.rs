@@ -58,6 +58,7 @@ fn config(root: &Section<'_>) -> Config {
         trusted_proxies: root.list("trusted_proxies", from_text(values::range)),
         ungated_hosts,
         cors_origins: root.list("cors_origins", from_text(values::origin)),
+        route_prefix: root.get("route_prefix", from_text(route_prefix)).unwrap_or("/_ropeline".into()),
         tls: tls::server(root.section("tls")),
         upstream,
         redis,
@@ -66,6 +67,15 @@ fn config(root: &Section<'_>) -> Config {
         cookie: cookie(&root.section("cookie"), &rooms),
         log: log(&root.section("log")),
         rooms,
+    }
+}
+
+fn route_prefix(text: &str) -> Result<String, String> {
+    let prefix = text.trim_end_matches('/');
+    let is_name = |segment: &str| values::is_identifier(segment, "-_");
+    match prefix.strip_prefix('/') {
+        Some(rest) if prefix.len() <= 200 && rest.split('/').all(is_name) => Ok(prefix.to_owned()),
+        _ => Err("must be a path that the shop does not use, of letters, digits, - and _, such as \"/tickets/_ropeline\"".into()),
     }
 }
 

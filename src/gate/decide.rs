@@ -1,10 +1,10 @@
 //! Forward or hold.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use http::{Method, StatusCode};
 
-use crate::parse::path::{Path, Prefix};
+use crate::parse::path::Path;
 use crate::room::{Outcome, Purpose, State};
 use crate::site::routing::{Route, Target};
 use crate::site::{Entrance, Node, network};
@@ -12,8 +12,6 @@ use crate::store::Entry;
 use crate::token::{Token, Unreadable};
 use crate::visitor::routes::{self, Started};
 use crate::visitor::{Asker, Reply, error};
-
-static OUR_ROUTES: LazyLock<Option<Prefix>> = LazyLock::new(|| Prefix::new(routes::PREFIX));
 
 pub enum Decision {
     Reply(Reply),
@@ -52,7 +50,7 @@ pub fn decide(asker: &Asker<'_>, node: &Arc<Node>) -> Decision {
         return refuse(StatusCode::METHOD_NOT_ALLOWED, "this is not a forward proxy");
     }
     let path = Path::read(head.uri.path());
-    if OUR_ROUTES.as_ref().is_some_and(|prefix| path.may_be_under(prefix)) {
+    if path.may_be_under(&site.routes) || head.uri.path() == routes::HEALTH {
         return match routes::start(asker, node) {
             Started::Answered(reply) => Decision::Reply(reply),
             Started::Pending(pending) => Decision::Route(pending),

@@ -62,6 +62,7 @@ pub struct Room {
     open_requests: OpenRequests,
     shop: ShopMeter,
     usage: Usage,
+    form_let_in_at: Mutex<Option<Timestamp>>,
     /// On their way to the store.
     outbox: Outbox,
     joins: Batcher<Join, Standing>,
@@ -94,6 +95,7 @@ impl Room {
             open_requests: OpenRequests::default(),
             shop: ShopMeter::default(),
             usage: Usage::default(),
+            form_let_in_at: Mutex::default(),
             outbox: Outbox::default(),
             joins: Batcher::default(),
             looks: Batcher::default(),

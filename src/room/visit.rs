@@ -7,7 +7,7 @@ use super::outcome::{Newcomer, Outcome, Purpose, State};
 use super::view::Snapshot;
 use crate::queue::{LineId, Number, VisitorId};
 use crate::store::{Ending, Finish, Join, Purchase, Standing, Stay, StoreError, Stored};
-use crate::token::Token;
+use crate::token::{Stage, Token};
 
 impl Room {
     /// The outcome, if this node's memory is enough to decide it. Otherwise, [`Room::ask`].
@@ -110,6 +110,27 @@ impl Room {
     pub fn has_turn(&self, token: &Token) -> bool {
         let Snapshot { view, now } = self.snapshot();
         decide::is_pass(&view, token, now) && !view.is_reset(token.number) && !self.has_ended(token)
+    }
+
+    /// A request with this token may have reached the shop.
+    pub fn may_have_entered(&self, token: &Token) -> bool {
+        let turn = self.turns.read().recall(token);
+        !matches!(token.stage, Stage::Ticket(_))
+            || turn.live.is_some()
+            || turn.end.is_some()
+            || turn.forgotten
+    }
+
+    /// A form with no token has walked in. A second click on it would come with no token either.
+    pub fn note_form_let_in(&self) {
+        *self.form_let_in_at.lock() = Some(self.now());
+    }
+
+    /// Nodes do not tell each other of such forms, so with several any entry may have been one.
+    pub fn may_have_let_in_a_form(&self) -> bool {
+        let Snapshot { view, now } = self.snapshot();
+        let is_lately_here = self.form_let_in_at.lock().is_some_and(|at| now < at + view.rules.idle_timeout);
+        is_lately_here || (view.nodes > 1 && view.figures.totals.entered > 0)
     }
 
     pub(super) fn has_ended(&self, token: &Token) -> bool {

@@ -22,6 +22,7 @@ use crate::config::{Config, Error, RoomConfig};
 use crate::in_flight::InFlight;
 use crate::log::Throttle;
 use crate::parse::cookies;
+use crate::parse::path::Prefix;
 use crate::queue::VisitorId;
 use crate::room::{Room, State};
 use crate::scheduler::Running;
@@ -49,6 +50,8 @@ pub struct Node {
 pub struct Site {
     pub config: Config,
     pub keys: Keys,
+    /// The config's `route_prefix`.
+    pub routes: Prefix,
     pub limiters: Arc<Limiters>,
     /// In the file's order.
     entrances: Vec<Arc<Entrance>>,
@@ -146,7 +149,9 @@ impl Site {
         });
         let by_name =
             entrances.iter().map(|entrance| (entrance.config.name.clone(), entrance.clone())).collect();
-        Ok(Self { config, keys, limiters, entrances, by_name })
+        let routes =
+            Prefix::new(&config.route_prefix).ok_or_else(|| Error("route_prefix: is not a path".into()))?;
+        Ok(Self { config, keys, routes, limiters, entrances, by_name })
     }
 
     pub fn entrance(&self, name: &str) -> Option<&Arc<Entrance>> {

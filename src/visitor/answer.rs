@@ -5,6 +5,7 @@ use http::header::*;
 use http::{HeaderMap, StatusCode};
 
 use super::asker::Asker;
+use super::detour::local_path;
 use super::reply::{Content, JSON, Reply, error, reply};
 use super::status::Status;
 use super::{headers, page};
@@ -82,10 +83,14 @@ impl Asker<'_> {
             redirect.headers_mut().insert(LOCATION, url);
             return self.label(entrance, outcome, snapshot.now, redirect);
         }
-        let mut reply = if is_page {
-            page::render(self, entrance, outcome, &status, code)
-        } else {
-            reply(code, JSON, Content::Whole(status.json().into()))
+        // A shopper who is over the limit on requests has nothing to wait for on another page.
+        let library = self.library().filter(|_| outcome.state != State::Limited);
+        let mut reply = match library {
+            Some(library) => {
+                self.detour(library, &self.waiting_page_url(entrance, library), code, status.json().into())
+            }
+            None if is_page => page::render(self, entrance, outcome, &status, code),
+            None => reply(code, JSON, Content::Whole(status.json().into())),
         };
         set_retry_after(&mut reply, &status);
         self.label(entrance, outcome, snapshot.now, reply)
@@ -93,8 +98,7 @@ impl Asker<'_> {
 
     fn login_url(&self, entrance: &Entrance) -> Option<HeaderValue> {
         let url = entrance.config.identity.as_ref()?.login_url.as_ref()?;
-        // A path that starts with two slashes would send the visitor to another site.
-        let here = format!("/{}", self.head.uri.path_and_query()?.as_str().trim_start_matches(['/', '\\']));
+        let here = local_path(self.head.uri.path_and_query()?.as_str());
         url.replace("{return_to}", &form_urlencoded::byte_serialize(here.as_bytes()).collect::<String>())
             .try_into()
             .ok()

@@ -6,7 +6,7 @@ use http::Method;
 use http::header::*;
 use http::request::Parts;
 
-use super::headers::{self, FETCH_DEST, FETCH_SITE, FORWARDED_FOR, FORWARDED_HOST, FORWARDED_PROTO};
+use super::headers::{self, FETCH_SITE, FORWARDED_FOR, FORWARDED_HOST, FORWARDED_PROTO};
 use crate::config::Identity;
 use crate::parse::{cookies, forwarded, host};
 use crate::queue::{SECOND, Timestamp, VisitorId, Window};
@@ -173,7 +173,11 @@ impl<'a> Asker<'a> {
                 return Outcome::limited(wait);
             }
         }
-        entrance.room.join(newcomer).await
+        let outcome = entrance.room.join(newcomer).await;
+        if outcome.state == State::Admitted && entry != Entry::Ask && !self.is_read_only() {
+            entrance.room.note_form_let_in();
+        }
+        outcome
     }
 
     fn warn_of_unlisted_proxy(&self, client: IpAddr, limited: bool) {
@@ -194,51 +198,7 @@ impl<'a> Asker<'a> {
         matches!(self.head.method, Method::GET | Method::HEAD)
     }
 
-    fn accepts(&self, kind: &str) -> bool {
-        let accept = self.header(ACCEPT).unwrap_or_default();
-        accept.get(..kind.len()).is_some_and(|start| start.eq_ignore_ascii_case(kind.as_bytes()))
-    }
-
-    /// Browsers send `Sec-Fetch-*` only over HTTPS and to localhost. Elsewhere `Accept` has to tell.
-    pub fn is_page_load(&self) -> bool {
-        match self.header(FETCH_DEST) {
-            Some(b"document" | b"iframe" | b"frame") => true,
-            // A service worker that passes on a page load.
-            Some(b"empty") if self.header(headers::FETCH_MODE) == Some(b"navigate") => true,
-            Some(_) => false,
-            None => self.accepts("text/html"),
-        }
-    }
-
-    pub fn is_sub_resource(&self) -> bool {
-        let path = self.head.uri.path();
-        let is_asset = || {
-            [".js", ".mjs", ".woff", ".woff2", ".ttf", ".otf", ".webmanifest"]
-                .iter()
-                .any(|ending| path.ends_with(ending))
-        };
-        self.is_read_only()
-            && !self.has(UPGRADE)
-            && match self.header(FETCH_DEST) {
-                Some(destination) => !matches!(destination, b"document" | b"iframe" | b"frame" | b"empty"),
-                None => {
-                    path == "/favicon.ico"
-                        || self.accepts("image/")
-                        || self.accepts("text/css")
-                        || (self.accepts("*/*") && self.head.headers.contains_key(REFERER) && is_asset())
-                }
-            }
-    }
-
-    /// A browser's preflight has no credentials and no body, and so can do nothing in the shop.
-    pub fn is_preflight(&self) -> bool {
-        self.head.method == Method::OPTIONS
-            && [ORIGIN, ACCESS_CONTROL_REQUEST_METHOD].into_iter().all(|name| self.has(name))
-            && ![COOKIE, AUTHORIZATION, UPGRADE].into_iter().any(|name| self.has(name))
-            && !self.has_body()
-    }
-
-    fn has(&self, name: HeaderName) -> bool {
+    pub fn has(&self, name: impl AsHeaderName) -> bool {
         self.head.headers.contains_key(name)
     }
 

@@ -2,6 +2,8 @@
 
 mod answer;
 mod asker;
+mod client_kind;
+mod detour;
 mod events;
 pub mod headers;
 mod language;
@@ -10,6 +12,7 @@ mod reply;
 mod room_query;
 pub mod routes;
 mod status;
+mod submission;
 
 pub use answer::Delivery;
 pub use asker::{Asker, Peer, Source};

@@ -13,11 +13,13 @@
  * @property {number} [opens_in_seconds]
  * @property {boolean} [may_sell_out]
  * @property {string} [message]
+ * @property {boolean} [ordered]
  */
 
-/** @type {[{status: Status, first: number | null, unsent: boolean, noCookies: boolean}, Record<string, string>]} */
+/** @type {[{status: Status, first: number | null, submission: string, routes: string, noCookies: boolean}, Record<string, string>]} */
 const [page, words] = JSON.parse(document.getElementById("ropeline-data")?.textContent ?? "");
 const query = `?room=${page.status.room}`;
+const unsent = page.submission === "not_sent" || page.submission === "doubtful";
 const IN_LINE = ["waiting", "early"];
 // Only those this near their turn, in seconds, keep a stream open.
 const NEAR = 60;
@@ -81,7 +83,8 @@ function showPosition(position) {
 function show(scene = status.state) {
   const inLine = IN_LINE.includes(scene);
   if (scene === "early" && status.position === null) scene = "draw";
-  if (scene === "admitted" && page.unsent) scene = "resend";
+  if (scene === "admitted" && unsent) scene = "resend";
+  if (status.ordered) scene = "ordered";
   document.documentElement.dataset.state = scene;
   fill("headline", words[scene]);
   fill("detail", words[`${scene}_detail`]);
@@ -89,14 +92,15 @@ function show(scene = status.state) {
   if (status.position) showPosition(status.position);
   showWait();
   const notices = [
-    page.unsent && words.not_submitted,
+    page.submission === "not_sent" && words.not_submitted,
+    page.submission === "doubtful" && words.perhaps_submitted,
     inLine && status.paused && words.paused,
     status.may_sell_out && words.may_sell_out,
     status.message,
     failures > 1 && words.offline,
   ];
   fill("notice", notices.filter(Boolean).join("\n"));
-  for (const button of parts("back")) button.hidden = !page.unsent || inLine;
+  for (const button of parts("back")) button.hidden = !unsent || inLine;
 }
 
 /** @param {Status} next */
@@ -113,7 +117,7 @@ function update(next) {
  * @returns {Promise<Status>}
  */
 async function ask(route, method = "GET") {
-  const response = await fetch(`/_ropeline/${route}${query}`, { method, signal: AbortSignal.timeout?.(10000) });
+  const response = await fetch(`${page.routes}/${route}${query}`, { method, signal: AbortSignal.timeout?.(10000) });
   const answer = await response.json();
   if (!words[answer.state]) throw new Error("not an answer from the waiting room");
   return answer;
@@ -129,7 +133,7 @@ function pollIn(seconds) {
 function listen() {
   const near = status.state === "waiting" && (status.eta_seconds ?? Number(status.position) / 2) < NEAR;
   if (!streams || stream || !near || document.hidden) return;
-  stream = new EventSource(`/_ropeline/events${query}`);
+  stream = new EventSource(`${page.routes}/events${query}`);
   stream.onmessage = (event) => {
     const next = JSON.parse(event.data);
     if (IN_LINE.includes(next.state)) update(next);
@@ -178,7 +182,7 @@ function follow(next) {
   } else if (next.poll_after_seconds !== null && next.state !== "login_required") {
     pollIn(next.poll_after_seconds);
     listen();
-  } else if (!page.unsent && ["admitted", "login_required"].includes(next.state)) {
+  } else if (!unsent && ["admitted", "login_required"].includes(next.state)) {
     // A reload keeps the whole address, with its fragment.
     location.reload();
   }
@@ -193,7 +197,7 @@ addEventListener("online", () => IN_LINE.includes(status.state) && poll());
 setInterval(showWait, 250);
 
 update(status);
-if (page.noCookies || status.state === "none" || (status.state === "login_required" && page.unsent)) {
+if (page.noCookies || status.state === "none" || (status.state === "login_required" && unsent)) {
   if (page.noCookies) show("no_cookies");
   poll();
 } else if (status.poll_after_seconds !== null && status.state !== "login_required") {

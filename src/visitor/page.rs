@@ -8,8 +8,9 @@ use minijinja::{Value, context};
 
 use super::asker::Asker;
 use super::language::Language;
-use super::reply::{Content, JSON, Reply, reply};
+use super::reply::{Content, HTML, JSON, Reply, reply};
 use super::status::Status;
+use super::submission::Submission;
 use crate::config::Look;
 use crate::room::{Outcome, State};
 use crate::site::Entrance;
@@ -43,8 +44,9 @@ struct Page<'a> {
     progress: Progress,
     /// The request's path and query.
     target: &'a str,
-    /// The request was not a GET, so it was lost and must not be repeated by a reload.
-    unsent: bool,
+    /// A request that was not a GET must not be repeated by a reload.
+    submission: Submission,
+    route_prefix: &'a str,
     no_cookies: bool,
 }
 
@@ -58,7 +60,8 @@ impl Page<'_> {
 
     /// Makes a browser without scripts load the page again.
     fn refresh_tag(&self) -> Option<String> {
-        if self.unsent || self.no_cookies || self.status.state == State::LoginRequired {
+        if self.submission != Submission::None || self.no_cookies || self.status.state == State::LoginRequired
+        {
             return None;
         }
         let after = self.status.poll_after_seconds? as u64;
@@ -71,9 +74,15 @@ impl Page<'_> {
     }
 
     fn head(&self) -> String {
-        let Self { status, unsent, no_cookies, .. } = *self;
+        let Self { status, submission, route_prefix, no_cookies, .. } = *self;
         let status = Status { position: self.position(), ..status.clone() };
-        let data = serde_json::json!({ "status": status, "first": self.progress.first, "unsent": unsent, "noCookies": no_cookies });
+        let data = serde_json::json!({
+            "status": status,
+            "first": self.progress.first,
+            "submission": submission,
+            "routes": route_prefix,
+            "noCookies": no_cookies,
+        });
         format!(
             "{}<link rel=\"icon\" href=\"data:,\">\n<script id=\"ropeline-data\" type=\"application/json\">[{},{}]</script>\n<script type=\"module\">{}</script>",
             self.refresh_tag().unwrap_or_default(),
@@ -102,11 +111,13 @@ impl Page<'_> {
         let state = match status.state {
             _ if self.no_cookies => "no_cookies",
             State::Early if position.is_none() => "draw",
+            _ if status.ordered => "ordered",
             state => state.name(),
         };
         let in_line = matches!(state, "waiting" | "early" | "draw");
         let notices = [
-            ("not_submitted", self.unsent),
+            ("not_submitted", self.submission == Submission::NotSent),
+            ("perhaps_submitted", self.submission == Submission::Doubtful),
             ("paused", status.paused && in_line),
             ("may_sell_out", status.may_sell_out),
         ];
@@ -158,14 +169,15 @@ pub fn render(
         status,
         progress: outcome.token.as_ref().map(Token::progress).unwrap_or_default(),
         target: here,
-        unsent: !asker.is_read_only(),
+        submission: if status.ordered { Submission::Ordered } else { asker.submission(entrance) },
+        route_prefix: &asker.site.config.route_prefix,
         no_cookies: from_itself && asker.is_read_only() && outcome.issued && !asker.has_cookie(entrance),
     };
     let own = look.template.as_ref().and_then(|template| page.render_own(template));
     let Some(html) = own.or_else(|| BUILT_IN.as_ref()?.render(page.variables()).ok()) else {
         return reply(code, JSON, Content::Whole(status.json().into()));
     };
-    let mut reply = reply(code, "text/html; charset=utf-8", Content::Whole(html.into()));
+    let mut reply = reply(code, HTML, Content::Whole(html.into()));
     reply.headers_mut().insert(http::header::CONTENT_LANGUAGE, HeaderValue::from_static(page.language.tag));
     reply
 }
@@ -190,6 +202,8 @@ mod tests {
             message: None,
             claim_id: None,
             error: None,
+            ordered: false,
+            confirmation: None,
         };
         let page = Page {
             look: &Look::default(),
@@ -197,7 +211,8 @@ mod tests {
             status: &status,
             progress: Progress::default(),
             target: "/",
-            unsent: false,
+            submission: Submission::None,
+            route_prefix: "/_ropeline",
             no_cookies: false,
         };
         let names = |variables: Value| -> Vec<Value> {

@@ -7,6 +7,7 @@ use http::{Method, StatusCode};
 
 use super::answer::Extra;
 use super::asker::Asker;
+use super::detour::local_path;
 use super::events;
 use super::reply::{Content, JSON, Reply, error, reply};
 use super::room_query::{InRoom, choose_room};
@@ -16,7 +17,8 @@ use crate::site::{Entrance, Node};
 use crate::store::Entry;
 use crate::token::{Token, Unreadable};
 
-pub const PREFIX: &str = "/_ropeline";
+/// A balancer reaches each node directly, so its check stays here wherever the other routes move.
+pub const HEALTH: &str = "/_ropeline/health";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Action {
@@ -25,6 +27,7 @@ enum Action {
     Events,
     Leave,
     Claim,
+    Wait,
     Health,
 }
 
@@ -72,28 +75,31 @@ impl Pending {
             (Action::Join, token) => join(asker, entrance, token).await,
             (Action::Leave, token) => leave(asker, entrance, token).await,
             (Action::Claim, token) => claim(asker, entrance, token).await,
+            (Action::Wait, token) => wait(asker, entrance, token).await,
             (_, token) => status(asker, entrance, token).await,
         }
     }
 }
 
 fn resolve<'a>(asker: &Asker<'a>) -> Result<(Action, &'a Arc<Entrance>), Box<Reply>> {
-    let (action, method) =
-        match asker.head.uri.path().strip_prefix(PREFIX).unwrap_or_default().trim_end_matches('/') {
-            "/status" => (Action::Status, Method::GET),
-            "/join" => (Action::Join, Method::POST),
-            "/events" => (Action::Events, Method::GET),
-            "/leave" => (Action::Leave, Method::POST),
-            "/claim" => (Action::Claim, Method::POST),
-            "/health" => (Action::Health, Method::GET),
-            _ => {
-                return Err(error(
-                    StatusCode::NOT_FOUND,
-                    "the routes here are join, status, events, leave, claim and health",
-                )
-                .into());
-            }
-        };
+    let path = asker.head.uri.path();
+    let name = path.strip_prefix(&asker.site.config.route_prefix).or((path == HEALTH).then_some("/health"));
+    let (action, method) = match name.unwrap_or_default().trim_end_matches('/') {
+        "/status" => (Action::Status, Method::GET),
+        "/join" => (Action::Join, Method::POST),
+        "/events" => (Action::Events, Method::GET),
+        "/leave" => (Action::Leave, Method::POST),
+        "/claim" => (Action::Claim, Method::POST),
+        "/wait" => (Action::Wait, Method::GET),
+        "/health" => (Action::Health, Method::GET),
+        _ => {
+            return Err(error(
+                StatusCode::NOT_FOUND,
+                "the routes here are join, status, events, leave, claim, wait and health",
+            )
+            .into());
+        }
+    };
     if asker.is_preflight() {
         return Err(preflight(asker).into());
     }
@@ -160,6 +166,10 @@ fn health(node: &Node) -> Reply {
     (status = 429, description = "`full` or `limited`", body = Status),
 ))]
 async fn join(asker: &Asker<'_>, entrance: &Entrance, token: Option<Token>) -> Reply {
+    asker.tell(entrance, &take_place(asker, entrance, token).await, Extra::default())
+}
+
+async fn take_place(asker: &Asker<'_>, entrance: &Entrance, token: Option<Token>) -> Outcome {
     let mut outcome = Outcome::from(State::None);
     if let Some(token) = token {
         outcome = entrance.room.visit(&token, Purpose::Poll).await;
@@ -168,7 +178,33 @@ async fn join(asker: &Asker<'_>, entrance: &Entrance, token: Option<Token>) -> R
     if outcome.is_void() {
         outcome = asker.join(entrance, Entry::Ask).await;
     }
-    asker.tell(entrance, &outcome, Extra::default())
+    outcome
+}
+
+/// The waiting page at an address of its own. It leads to `to` once the turn has come.
+#[utoipa::path(get, path = "/_ropeline/wait", tag = "visitor", params(
+    InRoom,
+    ("to" = Option<String>, Query, description = "A path on this site. The default is /"),
+), responses(
+    (status = 303, description = "`admitted`"),
+    (status = 429, description = "The waiting page, with the room's `waiting_status`"),
+))]
+async fn wait(asker: &Asker<'_>, entrance: &Entrance, token: Option<Token>) -> Reply {
+    // Any site can make a browser send a GET, so only a page that someone is looking at takes a place.
+    if !asker.is_page_load() || asker.is_prefetch() || asker.is_robot() {
+        return asker.turn_away(entrance, &State::None.into());
+    }
+    let outcome = take_place(asker, entrance, token).await;
+    if outcome.state != State::Admitted {
+        return asker.turn_away(entrance, &outcome);
+    }
+    let mut query = form_urlencoded::parse(asker.head.uri.query().unwrap_or_default().as_bytes());
+    let to = query.find(|(key, _)| key == "to").map(|(_, to)| local_path(&to));
+    let location = to.and_then(|to| to.try_into().ok()).unwrap_or(HeaderValue::from_static("/"));
+    let mut reply =
+        asker.tell(entrance, &outcome, Extra { code: Some(StatusCode::SEE_OTHER), ..Extra::default() });
+    reply.headers_mut().insert(LOCATION, location);
+    reply
 }
 
 /// Keeps the place alive, and hands over the pass once the turn has come.
@@ -243,5 +279,5 @@ async fn claim(asker: &Asker<'_>, entrance: &Entrance, token: Option<Token>) -> 
 }
 
 #[derive(utoipa::OpenApi)]
-#[openapi(paths(join, status, events::open, leave, claim, health))]
+#[openapi(paths(join, status, events::open, leave, claim, wait, health))]
 pub struct Description;

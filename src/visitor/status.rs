@@ -40,6 +40,13 @@ pub struct Status<'a> {
     /// Why a claim must be tried again.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<&'a str>,
+    /// Present, and true, for a repeated checkout whose first attempt placed the order.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[schema(required = false)]
+    pub ordered: bool,
+    /// For a repeated checkout: where the shop sent the first attempt.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub confirmation: Option<&'a str>,
 }
 
 /// Clients with typed JSON take 15 for a whole number, but not 15.0.
@@ -68,6 +75,8 @@ impl<'a> Status<'a> {
             message: view.overrides.message.as_deref(),
             claim_id: None,
             error: None,
+            ordered: false,
+            confirmation: None,
         }
     }
 

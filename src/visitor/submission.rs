@@ -1,0 +1,32 @@
+//! What became of a form whose request is not forwarded.
+//!
+//! That request never reaches the shop. But it may be a second click, whose first did.
+
+use super::asker::Asker;
+use crate::site::Entrance;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Submission {
+    /// The request only asked for a page.
+    None,
+    /// Nothing of this visitor's has reached the shop.
+    NotSent,
+    /// This request was not sent, but an earlier copy may have been.
+    Doubtful,
+    /// An earlier request has placed the order.
+    Ordered,
+}
+
+impl Asker<'_> {
+    pub(super) fn submission(&self, entrance: &Entrance) -> Submission {
+        if self.is_read_only() {
+            return Submission::None;
+        }
+        let may_have_reached_shop = match self.token(entrance) {
+            Ok(token) => entrance.room.may_have_entered(&token),
+            Err(_) => entrance.room.may_have_let_in_a_form(),
+        };
+        if may_have_reached_shop { Submission::Doubtful } else { Submission::NotSent }
+    }
+}
