@@ -20,6 +20,7 @@ mod proxy;
 mod queue;
 mod rehearse;
 mod room;
+mod rule;
 mod scheduler;
 mod server;
 #[cfg(test)]

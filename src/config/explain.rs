@@ -102,10 +102,9 @@ impl RoomConfig {
         let hosts: Vec<&str> = self.hosts.iter().map(|host| host.as_str()).collect();
         let hosts = if hosts.is_empty() { "every host".into() } else { hosts.join(", ") };
         let paths: Vec<&str> = self.paths.iter().map(|path| path.as_str()).collect();
-        let mut lines = vec![format!("Covers {} on {hosts}.", paths.join(", "))];
-        if !self.bypass.is_empty() {
-            lines.push(format!("Lets through whatever fits one of its {} bypass rules.", self.bypass.len()));
-        }
+        let query = if self.query.is_empty() { String::new() } else { format!(" with ?{}", self.query) };
+        let mut lines = vec![format!("Covers {}{query} on {hosts}.", paths.join(", "))];
+        lines.extend(self.bypass.iter().map(|rule| format!("Needs no turn for {rule}.")));
         lines.extend(rules.rate(None).map(|rate| {
             let pace = if rate.batch {
                 "as one batch".into()
@@ -128,15 +127,14 @@ impl RoomConfig {
         lines.push(format!(
             "Sets aside a visitor who is silent for {absent}, and keeps their place for {keep}."
         ));
-        lines.extend(self.done_when.iter().map(|rule| {
-            format!(
-                "Ends a turn and counts {} sold when {:?} {} answers {:?}.",
-                rule.items,
-                rule.methods,
-                rule.path.as_str(),
-                rule.status
-            )
-        }));
+        lines.extend(
+            self.checkout.iter().map(|rule| format!("Lets a turn have one checkout at a time: {rule}.")),
+        );
+        lines.extend(
+            self.done_when
+                .iter()
+                .map(|rule| format!("Ends a turn and counts {} sold when {rule}.", rule.items)),
+        );
         lines.extend(rules.opens_at.map(|opens_at| {
             let early = match rules.early {
                 Early::Lottery => "get a random order",

@@ -1,9 +1,11 @@
 //! The config file and the environment, as checked types. `docs/config.md` is the reference.
 
 mod explain;
+mod matching;
 mod read;
 mod reader;
 mod room;
+mod rules;
 mod secret_file;
 #[cfg(test)]
 mod tests;
@@ -19,7 +21,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use ipnet::IpNet;
-pub(crate) use room::{Bypass, DoneWhen, Identity, Look, RoomConfig};
+pub(crate) use room::{Identity, Look, RoomConfig};
 
 use crate::parse::host::Pattern;
 use crate::store::redis::Address;

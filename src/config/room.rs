@@ -1,20 +1,20 @@
 //! The `[rooms.NAME]` tables.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use base64::Engine;
-use http::{HeaderValue, Method, StatusCode, Uri};
-use ipnet::IpNet;
-use toml::de::DeValue;
+use http::{HeaderValue, StatusCode, Uri};
 
 use super::reader::{Parsed, Section};
+use super::rules;
 use super::tls::without_mark;
 use super::values::{self, MAX_COUNT, count, flag, from_text, one_of, span, whole, words};
 use crate::parse::host::Pattern;
-use crate::parse::path::Prefix;
 use crate::queue::adapt::Adapt;
 use crate::queue::{Early, MILLISECOND, Rules, SECOND, Span};
 use crate::room::{Settings, WhenDown};
+use crate::rule::{AllowedName, DoneWhen, Parameter, PathPattern, QueryPattern, Rule};
 use crate::template::Template;
 use crate::token::login::Login;
 
@@ -29,33 +29,16 @@ const MAX_LOGO: u64 = 128 << 10;
 pub struct RoomConfig {
     pub name: String,
     pub hosts: Vec<Pattern>,
-    pub paths: Vec<Prefix>,
+    pub paths: Vec<PathPattern>,
+    pub query: QueryPattern,
     pub settings: Settings,
-    pub bypass: Vec<Bypass>,
-    pub done_when: Vec<DoneWhen>,
+    pub bypass: Vec<Rule>,
+    pub checkout: Vec<Rule>,
+    pub done_when: Vec<Arc<DoneWhen>>,
     pub waiting_status: StatusCode,
     pub claims: bool,
     pub identity: Option<Identity>,
     pub look: Look,
-}
-
-/// Requests that need no turn. Every condition that is given must hold.
-#[derive(Default)]
-pub struct Bypass {
-    pub path: Option<Prefix>,
-    pub methods: Vec<Method>,
-    /// Sorted. With it, the path is exact.
-    pub query: Option<Vec<(String, String)>>,
-    /// Further parameters that the query may have, with any value.
-    pub free_parameters: Vec<String>,
-    pub from: Vec<IpNet>,
-}
-
-pub struct DoneWhen {
-    pub path: Prefix,
-    pub methods: Vec<Method>,
-    pub status: Vec<u16>,
-    pub items: u64,
 }
 
 pub struct Identity {
@@ -63,7 +46,7 @@ pub struct Identity {
     pub cookie: Option<String>,
     pub login_url: Option<String>,
     /// Keeps `login_url` reachable: its host, if it names one, and its path.
-    pub login_page: Option<(Option<String>, Bypass)>,
+    pub login_page: Option<(Option<String>, Rule)>,
 }
 
 #[derive(Default)]
@@ -95,15 +78,17 @@ pub fn read_all(root: &Section<'_>, when_down: WhenDown, shared: bool) -> Vec<Ar
         sections.drain(MAX_ROOMS..).for_each(|(_, section)| section.leave_unread());
     }
     let mut rooms: Vec<Arc<RoomConfig>> = Vec::new();
+    let mut covered = HashMap::new();
     for (name, section) in sections {
         let (rules, adapt) = (rules(&section), adapt(&section));
         let room = room(name, &section, Settings { rules, adapt, when_down, shared });
-        if let Some(other) = rooms.iter().find(|other| ties(&room, other)) {
+        let owners = room.places().map(|place| *covered.entry(place).or_insert(name));
+        if let Some(other) = owners.filter(|owner| *owner != name).min() {
             section.mistake(
                 "paths",
                 format!(
-                    "room {:?} covers the same host and path. Give one of them other `hosts` or `paths`",
-                    other.name
+                    "room {} covers the same host and path. Give one of them other `hosts`, `paths` or `query`",
+                    values::quoted(other)
                 ),
             );
         }
@@ -112,31 +97,22 @@ pub fn read_all(root: &Section<'_>, when_down: WhenDown, shared: bool) -> Vec<Ar
     rooms
 }
 
-fn ties(a: &RoomConfig, b: &RoomConfig) -> bool {
-    let same_host =
-        (a.hosts.is_empty() && b.hosts.is_empty()) || a.hosts.iter().any(|host| b.hosts.contains(host));
-    same_host && a.paths.iter().any(|path| b.paths.iter().any(|other| path.is_same_as(other)))
-}
-
 fn room(name: &str, section: &Section<'_>, settings: Settings) -> RoomConfig {
     if !values::is_identifier(name, "-_") {
         section.mistake("", "a room's name goes into a cookie's name, so it must be 1 to 64 ASCII letters, digits, - or _. `title` can be in any language");
     }
-    let mut paths = section.list("paths", from_text(values::prefix));
-    if !section.has("paths") {
-        paths.extend(Prefix::new("/"));
-    }
-    section.refuse_empty("paths", "Remove it to cover every path");
     let status = section
         .get("waiting_status", whole(400..=599))
         .and_then(|status| StatusCode::from_u16(status as u16).ok());
     RoomConfig {
         name: name.to_owned(),
         hosts: section.list("hosts", from_text(values::host)),
-        paths,
+        paths: rules::paths(section),
+        query: rules::query(section),
         settings,
-        bypass: section.sections("bypass").map(|rule| bypass(&rule)).collect(),
-        done_when: section.sections("done_when").filter_map(|rule| done_when(&rule)).collect(),
+        bypass: section.sections("bypass").map(|rule| rules::bypass(&rule)).collect(),
+        checkout: section.sections("checkout").map(|rule| rules::checkout(&rule)).collect(),
+        done_when: section.sections("done_when").map(|rule| Arc::new(rules::done_when(&rule))).collect(),
         waiting_status: status.unwrap_or(StatusCode::TOO_MANY_REQUESTS),
         claims: section.get("claims", flag) == Some(true),
         identity: identity(&section.section("identity")),
@@ -146,14 +122,14 @@ fn room(name: &str, section: &Section<'_>, settings: Settings) -> RoomConfig {
 
 impl Section<'_> {
     /// For a list whose being empty could mean "all" or "none".
-    fn refuse_empty(&self, key: &'static str, fix: &str) {
+    pub(super) fn refuse_empty(&self, key: &'static str, fix: &str) {
         self.get(key, |value| match value.as_array() {
             Some(items) if items.is_empty() => Err(format!("is empty. {fix}")),
             _ => Ok(()),
         });
     }
 
-    fn needs(&self, key: &str, other: &str) {
+    pub(super) fn needs(&self, key: &str, other: &str) {
         if self.has(key) && !self.has(other) {
             self.mistake(key, format!("needs `{other}` beside it. Add that, or remove this"));
         }
@@ -216,44 +192,6 @@ fn adapt(room: &Section<'_>) -> Option<Adapt> {
     Some(Adapt { target_latency: section.get("target_latency", span(5 * MILLISECOND))?, min_admit })
 }
 
-fn bypass(rule: &Section<'_>) -> Bypass {
-    if !["path", "methods", "from"].iter().any(|key| rule.has(key)) {
-        rule.mistake("", "this rule would let everyone through. Give it a `path` or `from`");
-    }
-    rule.needs("query", "path");
-    rule.refuse_empty("methods", "Remove it to allow every method");
-    rule.refuse_empty("from", "List the addresses, or remove the rule");
-    Bypass {
-        path: rule.get("path", from_text(values::prefix)),
-        methods: rule.list("methods", from_text(values::method)),
-        query: rule.get("query", query),
-        free_parameters: Vec::new(),
-        from: rule.list("from", from_text(values::range)),
-    }
-}
-
-fn query(value: &DeValue<'_>) -> Parsed<Vec<(String, String)>> {
-    let table = value.as_table().ok_or("must be a table, as in { wc-api = \"stripe\" }")?;
-    let pairs = table
-        .iter()
-        .map(|(name, value)| Ok((name.get_ref().to_string(), values::text(value.get_ref())?.to_owned())));
-    let mut pairs = pairs.collect::<Parsed<Vec<_>>>()?;
-    pairs.sort();
-    Ok(pairs)
-}
-
-fn done_when(rule: &Section<'_>) -> Option<DoneWhen> {
-    rule.require("path", "\"/checkout\"");
-    for (key, example) in [("methods", "[\"POST\"]"), ("status", "[303]")] {
-        rule.require(key, example);
-        rule.refuse_empty(key, &format!("Write it as in {example}"));
-    }
-    let methods = rule.list("methods", from_text(values::method));
-    let status = rule.list("status", whole(100..=599)).into_iter().map(|status| status as u16).collect();
-    let items = rule.get("items", whole(0..=MAX_COUNT)).unwrap_or(1);
-    Some(DoneWhen { path: rule.get("path", from_text(values::prefix))?, methods, status, items })
-}
-
 fn identity(section: &Section<'_>) -> Option<Identity> {
     let by_secret = section.get("secret", |value| {
         let secret = Some(values::text(value)?).filter(|secret| !secret.is_empty());
@@ -298,18 +236,23 @@ fn identity(section: &Section<'_>) -> Option<Identity> {
     Some(Identity { login, cookie, login_url, login_page })
 }
 
-fn login_url(text: &str) -> Parsed<(String, (Option<String>, Bypass))> {
+fn login_url(text: &str) -> Parsed<(String, (Option<String>, Rule))> {
     let fix = "must be a path such as \"/login\", or a whole https:// URL";
     let url = percent_encoding::utf8_percent_encode(text, percent_encoding::CONTROLS).to_string();
     let parts: Uri = url.replace("{return_to}", "%00").parse().map_err(|_| fix)?;
-    let path =
-        Prefix::new(parts.path()).filter(|_| url.starts_with('/') || parts.scheme().is_some()).ok_or(fix)?;
+    let is_whole = url.starts_with('/') || parts.scheme().is_some();
+    let path = PathPattern::literal(parts.path()).filter(|_| is_whole).ok_or(fix)?;
     HeaderValue::from_str(&url).map_err(|_| fix)?;
-    let pairs = form_urlencoded::parse(parts.query().unwrap_or_default().as_bytes()).into_owned();
+    let pairs = form_urlencoded::parse(parts.query().unwrap_or_default().as_bytes());
     let (free, fixed): (Vec<_>, Vec<_>) = pairs.partition(|(_, value)| value.contains('\0'));
-    let free_parameters =
-        free.into_iter().map(|(name, _)| name).chain(LOGIN_PARAMETERS.split(' ').map(String::from)).collect();
-    let page = Bypass { path: Some(path), query: Some(fixed), free_parameters, ..Bypass::default() };
+    let free = free.iter().map(|(name, _)| &**name).chain(LOGIN_PARAMETERS.split(' '));
+    let page = Rule {
+        path: Some(path),
+        exact: true,
+        query: fixed.iter().map(|(name, value)| Parameter::literal(name, value)).collect(),
+        other_parameters: Some(free.map(|name| AllowedName::Exactly(name.to_owned())).collect()),
+        ..Rule::default()
+    };
     Ok((url, (parts.host().map(str::to_owned), page)))
 }
 

@@ -56,8 +56,9 @@ fn all_mistakes_are_reported_together_with_line_key_and_fix() {
         c.toml, line 8: rooms.shop.opens_at: is ambiguous with no UTC offset. \
           Write 2027-03-01T10:00:00+09:00 for Seoul, say, or 2027-03-01T10:00:00Z for UTC\n\
         c.toml, line 9: rooms.shop.listen: unknown key. Move it to the top, above the first [table]\n\
-        c.toml, line 11: rooms.shop.bypass.path: \"/static/*\" takes no *: a path covers everything below it already\n\
-        c.toml, line 12: rooms.shop.bypass: this rule would let everyone through. Give it a `path` or `from`\n\
+        c.toml, line 11: rooms.shop.bypass.path: \"/static/*\" takes no *. Write {name} for any one segment. \
+          In `paths` and `bypass`, a path covers everything below it already\n\
+        c.toml, line 12: rooms.shop.bypass: this rule would let everyone through. Give it a `path`, `from` or `header`\n\
         c.toml, line 12: rooms.shop.bypass.paht: unknown key. Did you mean `path`?\n\
         c.toml, line 14: limit: unknown key. Did you mean `limits`?";
     assert_eq!(read(&text).unwrap_err(), expected);

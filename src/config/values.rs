@@ -10,12 +10,26 @@ use toml::de::DeValue;
 
 use super::reader::{Parsed, closest};
 use crate::parse::host::Pattern;
-use crate::parse::path::Prefix;
 use crate::queue::{Span, Timestamp};
+use crate::rule::PathPattern;
 
 pub const SHORTEST_SECRET: usize = 32;
 pub const MAX_COUNT: u64 = 1_000_000_000;
 const LONGEST_SPAN: Span = Span::hours(366 * 24);
+
+/// The most characters of the operator's own text that a message repeats.
+const MAX_ECHOED: usize = 80;
+
+pub fn shortened(text: &str) -> String {
+    match text.char_indices().nth(MAX_ECHOED) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.to_owned(),
+    }
+}
+
+pub fn quoted(text: &str) -> String {
+    format!("{:?}", shortened(text))
+}
 
 pub fn text<'a>(value: &'a DeValue<'_>) -> Parsed<&'a str> {
     value.as_str().ok_or_else(|| format!("must be text in \"quotes\", not {}", kind(value)))
@@ -144,14 +158,19 @@ pub fn host(text: &str) -> Parsed<Pattern> {
     })
 }
 
-pub fn prefix(text: &str) -> Parsed<Prefix> {
-    let fix = match Prefix::new(text) {
+pub fn path(text: &str) -> Parsed<PathPattern> {
+    let fix = match PathPattern::new(text) {
         _ if !text.starts_with('/') => "must start with /",
-        _ if text.contains('*') => "takes no *: a path covers everything below it already",
-        Some(prefix) => return Ok(prefix),
-        None => "must be a plain path such as \"/checkout\", with no query, dot segment or double slash",
+        _ if text.contains('*') => {
+            "takes no *. Write {name} for any one segment. In `paths` and `bypass`, a path covers everything below it already"
+        }
+        _ if text.contains('?') => "takes no query. Put that beside it, as in query = { event = \"7\" }",
+        Some(pattern) => return Ok(pattern),
+        None => {
+            "must be a plain path such as \"/checkout\" or \"/events/{name}\", with no dot segment or double slash"
+        }
     };
-    Err(format!("{text:?} {fix}"))
+    Err(format!("{} {fix}", quoted(text)))
 }
 
 pub fn method(text: &str) -> Parsed<Method> {

@@ -2,11 +2,8 @@
 
 use std::sync::Arc;
 
-use http::{Method, StatusCode};
-
-use crate::parse::path::Path;
+use super::triage::{Triage, triage};
 use crate::room::{Outcome, Purpose, State};
-use crate::site::routing::{Route, Target};
 use crate::site::{Entrance, Node, network};
 use crate::store::Entry;
 use crate::token::{Token, Unreadable};
@@ -44,53 +41,18 @@ pub enum ForwardReason {
 
 /// Decides from memory, where that is enough.
 pub fn decide(asker: &Asker<'_>, node: &Arc<Node>) -> Decision {
-    let refuse = |code, message| Decision::Reply(error(code, message));
-    let (site, head) = (asker.site, asker.head);
-    if head.method == Method::CONNECT {
-        return refuse(StatusCode::METHOD_NOT_ALLOWED, "this is not a forward proxy");
-    }
-    let path = Path::read(head.uri.path());
-    if path.may_be_under(&site.routes) || head.uri.path() == routes::HEALTH {
-        return match routes::start(asker, node) {
+    match triage(asker, &asker.target()) {
+        Triage::OurRoute => match routes::start(asker, node) {
             Started::Answered(reply) => Decision::Reply(reply),
             Started::Pending(pending) => Decision::Route(pending),
-        };
-    }
-    if !asker.has_clear_host() {
-        return refuse(StatusCode::BAD_REQUEST, "the request must name one valid host");
-    }
-    let target =
-        Target { method: &head.method, path: &path, query: head.uri.query(), client: asker.source.client };
-    match site.route(asker.hosts(), &path) {
-        Route::Uncovered => Decision::Forward(ForwardReason::Uncovered),
-        Route::Misdirected if target.is_always_open() => Decision::Forward(ForwardReason::Uncovered),
-        Route::Misdirected => refuse(
-            StatusCode::MISDIRECTED_REQUEST,
-            "this host is in no room's `hosts`, nor in `ungated_hosts`",
-        ),
-        Route::Ambiguous => refuse(
-            StatusCode::BAD_REQUEST,
-            "this request could be for more than one room. Send one host and a plain path",
-        ),
-        Route::Room(entrance) if is_exempt(asker, entrance, &target) => {
+        },
+        Triage::Refused(code, message) => Decision::Reply(error(code, message)),
+        Triage::Uncovered => Decision::Forward(ForwardReason::Uncovered),
+        Triage::Exempt(entrance, _) => {
             Decision::Forward(ForwardReason::Exempt { entrance: entrance.clone() })
         }
-        Route::Room(entrance) => at_entrance(asker, entrance),
+        Triage::Gated(entrance) => at_entrance(asker, entrance),
     }
-}
-
-fn is_exempt(asker: &Asker<'_>, entrance: &Entrance, target: &Target<'_>) -> bool {
-    target.is_always_open()
-        || entrance.config.bypass.iter().any(|rule| target.fits(rule))
-        || is_login_page(asker, target)
-}
-
-/// Of any room, since one room may cover the page where the visitors of another sign in.
-fn is_login_page(asker: &Asker<'_>, target: &Target<'_>) -> bool {
-    let is_here = |host: &String| asker.hosts().any(|ours| ours.eq_ignore_ascii_case(host));
-    let mut login_pages =
-        asker.site.entrances().filter_map(|any| any.config.identity.as_ref()?.login_page.as_ref());
-    login_pages.any(|(host, page)| target.fits(page) && host.as_ref().is_none_or(is_here))
 }
 
 fn at_entrance(asker: &Asker<'_>, entrance: &Arc<Entrance>) -> Decision {

@@ -134,7 +134,9 @@ impl Forwarding {
         let reported = sale::take_reported_items(response.headers_mut());
         let admitted = self.open_request.as_ref().map(|open_request| open_request.token());
         match &self.attribution {
-            Some(attribution) => attribution.settle(admitted, reported, response.status()),
+            Some(attribution) => {
+                attribution.settle(admitted, reported, response.status(), response.headers())
+            }
             None => sale::warn_of_unrecorded(reported),
         }
 

@@ -7,6 +7,7 @@ mod forward;
 mod future;
 mod sale;
 mod scrub;
+pub(crate) mod triage;
 
 use std::net::SocketAddr;
 use std::sync::Arc;

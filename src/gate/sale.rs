@@ -4,10 +4,9 @@ use std::sync::Arc;
 
 use http::{HeaderMap, StatusCode};
 
-use crate::config::DoneWhen;
 use crate::config::values::MAX_COUNT;
-use crate::parse::path::Path;
 use crate::queue::VisitorId;
+use crate::rule::PossibleSales;
 use crate::site::Entrance;
 use crate::store::Purchase;
 use crate::token::Token;
@@ -20,8 +19,8 @@ pub struct Attribution {
     carried_token: Option<Token>,
     had_turn: bool,
     only_reads: bool,
-    /// The indices of the `done_when` rules that fit the request, whatever its answer.
-    rules: Vec<usize>,
+    /// The `done_when` rules that fit the request, whatever its answer.
+    rules: PossibleSales,
 }
 
 impl Attribution {
@@ -47,7 +46,7 @@ impl Attribution {
     pub fn uncovered(asker: &Asker<'_>) -> Option<Self> {
         let mut candidates: Vec<Self> =
             asker.site.rooms_on(asker.hosts()).map(|entrance| Self::exempt(asker, entrance)).collect();
-        if candidates.len() > 1 {
+        if asker.site.only_room_on(asker.hosts()).is_none() {
             candidates.retain(|candidate| candidate.carried_token.is_some() || candidate.fits_a_rule());
         }
         candidates.into_iter().max_by_key(|candidate| {
@@ -67,9 +66,15 @@ impl Attribution {
     }
 
     /// Ends the turn and records the sale, if `Ropeline-Done` has `reported` one or a rule fits the status.
-    pub fn settle(&self, admitted: Option<&Token>, reported: Option<u64>, status: StatusCode) {
+    pub fn settle(
+        &self,
+        admitted: Option<&Token>,
+        reported: Option<u64>,
+        status: StatusCode,
+        headers: &HeaderMap,
+    ) {
         let entrance = &self.entrance;
-        let Some(items) = reported.or_else(|| self.items_by_rule(status)) else { return };
+        let Some(items) = reported.or_else(|| Some(self.rules.judge(status, headers)?.items)) else { return };
         let token = admitted.or(self.carried_token.as_ref());
         let receipt = match token {
             // A confirmation page may be loaded twice at once. With one receipt, that is one sale.
@@ -89,27 +94,17 @@ impl Attribution {
             None => entrance.room.record_sale(receipt, sale),
         }
     }
-
-    fn items_by_rule(&self, status: StatusCode) -> Option<u64> {
-        let mut rules = self.rules.iter().map(|index| &self.entrance.config.done_when[*index]);
-        rules.find(|rule| rule.status.contains(&status.as_u16())).map(|rule| rule.items)
-    }
 }
 
 fn has_turn(entrance: &Entrance, token: Option<&Token>) -> bool {
     token.is_some_and(|token| entrance.room.has_turn(token))
 }
 
-fn fitting_rules(asker: &Asker<'_>, entrance: &Entrance, token: Option<&Token>) -> Vec<usize> {
+fn fitting_rules(asker: &Asker<'_>, entrance: &Entrance, token: Option<&Token>) -> PossibleSales {
+    let sales = entrance.config.possible_sales(&asker.target());
     // A confirmation page may be loaded again once the turn is over. That sells nothing.
     let can_sell = || !asker.is_read_only() || has_turn(entrance, token);
-    let fits = |rule: &DoneWhen| {
-        rule.methods.contains(&asker.head.method)
-            && Path::read(asker.head.uri.path()).may_be(&rule.path)
-            && can_sell()
-    };
-    let rules = &entrance.config.done_when;
-    (0..rules.len()).filter(|index| fits(&rules[*index])).collect()
+    if sales.is_empty() || can_sell() { sales } else { PossibleSales::default() }
 }
 
 /// Reads `Ropeline-Done`, and takes it out of the response.

@@ -16,7 +16,7 @@ pub fn name(value: &[u8]) -> Option<&str> {
 }
 
 /// `shop.example`, or `*.shop.example` for every name under it.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Pattern(String);
 
 impl Pattern {

@@ -4,5 +4,6 @@ pub mod cookies;
 pub mod forwarded;
 pub mod host;
 pub mod path;
+pub mod query;
 #[cfg(test)]
 pub mod tests;

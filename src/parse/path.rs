@@ -4,13 +4,14 @@
 //! common reading of it is, and is *exempt* only if it is plain: all of them read it alike.
 
 use std::borrow::Cow;
+use std::sync::OnceLock;
 
 use percent_encoding::percent_decode;
 
 /// Each proxy in a chain may decode once.
 const DECODINGS: usize = 3;
 
-/// A path from the config, matched by whole segments.
+/// A fixed path, matched by whole segments. The config's rules have `rule::PathPattern`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Prefix {
     /// Decoded, with no trailing slash. The root is empty.
@@ -24,14 +25,7 @@ impl Prefix {
         Some(Self { exact: path.plain?.into_owned(), loose: path.loose.into_owned() })
     }
 
-    pub fn depth(&self) -> usize {
-        segments(&self.loose).count()
-    }
-
-    pub fn is_same_as(&self, other: &Self) -> bool {
-        self.loose == other.loose
-    }
-
+    #[allow(dead_code)]
     pub fn as_str(&self) -> &str {
         if self.exact.is_empty() { "/" } else { &self.exact }
     }
@@ -39,47 +33,138 @@ impl Prefix {
 
 #[derive(Debug)]
 pub struct Path<'a> {
+    text: &'a str,
     /// Only the names in it, in lower case, with no trailing slash.
     loose: Cow<'a, str>,
     plain: Option<Cow<'a, str>>,
     /// Some servers would drop segments that others keep, as after `..`.
     pub is_uncertain: bool,
+    /// Servers would count its segments differently, as with `%2F` or `/./`.
+    pub is_irregular: bool,
+    pieces: OnceLock<Vec<Piece>>,
+}
+
+/// The least that any server takes for one segment.
+#[derive(Debug)]
+pub struct Piece {
+    /// Decoded, in the case in which it was sent.
+    pub name: String,
+    /// As in [`Path::names`].
+    pub loose: String,
+    /// Only an escaped slash or a backslash divides it from the piece before.
+    pub is_joined: bool,
+    /// It is `..`.
+    pub climbs: bool,
+}
+
+impl Piece {
+    /// Whether some servers act as if it were not there.
+    pub fn may_be_dropped(&self) -> bool {
+        is_dropped(&self.loose)
+    }
 }
 
 fn segments(path: &str) -> impl Iterator<Item = &str> {
     path.split('/').skip(1)
 }
 
+/// Undoes as many layers of escapes as a chain of servers might.
+pub fn decode(text: &str) -> String {
+    let mut bytes = text.as_bytes().to_vec();
+    for _ in 0..DECODINGS {
+        bytes = percent_decode(&bytes).collect();
+    }
+    String::from_utf8_lossy(&bytes).into_owned()
+}
+
+/// Upper case first, since that is where `ſ` and `ı` meet `s` and `i`.
+pub fn fold_case(text: &str) -> String {
+    text.to_uppercase().to_lowercase()
+}
+
+/// What is left of a decoded segment once servers have trimmed it, and whether it is `..`.
+fn name_in(segment: &str) -> (&str, bool) {
+    let segment = segment.split([';', '\0', '?', '#']).next().unwrap_or_default();
+    let name = segment.trim_matches(|c: char| c.is_whitespace() || c.is_control());
+    let climbs = name.starts_with("..") && name.trim_matches(['.', ' ']).is_empty();
+    (name.trim_end_matches(|c: char| c == '.' || c.is_whitespace() || c.is_control()), climbs)
+}
+
+/// PHP front controllers route `/index.php/checkout` to `/checkout`.
+fn is_dropped(name: &str) -> bool {
+    name.is_empty() || name == "index.php"
+}
+
 impl<'a> Path<'a> {
     pub fn read(text: &'a str) -> Self {
         let trimmed = text.strip_suffix('/').unwrap_or(text);
         if is_simple(trimmed) {
-            return Self { loose: trimmed.into(), plain: Some(trimmed.into()), is_uncertain: false };
+            return Self {
+                text,
+                loose: trimmed.into(),
+                plain: Some(trimmed.into()),
+                is_uncertain: false,
+                is_irregular: false,
+                pieces: OnceLock::new(),
+            };
         }
-        let mut bytes = text.as_bytes().to_vec();
-        for _ in 0..DECODINGS {
-            bytes = percent_decode(&bytes).collect();
-        }
-        // Upper case first, since that is where `ſ` and `ı` meet `s` and `i`.
-        let decoded = String::from_utf8_lossy(&bytes).to_uppercase().to_lowercase();
+        let decoded = fold_case(&decode(text));
         // A parameter that hides a slash ends at different places on different servers.
         let mut is_uncertain = decoded.contains(';') && text.contains(['%', '\\']);
         let mut loose = String::with_capacity(decoded.len() + 1);
         for segment in decoded.split(['/', '\\']) {
-            let segment = segment.split([';', '\0', '?', '#']).next().unwrap_or_default();
-            let name = segment.trim_matches(|c: char| c.is_whitespace() || c.is_control());
-            is_uncertain |= name.starts_with("..") && name.trim_matches(['.', ' ']).is_empty();
-            let name = name.trim_end_matches(|c: char| c == '.' || c.is_whitespace() || c.is_control());
-            // PHP front controllers route `/index.php/checkout` to `/checkout`.
-            if !name.is_empty() && name != "index.php" {
+            let (name, climbs) = name_in(segment);
+            is_uncertain |= climbs;
+            if !is_dropped(name) {
                 loose.push('/');
                 loose.push_str(name);
             }
         }
+        let depth = segments(&loose).count();
         // A URL parser takes the name after two slashes for a host.
-        is_uncertain |=
-            matches!(text.as_bytes(), [b'/' | b'\\', b'/' | b'\\', ..]) && segments(&loose).count() > 1;
-        Self { loose: loose.into(), plain: plain(trimmed), is_uncertain }
+        is_uncertain |= matches!(text.as_bytes(), [b'/' | b'\\', b'/' | b'\\', ..]) && depth > 1;
+        let hides_a_slash = decoded.matches(['/', '\\']).count() != text.matches('/').count();
+        Self {
+            text,
+            loose: loose.into(),
+            plain: plain(trimmed),
+            is_uncertain,
+            is_irregular: hides_a_slash || depth != segments(trimmed).count(),
+            pieces: OnceLock::new(),
+        }
+    }
+
+    /// As it was sent.
+    pub fn text(&self) -> &'a str {
+        self.text
+    }
+
+    /// Its segments as the most forgiving server reads them: decoded, trimmed and in lower case.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        segments(&self.loose)
+    }
+
+    /// Its decoded segments, if all servers agree on them.
+    pub fn plain_names(&self) -> Option<impl Iterator<Item = &str>> {
+        self.plain.as_deref().map(segments)
+    }
+
+    pub fn pieces(&self) -> &[Piece] {
+        self.pieces.get_or_init(|| {
+            let mut pieces = Vec::new();
+            for segment in segments(self.text.strip_suffix('/').unwrap_or(self.text)) {
+                for (index, part) in decode(segment).split(['/', '\\']).enumerate() {
+                    let (name, climbs) = name_in(part);
+                    pieces.push(Piece {
+                        name: name.into(),
+                        loose: fold_case(name),
+                        is_joined: index > 0,
+                        climbs,
+                    });
+                }
+            }
+            pieces
+        })
     }
 
     /// Whether some server would route this to `prefix` or below it.
@@ -92,13 +177,6 @@ impl<'a> Path<'a> {
         let mut names = segments(&self.loose);
         segments(&prefix.loose)
             .all(|wanted| names.any(|name| name.strip_prefix(wanted).is_some_and(is_named)))
-    }
-
-    /// Whether some server would route this to exactly `path`.
-    pub fn may_be(&self, path: &Prefix) -> bool {
-        let is_format = |rest: &str| rest.is_empty() || (rest.starts_with('.') && !rest.contains('/'));
-        self.loose.strip_prefix(&path.loose).is_some_and(is_format)
-            || (self.is_uncertain && self.may_be_under(path))
     }
 
     /// Whether every server would route this to `prefix` or below it.

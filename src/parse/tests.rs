@@ -50,7 +50,7 @@ pub fn readings(path: &str) -> impl Iterator<Item = String> {
     })
 }
 
-fn odd_paths() -> impl Strategy<Value = String> {
+pub fn odd_paths() -> impl Strategy<Value = String> {
     let pieces = vec![
         "/", "/", "/", "/a", "/b", "/a/b", "a", "b", "A", "x", ".", "..", "/..", "/../", "%2e", "%2E%2e",
         "%2f", "%5c", "\\", ";", ";x=", "%61", "%25", "%3b", "%20", "%00", "é",

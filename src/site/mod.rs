@@ -1,6 +1,7 @@
 //! A config brought to life: its rooms, keys and limiters. A reload swaps the whole of it at once.
 
 mod backend;
+mod by_host;
 mod limiter;
 pub mod routing;
 
@@ -15,6 +16,7 @@ use backend::Backend;
 use futures_util::future::join_all;
 use http::HeaderValue;
 pub use limiter::{Limiter, network};
+use routing::Router;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
@@ -56,6 +58,7 @@ pub struct Site {
     /// In the file's order.
     entrances: Vec<Arc<Entrance>>,
     by_name: HashMap<String, Arc<Entrance>>,
+    router: Router,
 }
 
 pub struct Limiters {
@@ -149,9 +152,10 @@ impl Site {
         });
         let by_name =
             entrances.iter().map(|entrance| (entrance.config.name.clone(), entrance.clone())).collect();
+        let router = Router::new(&config);
         let routes =
             Prefix::new(&config.route_prefix).ok_or_else(|| Error("route_prefix: is not a path".into()))?;
-        Ok(Self { config, keys, routes, limiters, entrances, by_name })
+        Ok(Self { config, keys, routes, limiters, entrances, by_name, router })
     }
 
     pub fn entrance(&self, name: &str) -> Option<&Arc<Entrance>> {

@@ -1,14 +1,13 @@
-//! Which room a request belongs to, and whether it is exempt.
+//! Which room a request belongs to. Each answer comes from an index, so a request costs about the
+//! same among 2,000 rooms as among five.
 
-use std::net::IpAddr;
+use std::collections::HashSet;
 use std::sync::Arc;
 
-use http::Method;
-
+use super::by_host::ByHost;
 use super::{Entrance, Site};
-use crate::config::Bypass;
-use crate::parse::forwarded::is_within;
-use crate::parse::path::Path;
+use crate::config::{Config, RoomConfig};
+use crate::rule::{Index, PathPattern, Target, keys_of};
 
 #[derive(Clone, Copy)]
 pub enum Route<'a> {
@@ -20,22 +19,99 @@ pub enum Route<'a> {
     Ambiguous,
 }
 
-impl Entrance {
-    /// How closely the room names `host`: 0 if it is for every host.
-    fn host_fit(&self, host: &str) -> Option<usize> {
-        let hosts = &self.config.hosts;
-        if hosts.is_empty() { Some(0) } else { hosts.iter().filter_map(|pattern| pattern.fit(host)).max() }
+/// A room's place in the config file.
+type RoomNumber = usize;
+
+#[derive(Clone, Copy)]
+struct RoomPath {
+    room: RoomNumber,
+    /// Its place in the room's `paths`.
+    path: usize,
+}
+
+pub struct Router {
+    rooms: ByHost<Vec<RoomNumber>>,
+    ungated_hosts: ByHost<()>,
+    paths: ByHost<Index<RoomPath>>,
+    paths_on_any_host: Index<RoomPath>,
+    login_pages: Index<RoomNumber>,
+    /// `checkout` and `done_when`.
+    sale_rules: ByHost<Index<RoomNumber>>,
+}
+
+impl Router {
+    pub fn new(config: &Config) -> Self {
+        let (mut rooms, mut paths, mut sale_rules) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut login_pages, mut login_urls) = (Vec::new(), HashSet::new());
+        for (number, room) in config.rooms.iter().enumerate() {
+            let hosts = room.hosts.as_slice();
+            rooms.push((hosts, number));
+            for (place, path) in room.paths.iter().enumerate() {
+                paths.push((
+                    hosts,
+                    (keys_of(Some(path), &room.query), RoomPath { room: number, path: place }),
+                ));
+            }
+            for rule in room.sale_rules() {
+                sale_rules.push((hosts, (keys_of(rule.path.as_ref(), &rule.query), number)));
+            }
+            if let Some(identity) = &room.identity
+                && let Some((_, page)) = &identity.login_page
+                && login_urls.insert(&identity.login_url)
+            {
+                login_pages.push((keys_of(page.path.as_ref(), &page.query), number));
+            }
+        }
+        let ungated_hosts = config.ungated_hosts.chunks(1).map(|host| (host, ()));
+        Self {
+            rooms: ByHost::new(rooms.into_iter(), |rooms| rooms),
+            ungated_hosts: ByHost::new(ungated_hosts, drop),
+            paths_on_any_host: Index::new(paths.iter().map(|(_, entry)| entry.clone()).collect()),
+            paths: ByHost::new(paths.into_iter(), Index::new),
+            login_pages: Index::new(login_pages),
+            sale_rules: ByHost::new(sale_rules.into_iter(), Index::new),
+        }
+    }
+}
+
+/// One of a room's `paths` that may cover the request.
+#[derive(Clone, Copy)]
+struct Cover<'a> {
+    number: RoomNumber,
+    room: &'a RoomConfig,
+    path: &'a PathPattern,
+    host_fit: usize,
+    /// All servers would find the room's `query` in the request.
+    has_sure_query: bool,
+}
+
+impl<'a> Cover<'a> {
+    fn place_rank(&self) -> impl Ord + use<'a> {
+        (self.host_fit, self.path.rank())
     }
 
-    fn path_fit(&self, path: &Path<'_>) -> Option<usize> {
-        self.config.paths.iter().filter(|prefix| path.may_be_under(prefix)).map(|prefix| prefix.depth()).max()
+    fn rank(&self) -> impl Ord + use<'a> {
+        (self.place_rank(), self.has_sure_query, self.room.query.rank(), self.number)
+    }
+
+    /// Whether the shop could take the request for the `loser`'s, although this one outranks it.
+    /// A pass for a quiet room would then open a busy one.
+    fn is_contested_by(&self, loser: &Self, target: &Target<'_>) -> bool {
+        let fits_only_oddly = |cover: &Self| !cover.path.fits_names(target.path.names(), false);
+        let has_both_queries =
+            self.place_rank() == loser.place_rank() && !self.room.query.settles(&loser.room.query);
+        target.path.is_uncertain
+            || fits_only_oddly(self)
+            || fits_only_oddly(loser)
+            || !self.has_sure_query
+            || has_both_queries
     }
 }
 
 impl Site {
     /// `hosts` are all that the shop might go by, and the request is gated if any of them is.
-    pub fn route<'a>(&self, hosts: impl Iterator<Item = &'a str>, path: &Path<'_>) -> Route<'_> {
-        hosts.map(|host| self.route_on(host, path)).fold(Route::Uncovered, |so_far, next| {
+    pub fn route<'a>(&self, hosts: impl Iterator<Item = &'a str>, target: &Target<'_>) -> Route<'_> {
+        hosts.map(|host| self.route_on(host, target)).fold(Route::Uncovered, |so_far, next| {
             match (so_far, next) {
                 (Route::Ambiguous, _) | (_, Route::Ambiguous) => Route::Ambiguous,
                 (Route::Room(a), Route::Room(b)) if !Arc::ptr_eq(a, b) => Route::Ambiguous,
@@ -45,71 +121,88 @@ impl Site {
         })
     }
 
-    fn route_on(&self, host: &str, path: &Path<'_>) -> Route<'_> {
-        let ungated = self.config.ungated_hosts.iter().filter_map(|pattern| pattern.fit(host)).max();
-        let (mut best, mut rooms, mut covered, mut named) = (None, 0, false, ungated.is_some());
-        for entrance in &self.entrances {
-            let (host_fit, path_fit) = (entrance.host_fit(host), entrance.path_fit(path));
-            covered |= path_fit.is_some();
-            named |= host_fit > Some(0);
-            if let Some(fit) = host_fit.filter(|_| host_fit > ungated).zip(path_fit) {
-                rooms += 1;
-                if best.is_none_or(|(best_fit, _)| fit >= best_fit) {
-                    best = Some((fit, entrance));
+    fn route_on(&self, host: &str, target: &Target<'_>) -> Route<'_> {
+        let router = &self.router;
+        let ungated = router.ungated_hosts.get(host).map(|(fit, _)| fit).max();
+        // Most requests have one cover, and `losers` then allocates nothing.
+        let (mut best, mut losers) = (None::<Cover<'_>>, Vec::new());
+        for (host_fit, index) in router.paths.get(host).filter(|(fit, _)| Some(*fit) > ungated) {
+            for cover in index.candidates(target).filter_map(|entry| self.cover(*entry, host_fit, target)) {
+                match best {
+                    Some(best) if best.rank() > cover.rank() => losers.push(cover),
+                    _ => losers.extend(best.replace(cover)),
                 }
             }
         }
-        match best {
-            Some(_) if rooms > 1 && path.is_uncertain => Route::Ambiguous,
-            Some((_, entrance)) => Route::Room(entrance),
-            None if covered && !named => Route::Misdirected,
-            None => Route::Uncovered,
+        if let Some(best) = best {
+            losers.retain(|loser| loser.number != best.number);
+            return match losers.iter().any(|loser| best.is_contested_by(loser, target)) {
+                true => Route::Ambiguous,
+                false => Route::Room(&self.entrances[best.number]),
+            };
         }
+        let is_named = ungated.is_some() || router.rooms.get(host).any(|(fit, _)| fit > 0);
+        let is_covered_elsewhere = || {
+            router.paths_on_any_host.candidates(target).any(|entry| self.cover(*entry, 0, target).is_some())
+        };
+        if !is_named && is_covered_elsewhere() { Route::Misdirected } else { Route::Uncovered }
     }
 
-    /// The rooms that a visitor of these hosts can be in.
-    pub fn rooms_on<'a>(
+    fn cover(&self, entry: RoomPath, host_fit: usize, target: &Target<'_>) -> Option<Cover<'_>> {
+        let room = &*self.config.rooms[entry.room];
+        let (path, query) = (&room.paths[entry.path], &room.query);
+        let may_fit =
+            path.may_fit(&target.path, false) && (query.is_empty() || query.may_fit(target.pairs()));
+        may_fit.then(|| {
+            let has_sure_query = query.is_empty() || query.surely_fits(target.pairs());
+            Cover { number: entry.room, room, path, host_fit, has_sure_query }
+        })
+    }
+
+    /// The room whose `login_url` this is.
+    pub fn room_signing_in_at<'a>(
         &self,
         hosts: impl Iterator<Item = &'a str> + Clone,
-    ) -> impl Iterator<Item = &Arc<Entrance>> {
-        self.entrances().filter(move |entrance| hosts.clone().any(|host| entrance.host_fit(host).is_some()))
-    }
-}
-
-/// What a bypass rule looks at.
-pub struct Target<'a> {
-    pub method: &'a Method,
-    pub path: &'a Path<'a>,
-    pub query: Option<&'a str>,
-    pub client: Option<IpAddr>,
-}
-
-impl Target<'_> {
-    /// Crawlers and certificate authorities cannot wait. A query could name another page to a front controller.
-    pub fn is_always_open(&self) -> bool {
-        let well_known = self.path.is("/robots.txt") || self.path.is_under("/.well-known");
-        well_known && self.query.is_none() && matches!(*self.method, Method::GET | Method::HEAD)
+        target: &Target<'_>,
+    ) -> Option<&RoomConfig> {
+        let is_here = |host: &String| hosts.clone().any(|ours| ours.eq_ignore_ascii_case(host));
+        self.router.login_pages.candidates(target).map(|number| &*self.config.rooms[*number]).find(|room| {
+            let login_page = room.identity.as_ref().and_then(|identity| identity.login_page.as_ref());
+            login_page
+                .is_some_and(|(host, page)| page.surely_fits(target) && host.as_ref().is_none_or(is_here))
+        })
     }
 
-    pub fn fits(&self, rule: &Bypass) -> bool {
-        let path = rule.path.as_ref().is_none_or(|path| match &rule.query {
-            Some(wanted) => self.path.is(path.as_str()) && self.has_query(wanted, &rule.free_parameters),
-            None => self.path.is_under(path.as_str()),
-        });
-        path && (rule.methods.is_empty() || rule.methods.contains(self.method))
-            && (rule.from.is_empty() || self.client.is_some_and(|client| is_within(&rule.from, client)))
+    /// The rooms on these hosts with a `checkout` or `done_when` rule that may fit, in the file's order.
+    #[allow(dead_code)]
+    pub fn rooms_with_sale_rules_for<'a>(
+        &self,
+        hosts: impl Iterator<Item = &'a str>,
+        target: &Target<'_>,
+    ) -> Vec<&Arc<Entrance>> {
+        let indices = hosts.flat_map(|host| self.router.sale_rules.get(host));
+        let mut numbers: Vec<RoomNumber> =
+            indices.flat_map(|(_, index)| index.candidates(target)).copied().collect();
+        numbers.sort_unstable();
+        numbers.dedup();
+        let entrances = numbers.into_iter().map(|number| &self.entrances[number]);
+        entrances.filter(|entrance| entrance.config.has_sale_rule_for(target)).collect()
     }
 
-    fn has_query(&self, wanted: &[(String, String)], free: &[String]) -> bool {
-        let query = self.query.unwrap_or_default();
-        let pairs = || form_urlencoded::parse(query.as_bytes());
-        let appears_once = |(name, value): &(String, String)| {
-            let mut values = pairs().filter(|(other, _)| other == name);
-            values.next().is_some_and(|(_, other)| other == *value) && values.next().is_none()
-        };
-        let is_listed =
-            |name: &str| wanted.iter().map(|(wanted, _)| wanted).chain(free).any(|listed| listed == name);
-        // Some servers split a query at semicolons too.
-        !query.contains(';') && wanted.iter().all(appears_once) && pairs().all(|(name, _)| is_listed(&name))
+    /// The rooms that a visitor of these hosts can be in. A room may come more than once.
+    pub fn rooms_on<'a>(&self, hosts: impl Iterator<Item = &'a str>) -> impl Iterator<Item = &Arc<Entrance>> {
+        let lists = hosts.flat_map(|host| self.router.rooms.get(host));
+        lists.flat_map(|(_, numbers)| numbers).map(|number| &self.entrances[*number])
+    }
+
+    pub fn has_room_on<'a>(&self, hosts: impl Iterator<Item = &'a str>) -> bool {
+        self.rooms_on(hosts).next().is_some()
+    }
+
+    /// None if these hosts have no room, or several.
+    pub fn only_room_on<'a>(&self, hosts: impl Iterator<Item = &'a str>) -> Option<&Arc<Entrance>> {
+        let mut rooms = self.rooms_on(hosts);
+        let first = rooms.next()?;
+        rooms.all(|other| Arc::ptr_eq(first, other)).then_some(first)
     }
 }

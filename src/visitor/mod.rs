@@ -13,6 +13,7 @@ mod room_query;
 pub mod routes;
 mod status;
 mod submission;
+mod target;
 
 pub use answer::Delivery;
 pub use asker::{Asker, Peer, Source};

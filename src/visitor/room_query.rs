@@ -25,15 +25,11 @@ pub fn choose_room<'a>(asker: &Asker<'a>) -> Result<&'a Arc<Entrance>, Box<Reply
             .entrance(&name)
             .ok_or_else(|| error(StatusCode::NOT_FOUND, "there is no room of that name").into());
     }
-    let mut rooms = site.rooms_on(asker.hosts());
-    match (rooms.next(), rooms.next()) {
-        (Some(room), None) => Ok(room),
-        (None, _) => {
-            Err(error(StatusCode::NOT_FOUND, "this host has no room. Name one with ?room=NAME").into())
-        }
-        _ => {
-            Err(error(StatusCode::BAD_REQUEST, "this host has several rooms. Name one with ?room=NAME")
-                .into())
-        }
-    }
+    site.only_room_on(asker.hosts()).ok_or_else(|| {
+        let (code, message) = match site.has_room_on(asker.hosts()) {
+            true => (StatusCode::BAD_REQUEST, "this host has several rooms. Name one with ?room=NAME"),
+            false => (StatusCode::NOT_FOUND, "this host has no room. Name one with ?room=NAME"),
+        };
+        error(code, message).into()
+    })
 }

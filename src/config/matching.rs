@@ -1,0 +1,78 @@
+//! What a room's rules, taken together, say of a request.
+
+use super::RoomConfig;
+use crate::parse::host::Pattern;
+use crate::rule::{PathPattern, PossibleSales, QueryPattern, Rule, Target};
+
+/// A host (or every host), a path and a query. Two rooms that have one in common are a tie.
+#[derive(PartialEq, Eq, Hash)]
+pub(super) struct Place {
+    host: Option<Pattern>,
+    path: Vec<Option<String>>,
+    query: QueryPattern,
+}
+
+impl RoomConfig {
+    pub(super) fn places(&self) -> impl Iterator<Item = Place> {
+        let hosts = self.hosts.iter().map(Some).chain(self.hosts.is_empty().then_some(None));
+        hosts.flat_map(move |host| {
+            let place = move |path: &PathPattern| Place {
+                host: host.cloned(),
+                path: path.shape(),
+                query: self.query.clone(),
+            };
+            self.paths.iter().map(place)
+        })
+    }
+
+    /// The place in `bypass` of the first rule that lets the request through.
+    pub fn bypass_for(&self, target: &Target<'_>) -> Option<usize> {
+        let lets_through = |rule: &Rule| {
+            rule.surely_fits(target) && (rule.extensions.is_empty() || !self.may_be_known_page(target))
+        };
+        self.bypass.iter().position(lets_through)
+    }
+
+    /// Some servers answer `/checkout.css` and `/checkout/x.css` with the page `/checkout`. A name
+    /// cannot tell a page from a directory of files, but the room's other rules name some pages.
+    fn may_be_known_page(&self, target: &Target<'_>) -> bool {
+        let is_entry = |path: &PathPattern| path.ends_with_literal() && path.may_fit(&target.path, true);
+        let sale_paths = self.sale_rules().filter(|rule| rule.query.is_empty()).flat_map(|rule| &rule.path);
+        let mut sale_pages = sale_paths.filter(|path| path.literals().next().is_some());
+        self.paths.iter().any(is_entry) || sale_pages.any(|path| path.may_fit(&target.path, false))
+    }
+
+    /// Those of `checkout` and of `done_when`.
+    pub fn sale_rules(&self) -> impl Iterator<Item = &Rule> {
+        self.checkout.iter().chain(self.done_when.iter().map(|rule| &rule.request))
+    }
+
+    pub fn has_sale_rule_for(&self, target: &Target<'_>) -> bool {
+        self.checkout_for(target).is_some() || self.done_when.iter().any(|rule| rule.request.may_fit(target))
+    }
+
+    /// The place in `checkout` of the first rule that may fit.
+    pub fn checkout_for(&self, target: &Target<'_>) -> Option<usize> {
+        let has_method = |rule: &Rule| !rule.methods.is_empty() || target.may_change_things();
+        self.checkout.iter().position(|rule| has_method(rule) && rule.may_fit(target))
+    }
+
+    /// Whether the request may place an order.
+    #[allow(dead_code)]
+    pub fn is_checkout(&self, target: &Target<'_>) -> bool {
+        match target.may_change_things() {
+            true => self.has_sale_rule_for(target),
+            false => self.checkout_for(target).is_some(),
+        }
+    }
+
+    pub fn possible_sales(&self, target: &Target<'_>) -> PossibleSales {
+        PossibleSales::of(&self.done_when, target)
+    }
+
+    /// Whether a GET of `location`, which is absolute or starts at the root, may fit a `done_when` rule.
+    #[allow(dead_code)]
+    pub fn is_confirmation(&self, location: &str) -> bool {
+        self.done_when.iter().any(|rule| rule.is_shown_at(location))
+    }
+}

@@ -1,0 +1,67 @@
+//! What the config alone says of a request, before any token is read. The gate acts on it, and
+//! `ropeline check --url` prints it.
+
+use std::sync::Arc;
+
+use http::{Method, StatusCode};
+
+use crate::config::RoomConfig;
+use crate::rule::Target;
+use crate::site::Entrance;
+use crate::site::routing::Route;
+use crate::visitor::{Asker, routes};
+
+#[allow(dead_code)]
+pub enum Triage<'a> {
+    OurRoute,
+    Refused(StatusCode, &'static str),
+    Uncovered,
+    Exempt(&'a Arc<Entrance>, Exemption<'a>),
+    Gated(&'a Arc<Entrance>),
+}
+
+/// Why a request that a room covers needs no turn.
+#[allow(dead_code)]
+pub enum Exemption<'a> {
+    AlwaysOpen,
+    /// The rule's place in the room's `bypass`.
+    Bypass(usize),
+    /// Of any room, since one room may cover the page where the visitors of another sign in.
+    LoginPage(&'a RoomConfig),
+}
+
+pub fn triage<'a>(asker: &Asker<'a>, target: &Target<'_>) -> Triage<'a> {
+    if target.method == Method::CONNECT {
+        return Triage::Refused(StatusCode::METHOD_NOT_ALLOWED, "this is not a forward proxy");
+    }
+    if target.path.may_be_under(&asker.site.routes) || target.path.text() == routes::HEALTH {
+        return Triage::OurRoute;
+    }
+    if !asker.has_clear_host() {
+        return Triage::Refused(StatusCode::BAD_REQUEST, "the request must name one valid host");
+    }
+    match asker.site.route(asker.hosts(), target) {
+        Route::Uncovered => Triage::Uncovered,
+        Route::Misdirected if target.is_always_open() => Triage::Uncovered,
+        Route::Misdirected => Triage::Refused(
+            StatusCode::MISDIRECTED_REQUEST,
+            "this host is in no room's `hosts`, nor in `ungated_hosts`",
+        ),
+        Route::Ambiguous => Triage::Refused(
+            StatusCode::BAD_REQUEST,
+            "this request could be for more than one room. Send one host, a plain path and a plain query",
+        ),
+        Route::Room(entrance) => match exemption(asker, &entrance.config, target) {
+            Some(exemption) => Triage::Exempt(entrance, exemption),
+            None => Triage::Gated(entrance),
+        },
+    }
+}
+
+fn exemption<'a>(asker: &Asker<'a>, room: &RoomConfig, target: &Target<'_>) -> Option<Exemption<'a>> {
+    if target.is_always_open() {
+        return Some(Exemption::AlwaysOpen);
+    }
+    let by_rule = room.bypass_for(target).map(Exemption::Bypass);
+    by_rule.or_else(|| asker.site.room_signing_in_at(asker.hosts(), target).map(Exemption::LoginPage))
+}
