@@ -7,9 +7,9 @@ use clap::{Args, Subcommand};
 use http::{Method, Request};
 use serde_json::{Map, Value, json};
 
-use super::{ConfigFile, say};
+use super::{ConfigFile, DEFAULT_CONFIG, say};
 use crate::admin::report::RoomReport;
-use crate::config::{Config, Secret, values};
+use crate::config::{self, Config, Secret, values};
 use crate::queue::Span;
 use crate::token::Keys;
 
@@ -83,7 +83,7 @@ pub struct Settings {
 pub async fn run(command: Command) -> anyhow::Result<()> {
     let (target, method, route, body) = match command {
         Command::AdminToken { file, json } => {
-            let config = Config::load(file.config)?;
+            let config = load(&file)?;
             if let Some(path) = missing_secret(&config) {
                 eprintln!(
                     "Making {}. If the gateway runs with ROPELINE_SECRET, set that here too.",
@@ -134,6 +134,24 @@ pub async fn run(command: Command) -> anyhow::Result<()> {
     say(&rooms.iter().map(describe).collect::<Vec<_>>().join("\n\n"))
 }
 
+/// A gateway that runs from flags has no config file. Its admin token follows from the environment,
+/// or from the secret file that it left in this directory.
+fn load(file: &ConfigFile) -> anyhow::Result<Config> {
+    if file.config.exists() || file.config.as_os_str() != DEFAULT_CONFIG {
+        return Ok(Config::load(&file.config)?);
+    }
+    // Only the secret and the admin listener are used, but a config must have a room.
+    let config = Config::read("[admin]\n[rooms.main]\nmax_active = 1", &config::Context::named("ropeline"))?;
+    if let Some(path) = missing_secret(&config) {
+        bail!(
+            "there is no {DEFAULT_CONFIG} here, and no {}. Run this in the gateway's directory, \
+             or name its config with --config",
+            path.display()
+        );
+    }
+    Ok(config)
+}
+
 /// The secret file, if the admin token would be derived from it and it is not there.
 fn missing_secret(config: &Config) -> Option<&std::path::Path> {
     let Secret::Kept(path) = &config.secret else { return None };
@@ -164,7 +182,7 @@ impl Api {
         if let (Some(server), Ok(token)) = (server.clone(), std::env::var("ROPELINE_ADMIN_TOKEN")) {
             return Ok(Self { server, token: token.trim().to_owned() });
         }
-        let config = Config::load(&target.file.config)?;
+        let config = load(&target.file)?;
         if let Some(path) = missing_secret(&config) {
             bail!(
                 "there is no secret in {}. Start the gateway first, or set its ROPELINE_SECRET here too",
@@ -195,7 +213,10 @@ impl Api {
         )
         .await;
         let response = response.with_context(|| {
-            format!("cannot reach the admin listener at {}. Is `ropeline serve` running?", self.server)
+            format!(
+                "cannot reach the admin listener at {}. Is `ropeline serve` running? \
+                 It needs an [admin] table or --admin-listen, and --url names another address",
+                self.server)
         })?;
         let answer: Value = serde_json::from_slice(response.body())
             .with_context(|| format!("{} is not a Ropeline admin listener", self.server))?;

@@ -13,6 +13,8 @@ use clap::{Args, Parser, Subcommand};
 use crate::config::{Config, STARTER};
 use crate::{demo, log, rehearse};
 
+const DEFAULT_CONFIG: &str = "config.toml";
+
 /// A virtual waiting room: one binary in front of your shop.
 #[derive(Parser)]
 #[command(name = "ropeline", version)]
@@ -45,7 +47,7 @@ enum Command {
 #[derive(Args, Clone)]
 struct ConfigFile {
     /// The config file
-    #[arg(long, short, value_name = "FILE", default_value = "config.toml")]
+    #[arg(long, short, value_name = "FILE", default_value = DEFAULT_CONFIG)]
     config: PathBuf,
 }
 

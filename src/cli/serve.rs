@@ -31,6 +31,9 @@ pub struct Options {
     /// Where visitors connect [default: 127.0.0.1:8080]
     #[arg(long, value_name = "ADDR", requires = "upstream", value_parser = values::socket_address)]
     listen: Option<SocketAddr>,
+    /// Serve the dashboard and the admin API here, such as 127.0.0.1:8081
+    #[arg(long, alias = "admin", value_name = "ADDR", requires = "upstream", value_parser = values::socket_address)]
+    admin_listen: Option<SocketAddr>,
     /// Keep the line in Redis. Needs ROPELINE_SECRET
     #[arg(long, value_name = "URL", requires = "upstream")]
     redis: Option<String>,
@@ -55,6 +58,9 @@ impl Options {
             rooms = { main = { admit = admit, every = every } }
         };
         file.extend(self.listen.map(|listen| ("listen".to_owned(), listen.to_string().into())));
+        if let Some(listen) = self.admin_listen.map(|listen| listen.to_string()) {
+            file.extend(toml::toml! { admin = { listen = listen } });
+        }
         // A flag comes before the environment.
         let usual = Context::named("serve");
         let variable = |name: &str| {
@@ -110,7 +116,7 @@ async fn start(options: &Options) -> anyhow::Result<Gateway> {
     let scheme = if config.tls.is_some() { "https" } else { "http" };
     let gateway = Gateway::start(config).await?;
     if let Some(address) = gateway.admin_address {
-        tracing::info!("the dashboard is on http://{address}");
+        tracing::info!("the dashboard is on http://{address}. `ropeline admin-token` prints its token");
     }
     tracing::info!("listening on {scheme}://{}", gateway.address);
     Ok(gateway)

@@ -53,6 +53,34 @@ async fn serve_runs_from_flags_alone_and_says_when_its_port_is_taken() {
 }
 
 #[tokio::test]
+async fn serve_from_flags_has_a_dashboard_and_the_commands_find_its_token() {
+    let (shop, directory) = (Shop::start().await, tempfile::tempdir().unwrap());
+    assert!(matches!(run(&directory, "admin-token"), (false, text) if text.contains("gateway's directory")));
+    assert_eq!(std::fs::read_dir(&directory).unwrap().count(), 0);
+
+    let (port, admin_port) = (free_port(), free_port());
+    let flags = format!(
+        "serve --upstream {} --admit 750 --every 10s --listen 127.0.0.1:{port} --admin-listen 127.0.0.1:{admin_port}",
+        shop.url
+    );
+    let mut process =
+        Process::spawn(ropeline(directory.path()).args(flags.split(' ')).stderr(std::process::Stdio::null()));
+    process.await_port(admin_port);
+    let url = format!("http://127.0.0.1:{admin_port}");
+    let mut operator = Visitor::new(&url);
+    assert_eq!(operator.get("/").await.status, 200);
+    assert_eq!(operator.get("/api/rooms").await.status, 401);
+
+    assert!(run(&directory, &format!("pause --url {url}")).1.contains("limited by  pause"));
+    let token = run(&directory, "admin-token").1;
+    let request = operator.request(Method::GET, "/api/rooms/main").bearer_auth(token.trim());
+    assert_eq!(operator.send(request).await.json["paused"], true);
+    assert!(
+        matches!(run(&directory, "status --config typo.toml"), (false, text) if text.contains("cannot read typo.toml"))
+    );
+}
+
+#[tokio::test]
 async fn the_admin_commands_drive_a_gateway_with_a_derived_token() {
     let (_shop, mut gateway) = site("[rooms.shop]\nadmit = 100\nevery = '10s'").await;
     let config = std::fs::read_to_string(gateway.path("config.toml")).unwrap();
