@@ -65,19 +65,21 @@ impl Asker<'_> {
                 }
                 reply
             }
-            // A form's answer is applied as a stream, whatever its status.
-            Library::Turbo if self.accepts(TURBO_STREAM) => {
-                let stream = format!(
-                    "<turbo-stream action=\"append\" targets=\"head\"><template>{refresh}</template></turbo-stream>"
-                );
-                reply(code, TURBO_STREAM, Content::Whole(stream.into()))
-            }
+            // Turbo loads a link when the pointer rests on it, and shows that answer only after a click.
             // The first tag makes a frame give the answer to the whole page.
-            Library::Turbo => {
+            Library::Turbo if self.is_prefetch() => {
                 let page = format!(
                     "<!doctype html><html><head><meta name=\"turbo-visit-control\" content=\"reload\">{refresh}</head><body></body></html>"
                 );
                 reply(code, HTML, Content::Whole(page.into()))
+            }
+            // Turbo applies a stream at once, whatever its status and whatever was asked for. A page would
+            // not do for a form: if its head differs from the shop's, Turbo only reloads the form's page.
+            Library::Turbo => {
+                let stream = format!(
+                    "<turbo-stream action=\"append\" targets=\"head\"><template>{refresh}</template></turbo-stream>"
+                );
+                reply(code, TURBO_STREAM, Content::Whole(stream.into()))
             }
         }
     }

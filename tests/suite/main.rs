@@ -7,6 +7,7 @@ mod admin;
 mod browser;
 mod commands;
 mod gate;
+mod libraries;
 mod lifecycle;
 mod limits;
 mod line;
