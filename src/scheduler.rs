@@ -19,6 +19,8 @@ const TICK: Duration = Duration::from_millis(100);
 const SURVEY_EVERY: Duration = Duration::from_secs(1);
 /// Well within the second for which an item stays reserved.
 const RESERVE_EVERY: Duration = Duration::from_millis(250);
+/// Several times within a checkout's lease.
+const RENEW_CHECKOUTS_EVERY: Duration = Duration::from_secs(1);
 /// Signs of life gather for this long, since a batch costs Redis little more than one does.
 const BEAT_PAUSE: Duration = Duration::from_millis(100);
 /// A client that ignores its renewals cannot make a node write more often than this.
@@ -59,7 +61,8 @@ async fn run(room: &Room) {
         tick(room, is_active),
         survey(room, activity.clone()),
         keep_open_turns(room, activity.clone()),
-        reserve_items(room, activity),
+        reserve(room, activity.clone()),
+        renew_checkouts(room, activity),
         send_beats(room),
         send_turns(room),
         room.serve_questions(),
@@ -146,12 +149,19 @@ async fn keep_open_turns(room: &Room, mut activity: watch::Receiver<bool>) {
     }
 }
 
-async fn reserve_items(room: &Room, mut activity: watch::Receiver<bool>) {
+async fn reserve(room: &Room, mut activity: watch::Receiver<bool>) {
     let mut began = Instant::now();
     loop {
         next_active(&mut activity, began, RESERVE_EVERY).await;
         began = Instant::now();
-        let _ = room.reserve_items().await;
+        let _ = room.reserve().await;
+    }
+}
+
+async fn renew_checkouts(room: &Room, mut activity: watch::Receiver<bool>) {
+    loop {
+        next_active(&mut activity, Instant::now(), RENEW_CHECKOUTS_EVERY).await;
+        let _ = room.renew_checkouts().await;
     }
 }
 

@@ -216,7 +216,8 @@ impl Api {
             format!(
                 "cannot reach the admin listener at {}. Is `ropeline serve` running? \
                  It needs an [admin] table or --admin-listen, and --url names another address",
-                self.server)
+                self.server
+            )
         })?;
         let answer: Value = serde_json::from_slice(response.body())
             .with_context(|| format!("{} is not a Ropeline admin listener", self.server))?;

@@ -25,6 +25,10 @@ impl RoomConfig {
         })
     }
 
+    pub fn is_on(&self, host: &str) -> bool {
+        self.hosts.is_empty() || self.hosts.iter().any(|pattern| pattern.fit(host).is_some())
+    }
+
     /// The place in `bypass` of the first rule that lets the request through.
     pub fn bypass_for(&self, target: &Target<'_>) -> Option<usize> {
         let lets_through = |rule: &Rule| {
@@ -58,7 +62,6 @@ impl RoomConfig {
     }
 
     /// Whether the request may place an order.
-    #[allow(dead_code)]
     pub fn is_checkout(&self, target: &Target<'_>) -> bool {
         match target.may_change_things() {
             true => self.has_sale_rule_for(target),
@@ -71,7 +74,6 @@ impl RoomConfig {
     }
 
     /// Whether a GET of `location`, which is absolute or starts at the root, may fit a `done_when` rule.
-    #[allow(dead_code)]
     pub fn is_confirmation(&self, location: &str) -> bool {
         self.done_when.iter().any(|rule| rule.is_shown_at(location))
     }

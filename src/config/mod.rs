@@ -101,8 +101,15 @@ pub(crate) struct Limits {
 /// The cookie's attributes, as they follow its value.
 #[derive(Clone, Debug)]
 pub(crate) struct Cookie {
-    pub over_http: String,
-    pub over_https: String,
+    pub over_http: CookieAttributes,
+    pub over_https: CookieAttributes,
+    pub domain: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct CookieAttributes {
+    pub before_domain: String,
+    pub after_domain: String,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

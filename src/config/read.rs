@@ -6,8 +6,8 @@ use std::sync::Arc;
 use super::reader::{Reader, Section};
 use super::values::{self, flag, from_text, one_of, span, whole};
 use super::{
-    Admin, Config, Context, Cookie, Error, Limits, Log, Redis, RoomConfig, Secret, Upstream, room,
-    secret_file, tls,
+    Admin, Config, Context, Cookie, CookieAttributes, Error, Limits, Log, Redis, RoomConfig, Secret,
+    Upstream, room, secret_file, tls,
 };
 use crate::parse::host::Pattern;
 use crate::queue::{MILLISECOND, MINUTE, SECOND, Span};
@@ -186,13 +186,15 @@ fn cookie(section: &Section<'_>, rooms: &[Arc<RoomConfig>]) -> Cookie {
     let attributes = |https: bool| {
         let secure = secure.unwrap_or(https || needs_secure);
         let same_site = same_site.unwrap_or(if secure { "None" } else { "Lax" });
-        let domain =
-            domain.as_ref().map(|domain| format!("; Domain={}", domain.as_str())).unwrap_or_default();
         let flags = [(secure, "; Secure"), (partitioned, "; Partitioned")]
             .map(|(on, text)| if on { text } else { "" });
-        format!("; Path=/; HttpOnly; SameSite={same_site}{domain}{}", flags.concat())
+        CookieAttributes {
+            before_domain: format!("; Path=/; HttpOnly; SameSite={same_site}"),
+            after_domain: flags.concat(),
+        }
     };
-    Cookie { over_http: attributes(false), over_https: attributes(true) }
+    let domain = domain.map(|domain| domain.as_str().to_owned());
+    Cookie { over_http: attributes(false), over_https: attributes(true), domain }
 }
 
 fn log(section: &Section<'_>) -> Log {

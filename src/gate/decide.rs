@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
+use super::checkout::{self, Sequel};
+use super::clearance::{Clearance, Pass};
 use super::triage::{Triage, triage};
+use crate::queue::Number;
 use crate::room::{Outcome, Purpose, State};
 use crate::site::{Entrance, Node, network};
 use crate::store::Entry;
@@ -12,31 +15,41 @@ use crate::visitor::{Asker, Reply, error};
 
 pub enum Decision {
     Reply(Reply),
-    Forward(ForwardReason),
+    Forward(Clearance),
     /// The rest need the store.
     Route(routes::Pending),
-    Look {
-        entrance: Arc<Entrance>,
+    Ask(Arc<Entrance>, Question),
+    /// It goes on once it is its turn's only checkout.
+    Checkout(Clearance),
+}
+
+pub enum Question {
+    /// Which of the browser's tokens counts?
+    Choose,
+    /// Where does this token stand?
+    Look(Shown),
+    Join(Entry),
+    /// The token's turn is over. Is this a second click on its checkout?
+    Sequel {
         token: Token,
-    },
-    Join {
-        entrance: Arc<Entrance>,
-        entry: Entry,
+        in_grace: bool,
     },
 }
 
-/// On what grounds a request reaches the shop.
-pub enum ForwardReason {
-    Turn {
-        entrance: Arc<Entrance>,
-        token: Token,
-        issued: bool,
-    },
-    /// A room covers it, but it needs no turn.
-    Exempt {
-        entrance: Arc<Entrance>,
-    },
-    Uncovered,
+pub struct Shown {
+    token: Token,
+    /// The visitor's cookies are to be set again, whether or not the token is renewed.
+    must_send: bool,
+    /// The token is a user's, and came in a cookie without their login.
+    lacks_login: bool,
+}
+
+impl Shown {
+    /// A prefetch, or a stranger at the user's browser, must not take the turn.
+    fn purpose(&self, asker: &Asker<'_>) -> Purpose {
+        let only_looks = self.lacks_login || (self.token.taken_at().is_none() && asker.is_prefetch());
+        if only_looks { Purpose::Poll } else { Purpose::Enter }
+    }
 }
 
 /// Decides from memory, where that is enough.
@@ -47,12 +60,22 @@ pub fn decide(asker: &Asker<'_>, node: &Arc<Node>) -> Decision {
             Started::Pending(pending) => Decision::Route(pending),
         },
         Triage::Refused(code, message) => Decision::Reply(error(code, message)),
-        Triage::Uncovered => Decision::Forward(ForwardReason::Uncovered),
-        Triage::Exempt(entrance, _) => {
-            Decision::Forward(ForwardReason::Exempt { entrance: entrance.clone() })
-        }
+        Triage::Uncovered => forward(Clearance::uncovered(asker)),
+        Triage::Exempt(entrance, _) => forward(Clearance::exempt(asker, entrance)),
         Triage::Gated(entrance) => at_entrance(asker, entrance),
     }
+}
+
+fn forward(clearance: Clearance) -> Decision {
+    if clearance.checkout_of().is_some() {
+        Decision::Checkout(clearance)
+    } else {
+        Decision::Forward(clearance)
+    }
+}
+
+fn turn_away(asker: &Asker<'_>, entrance: &Entrance, outcome: impl Into<Outcome>) -> Decision {
+    Decision::Reply(asker.turn_away(entrance, &outcome.into()))
 }
 
 fn at_entrance(asker: &Asker<'_>, entrance: &Arc<Entrance>) -> Decision {
@@ -62,78 +85,144 @@ fn at_entrance(asker: &Asker<'_>, entrance: &Arc<Entrance>) -> Decision {
         Err(Unreadable::Newer) => return Decision::Reply(asker.refuse_newer_token()),
     };
     if let Err(wait) = asker.site.limiters.requests.check(&token.id) {
-        return Decision::Reply(asker.turn_away(entrance, &Outcome::limited(wait)));
+        return turn_away(asker, entrance, Outcome::limited(wait));
     }
-    match entrance.room.recall(&token, Purpose::Enter) {
-        Some(outcome) if outcome.is_void() => without_token(asker, entrance),
-        Some(outcome) => follow(asker, entrance, outcome).map_or_else(Decision::Reply, Decision::Forward),
-        None => Decision::Look { entrance: entrance.clone(), token },
+    if asker.has_unsettled_cookies(entrance, &token) {
+        return Decision::Ask(entrance.clone(), Question::Choose);
+    }
+    with_token(asker, entrance, token, false)
+}
+
+fn with_token(asker: &Asker<'_>, entrance: &Arc<Entrance>, token: Token, must_send: bool) -> Decision {
+    let shown = Shown { lacks_login: !asker.may_shop_as(entrance, &token), token, must_send };
+    match entrance.room.recall(&shown.token, shown.purpose(asker)) {
+        Some(outcome) => by_standing(asker, entrance, shown, outcome),
+        None => Decision::Ask(entrance.clone(), Question::Look(shown)),
     }
 }
 
-fn follow(asker: &Asker<'_>, entrance: &Arc<Entrance>, outcome: Outcome) -> Result<ForwardReason, Reply> {
+fn by_standing(asker: &Asker<'_>, entrance: &Arc<Entrance>, shown: Shown, mut outcome: Outcome) -> Decision {
+    outcome.issued |= shown.must_send;
+    let may_pass = outcome.state == State::Admitted || outcome.in_grace;
+    if may_pass && shown.lacks_login {
+        return turn_away(asker, entrance, Outcome { state: State::LoginRequired, ..outcome });
+    }
+    if outcome.state == State::Admitted && shown.purpose(asker) != Purpose::Enter {
+        return turn_away(asker, entrance, Outcome { state: State::Waiting, position: Some(1), ..outcome });
+    }
+    let may_be_second_click = outcome.state == State::Done
+        && !asker.is_read_only()
+        && (outcome.in_grace || entrance.config.is_checkout(&asker.target()));
+    if may_be_second_click && !shown.lacks_login {
+        let question = Question::Sequel { token: shown.token, in_grace: outcome.in_grace };
+        return Decision::Ask(entrance.clone(), question);
+    }
+    if outcome.is_void() { without_token(asker, entrance) } else { follow(asker, entrance, outcome) }
+}
+
+fn follow(asker: &Asker<'_>, entrance: &Arc<Entrance>, outcome: Outcome) -> Decision {
     // A WebSocket starts with a GET, but can go on to buy.
-    let only_reads = || asker.is_read_only() && !asker.head.headers.contains_key(http::header::UPGRADE);
+    let only_reads = || asker.is_read_only() && !asker.has(http::header::UPGRADE);
     match outcome {
         Outcome { state: State::Admitted, token: Some(token), issued, .. } => {
-            Ok(ForwardReason::Turn { entrance: entrance.clone(), token, issued })
+            forward(Clearance::by_pass(asker, entrance, Pass { token, issued }, true))
         }
-        Outcome { in_grace: true, token: Some(token), .. } if only_reads() => {
-            Ok(ForwardReason::Turn { entrance: entrance.clone(), token, issued: false })
+        Outcome { in_grace: true, token: Some(token), issued, .. } if only_reads() => {
+            forward(Clearance::by_pass(asker, entrance, Pass { token, issued }, false))
         }
-        outcome => Err(asker.turn_away(entrance, &outcome)),
+        outcome => turn_away(asker, entrance, outcome),
     }
 }
 
-/// A browser may have a token and yet send none: with a preflight, a sub-resource, or a form from
-/// another site. A new token would overwrite the old one, so those requests are given none.
+/// A preflight, a sub-resource and a prefetch are nobody's arrival, and take neither a place nor a turn.
 fn without_token(asker: &Asker<'_>, entrance: &Arc<Entrance>) -> Decision {
-    let is_preflight = asker.is_preflight();
-    if !is_preflight && !asker.is_sub_resource() {
-        let cookie_held_back = !asker.is_read_only() && asker.is_cross_site();
-        let entry = if cookie_held_back { Entry::Once } else { Entry::Request };
-        return Decision::Join { entrance: entrance.clone(), entry };
+    let (is_preflight, is_prefetch) = (asker.is_preflight(), asker.is_prefetch());
+    if !is_preflight && !is_prefetch && !asker.is_sub_resource() {
+        return Decision::Ask(entrance.clone(), Question::Join(entry(asker)));
     }
+    // A prefetched page would later be shown to someone who has not signed in.
+    let needs_login = is_prefetch && entrance.config.identity.is_some();
     let limit = |client| asker.site.limiters.tokenless.check(&network(client)).err();
-    let refusal = match asker.source.client.and_then(limit) {
-        Some(wait) => Outcome::limited(wait),
-        None if is_preflight || entrance.room.is_quiet() => {
-            return Decision::Forward(ForwardReason::Exempt { entrance: entrance.clone() });
+    match asker.source.client.and_then(limit) {
+        Some(wait) => turn_away(asker, entrance, Outcome::limited(wait)),
+        None if is_preflight || (entrance.room.is_quiet() && !needs_login) => {
+            forward(Clearance::exempt(asker, entrance))
         }
-        None => entrance.room.refusal().unwrap_or(State::None).into(),
-    };
-    Decision::Reply(asker.turn_away(entrance, &refusal))
+        None => turn_away(asker, entrance, entrance.room.refusal().unwrap_or(State::None)),
+    }
+}
+
+fn entry(asker: &Asker<'_>) -> Entry {
+    if !asker.is_read_only() && asker.is_cross_site() {
+        // The browser may have held back its cookie, which a new one would overwrite.
+        Entry::Once
+    } else if asker.is_person() {
+        Entry::PageLoad
+    } else {
+        Entry::Request
+    }
 }
 
 impl Decision {
     /// Waits for the store, if the decision needs it.
-    pub async fn settle(mut self, asker: &Asker<'_>) -> Result<ForwardReason, Reply> {
+    pub async fn settle(mut self, asker: &Asker<'_>) -> Result<Clearance, Reply> {
         loop {
             self = match self {
-                Self::Forward(reason) => return Ok(reason),
+                Self::Forward(clearance) => return Ok(clearance),
                 Self::Reply(reply) => return Err(reply),
-                undecided => undecided.ask_store(asker).await,
+                Self::Checkout(clearance) => return Box::pin(checkout::take_lock(asker, clearance)).await,
+                Self::Route(pending) => return Err(pending.finish(asker).await),
+                Self::Ask(entrance, question) => ask(asker, &entrance, question).await,
             }
         }
     }
+}
 
-    async fn ask_store(self, asker: &Asker<'_>) -> Self {
-        let (entrance, outcome) = match self {
-            Self::Route(pending) => return Self::Reply(pending.finish(asker).await),
-            Self::Look { entrance, token } => match entrance.room.ask(&token, Purpose::Enter).await {
-                outcome if outcome.is_void() => return without_token(asker, &entrance),
-                outcome => (entrance, outcome),
-            },
-            Self::Join { entrance, entry: Entry::Once } => match asker.join(&entrance, Entry::Once).await {
-                Outcome { state: State::Full, .. } => (entrance, State::None.into()),
-                outcome => (entrance, Outcome { issued: false, ..outcome }),
-            },
-            Self::Join { entrance, entry } => {
-                let outcome = asker.join(&entrance, entry).await;
-                (entrance, outcome)
-            }
-            decided => return decided,
-        };
-        follow(asker, &entrance, outcome).map_or_else(Self::Reply, Self::Forward)
+/// The rare questions are boxed, so that the future of the common ones stays small.
+async fn ask(asker: &Asker<'_>, entrance: &Arc<Entrance>, question: Question) -> Decision {
+    match question {
+        Question::Look(shown) => {
+            let outcome = entrance.room.ask(&shown.token, shown.purpose(asker)).await;
+            by_standing(asker, entrance, shown, outcome)
+        }
+        Question::Join(entry) => join(asker, entrance, entry).await,
+        Question::Choose => match Box::pin(asker.settle_cookies(entrance)).await {
+            Some(token) => with_token(asker, entrance, token, true),
+            None => without_token(asker, entrance),
+        },
+        Question::Sequel { token, in_grace } => Box::pin(after_turn(asker, entrance, token, in_grace)).await,
+    }
+}
+
+async fn join(asker: &Asker<'_>, entrance: &Arc<Entrance>, entry: Entry) -> Decision {
+    let outcome = asker.join(entrance, entry).await;
+    // The user has bought, perhaps by the first click of two that both came with no token.
+    if outcome.state == State::Done
+        && !asker.is_read_only()
+        && let Some(user) = asker.newcomer(entrance, entry)
+        && let Sequel::Repeat(reply) =
+            Box::pin(checkout::sequel(asker, entrance, user.id, Number::default(), true)).await
+    {
+        return Decision::Reply(reply);
+    }
+    match (entry, outcome.state) {
+        (Entry::Once, State::Full) => turn_away(asker, entrance, State::None),
+        (Entry::Once, _) => follow(asker, entrance, Outcome { issued: false, ..outcome }),
+        _ => follow(asker, entrance, outcome),
+    }
+}
+
+async fn after_turn(asker: &Asker<'_>, entrance: &Arc<Entrance>, token: Token, in_grace: bool) -> Decision {
+    let rules = entrance.room.snapshot().view.rules.clone();
+    let may_shop_again = rules.stock.is_none() && !rules.identity;
+    match checkout::sequel(asker, entrance, token.id, token.number, in_grace).await {
+        Sequel::Repeat(reply) => Decision::Reply(reply),
+        _ if !in_grace => without_token(asker, entrance),
+        // A ticket would replace the pass with which the confirmation page still loads. So this takes only a turn.
+        Sequel::Unrelated if may_shop_again => match asker.join(entrance, Entry::Once).await {
+            outcome if outcome.state == State::Admitted => follow(asker, entrance, outcome),
+            _ => turn_away(asker, entrance, State::Done),
+        },
+        _ => turn_away(asker, entrance, State::Done),
     }
 }

@@ -12,13 +12,13 @@ use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use tower::{Service, ServiceExt};
 
 use super::body::GateBody;
-use super::decide::ForwardReason;
+use super::clearance::{Clearance, Pass};
 use super::future::BoxedAnswer;
-use super::sale::{self, Attribution};
+use super::sale::{Attribution, Reported};
 use super::scrub;
 use crate::extensions::{HeldTurn, TunnelTurn, UploadTime};
 use crate::in_flight::Permit;
-use crate::room::{OpenRequest, State};
+use crate::room::{CheckoutLock, OpenRequest, State};
 use crate::site::{Node, network};
 use crate::token::Token;
 use crate::visitor::{Asker, Delivery, Peer, Reply, Source, error, headers};
@@ -46,55 +46,39 @@ impl HeldTurn for OpenRequest {
 
 pub struct Forwarding {
     permit: Permit,
-    /// Only a request with a turn has one.
+    /// Only a request with a pass has one.
     open_request: Option<Arc<OpenRequest>>,
     attribution: Option<Attribution>,
+    checkout: Option<CheckoutLock>,
     new_token: Option<Delivery>,
     /// A listed origin may read the new token.
     exposes_token: bool,
-    may_sell: bool,
 }
 
 impl Forwarding {
     /// An error is the answer to a request that must not be sent now.
-    pub fn begin(asker: &Asker<'_>, reason: ForwardReason) -> Result<Self, Box<Reply>> {
-        let client = asker.source.client.map(network);
-        let Some(permit) = asker.node.in_flight.permit(client, &asker.site.config.limits) else {
-            return Err(not_sent(asker, &reason).into());
+    pub fn begin(asker: &Asker<'_>, clearance: Clearance) -> Result<Self, Box<Reply>> {
+        let Clearance { pass, attribution, checkout } = clearance;
+        let pass = pass.zip(attribution.as_ref().map(|attribution| &attribution.entrance));
+        let issued = pass.as_ref().filter(|(pass, _)| pass.issued);
+        let new_token =
+            issued.and_then(|(pass, entrance)| asker.deliver(entrance, &pass.token, entrance.room.now()));
+
+        let limits = &asker.site.config.limits;
+        let Some(permit) = asker.node.in_flight.permit(asker.source.client.map(network), limits) else {
+            return Err(not_sent(asker, new_token).into());
         };
-        let (mut open_request, mut new_token) = (None, None);
-        let attribution = match reason {
-            ForwardReason::Turn { entrance, token, issued } => {
-                let most_open = asker.site.config.limits.open_requests_per_pass;
-                let open = match OpenRequest::begin(&entrance.room, token, asker.has_body(), most_open) {
-                    Ok(open) => open,
-                    Err(token) => {
-                        return Err(not_sent(
-                            asker,
-                            &ForwardReason::Turn { entrance, token: *token, issued },
-                        )
-                        .into());
-                    }
-                };
-                entrance.answers.count(State::Admitted);
-                if issued {
-                    new_token = asker.deliver(&entrance, open.token(), entrance.room.now());
-                }
-                let attribution = Attribution::admitted(asker, entrance, open.token());
-                open_request = Some(Arc::new(open));
-                Some(attribution)
-            }
-            ForwardReason::Exempt { entrance } => Some(Attribution::exempt(asker, &entrance)),
-            ForwardReason::Uncovered => Attribution::uncovered(asker),
-        };
-        Ok(Self {
-            permit,
-            exposes_token: new_token.is_some() && asker.listed_origin().is_some(),
-            may_sell: attribution.as_ref().is_some_and(Attribution::may_sell),
-            open_request,
-            attribution,
-            new_token,
-        })
+        let mut open_request = None;
+        if let Some((Pass { token, .. }, entrance)) = pass {
+            let most_open = limits.open_requests_per_pass;
+            let Some(open) = OpenRequest::begin(&entrance.room, token, asker.has_body(), most_open) else {
+                return Err(not_sent(asker, new_token).into());
+            };
+            entrance.answers.count(State::Admitted);
+            open_request = Some(Arc::new(open));
+        }
+        let exposes_token = new_token.is_some() && asker.listed_origin().is_some();
+        Ok(Self { permit, open_request, attribution, checkout, new_token, exposes_token })
     }
 
     /// The head that the shop is to see.
@@ -117,7 +101,8 @@ impl Forwarding {
         In: Send + 'static,
         Out: Send + 'static,
     {
-        let (may_sell, client) = (self.may_sell, self.permit.client);
+        let may_sell = self.attribution.as_ref().is_some_and(Attribution::may_sell);
+        let client = self.permit.client;
         let answer = inner.oneshot(request).map(move |answer| self.conclude(answer));
         if !may_sell {
             return Box::pin(answer);
@@ -131,17 +116,17 @@ impl Forwarding {
     fn conclude<Out, E>(self, answer: Result<Response<Out>, E>) -> Result<Response<GateBody<Out>>, E> {
         let mut response = answer.inspect_err(|_| self.note_answer(true, Duration::ZERO))?;
 
-        let reported = sale::take_reported_items(response.headers_mut());
+        let reported = Reported::take_from(response.headers_mut());
         let admitted = self.open_request.as_ref().map(|open_request| open_request.token());
         match &self.attribution {
-            Some(attribution) => {
-                attribution.settle(admitted, reported, response.status(), response.headers())
-            }
-            None => sale::warn_of_unrecorded(reported),
+            Some(attribution) => attribution.settle(admitted, reported, &response),
+            None => reported.warn_of_unrecorded(),
         }
 
         let upload_time = response.extensions().get().map_or(Duration::ZERO, |UploadTime(time)| *time);
         self.note_answer(response.status().is_server_error(), upload_time);
+        // The outcome is on its way to the store, so the turn's next checkout will hear of it.
+        drop(self.checkout);
         if let Some(delivery) = self.new_token {
             carry_token(response.headers_mut(), delivery, self.exposes_token);
         }
@@ -157,16 +142,14 @@ impl Forwarding {
 }
 
 /// The shop has not seen this request, so the answer says nothing of its health and ends no turn.
-fn not_sent(asker: &Asker<'_>, reason: &ForwardReason) -> Reply {
-    let mut reply = error(
+fn not_sent(asker: &Asker<'_>, new_token: Option<Delivery>) -> Reply {
+    let mut reply = asker.error(
         StatusCode::SERVICE_UNAVAILABLE,
-        "too many requests to the shop are open, so this one was not sent. It is safe to send it again",
+        "Too many requests to the shop are open, so this one was not sent. Try again in a moment",
     );
     reply.headers_mut().insert(RETRY_AFTER, RETRY_UNSENT_SECONDS.into());
     // The turn may have begun with this very request. Without its pass, the visitor would lose it.
-    if let ForwardReason::Turn { entrance, token, issued: true } = reason
-        && let Some(delivery) = asker.deliver(entrance, token, entrance.room.now())
-    {
+    if let Some(delivery) = new_token {
         delivery.add_to(reply.headers_mut());
     }
     reply

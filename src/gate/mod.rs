@@ -2,6 +2,8 @@
 
 mod access_log;
 mod body;
+mod checkout;
+mod clearance;
 mod decide;
 mod forward;
 mod future;
@@ -128,8 +130,8 @@ impl<S> Gate<S> {
 
         let later: BoxedAnswer<Out, S::Error> = match decide::decide(&asker, &self.node) {
             Decision::Reply(reply) => return reply_now(&asker, reply, entry),
-            Decision::Forward(reason) => {
-                let forwarding = match Forwarding::begin(&asker, reason) {
+            Decision::Forward(clearance) => {
+                let forwarding = match Forwarding::begin(&asker, clearance) {
                     Ok(forwarding) => forwarding,
                     Err(reply) => return reply_now(&asker, *reply, entry),
                 };
@@ -141,11 +143,12 @@ impl<S> Gate<S> {
                     (self.node.clone(), Arc::clone(&site), self.inner.clone(), peer.cloned());
                 Box::pin(async move {
                     let asker = Asker { node: &node, site: &site, head: &head, source };
-                    let reason = undecided.settle(&asker).await.map_err(Box::new);
-                    let forwarding = match reason.and_then(|reason| Forwarding::begin(&asker, reason)) {
-                        Ok(forwarding) => forwarding,
-                        Err(reply) => return Ok(asker.share(*reply).map(GateBody::own)),
-                    };
+                    let clearance = undecided.settle(&asker).await.map_err(Box::new);
+                    let forwarding =
+                        match clearance.and_then(|clearance| Forwarding::begin(&asker, clearance)) {
+                            Ok(forwarding) => forwarding,
+                            Err(reply) => return Ok(asker.share(*reply).map(GateBody::own)),
+                        };
                     let request = Request::from_parts(forwarding.prepare(head, source, peer), body);
                     forwarding.run(&node, inner, request).await
                 })

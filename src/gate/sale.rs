@@ -2,132 +2,228 @@
 
 use std::sync::Arc;
 
-use http::{HeaderMap, StatusCode};
+use http::header::LOCATION;
+use http::{HeaderMap, Response, Uri};
 
 use crate::config::values::MAX_COUNT;
 use crate::queue::VisitorId;
-use crate::rule::PossibleSales;
+use crate::room::Conclusion;
+use crate::rule::{PossibleSales, Sale, Target, bounded_order_name};
 use crate::site::Entrance;
-use crate::store::Purchase;
-use crate::token::Token;
-use crate::visitor::{Asker, headers};
+use crate::store::{Order, Purchase};
+use crate::token::{Stage, Token};
+use crate::visitor::{Asker, Confirmation, fingerprint, headers, local_path};
 
 /// The room and the visitor to whom a sale would belong, as things stood when the request began.
 pub struct Attribution {
     pub entrance: Arc<Entrance>,
     /// A token that the request carried without needing it. An admitted request's is in its open request.
-    carried_token: Option<Token>,
-    had_turn: bool,
-    only_reads: bool,
+    pub carried_token: Option<Token>,
+    /// The token's turn was under way.
+    pub has_turn: bool,
+    pub is_checkout: bool,
+    method: http::Method,
+    uri: Uri,
     /// The `done_when` rules that fit the request, whatever its answer.
     rules: PossibleSales,
 }
 
+/// How a sale has come to be known.
+#[derive(Clone, Copy, PartialEq)]
+enum Evidence {
+    /// The shop said so, in `Ropeline-Done`.
+    Reported,
+    /// A `done_when` rule fits.
+    Inferred,
+}
+
 impl Attribution {
-    pub fn admitted(asker: &Asker<'_>, entrance: Arc<Entrance>, token: &Token) -> Self {
-        let rules = fitting_rules(asker, &entrance, Some(token));
-        Self { entrance, carried_token: None, had_turn: true, only_reads: asker.is_read_only(), rules }
+    pub fn admitted(asker: &Asker<'_>, target: &Target<'_>, entrance: Arc<Entrance>, has_turn: bool) -> Self {
+        Self {
+            carried_token: None,
+            has_turn,
+            is_checkout: entrance.config.is_checkout(target),
+            method: asker.head.method.clone(),
+            uri: asker.head.uri.clone(),
+            rules: entrance.config.possible_sales(target),
+            entrance,
+        }
     }
 
     /// For a request that needs no turn, but may have one.
-    pub fn exempt(asker: &Asker<'_>, entrance: &Arc<Entrance>) -> Self {
+    pub fn exempt(asker: &Asker<'_>, target: &Target<'_>, entrance: &Arc<Entrance>) -> Self {
         let token = asker.token(entrance).ok();
-        Self {
-            entrance: entrance.clone(),
-            had_turn: has_turn(entrance, token.as_ref()),
-            only_reads: asker.is_read_only(),
-            rules: fitting_rules(asker, entrance, token.as_ref()),
-            carried_token: token,
-        }
+        let has_turn = token.as_ref().is_some_and(|token| entrance.room.has_turn(token));
+        Self { carried_token: token, ..Self::admitted(asker, target, entrance.clone(), has_turn) }
     }
 
     /// A purchase may be confirmed on a page that no room covers. If the host has several rooms, it
-    /// belongs to one with a rule that fits, and then to the one whose token was renewed last.
-    pub fn uncovered(asker: &Asker<'_>) -> Option<Self> {
-        let mut candidates: Vec<Self> =
-            asker.site.rooms_on(asker.hosts()).map(|entrance| Self::exempt(asker, entrance)).collect();
-        if asker.site.only_room_on(asker.hosts()).is_none() {
-            candidates.retain(|candidate| candidate.carried_token.is_some() || candidate.fits_a_rule());
+    /// belongs to one with a rule that fits, then to one with a turn, and then to the last renewed.
+    pub fn uncovered(asker: &Asker<'_>, target: &Target<'_>) -> Option<Self> {
+        let site = asker.site;
+        if let Some(entrance) = site.only_room_on(asker.hosts()) {
+            return Some(Self::exempt(asker, target, entrance));
         }
-        candidates.into_iter().max_by_key(|candidate| {
-            let renewed_at = candidate.carried_token.as_ref().map(|token| token.reported_at);
-            (candidate.fits_a_rule(), renewed_at)
-        })
+        let mut rooms = site.rooms_with_sale_rules_for(asker.hosts(), target);
+        let is_here = |entrance: &&Arc<Entrance>| asker.hosts().any(|host| entrance.config.is_on(host));
+        rooms.extend(asker.rooms_with_tokens().filter(is_here));
+        rooms.dedup_by_key(|entrance| Arc::as_ptr(entrance));
+        let candidates = rooms.into_iter().map(|entrance| Self::exempt(asker, target, entrance));
+        candidates
+            .filter(|candidate| candidate.carried_token.is_some() || candidate.fits_a_rule())
+            .max_by_key(|candidate| {
+                let renewed_at = candidate.carried_token.as_ref().map(|token| token.reported_at);
+                (candidate.fits_a_rule(), candidate.has_turn, renewed_at)
+            })
     }
 
     fn fits_a_rule(&self) -> bool {
-        !self.rules.is_empty()
+        self.is_checkout || !self.rules.is_empty()
+    }
+
+    fn only_reads(&self) -> bool {
+        matches!(self.method, http::Method::GET | http::Method::HEAD)
     }
 
     /// Whether the answer matters even if the visitor does not wait for it.
     pub fn may_sell(&self) -> bool {
         let has_stock = || self.entrance.room.snapshot().view.rules.stock.is_some();
-        !self.only_reads || self.fits_a_rule() || has_stock()
+        !self.only_reads() || self.fits_a_rule() || has_stock()
     }
 
-    /// Ends the turn and records the sale, if `Ropeline-Done` has `reported` one or a rule fits the status.
-    pub fn settle(
-        &self,
-        admitted: Option<&Token>,
-        reported: Option<u64>,
-        status: StatusCode,
-        headers: &HeaderMap,
-    ) {
-        let entrance = &self.entrance;
-        let Some(items) = reported.or_else(|| Some(self.rules.judge(status, headers)?.items)) else { return };
+    /// Ends the turn and records the sale, if the shop has `reported` one or a rule fits its answer.
+    pub fn settle<B>(&self, admitted: Option<&Token>, reported: Reported, answer: &Response<B>) {
         let token = admitted.or(self.carried_token.as_ref());
-        let receipt = match token {
-            // A confirmation page may be loaded twice at once. With one receipt, that is one sale.
-            Some(token) if reported.is_none() && self.only_reads => {
-                VisitorId::hashed(&format!("{:?} {}", token.id, token.number.time().as_micros()))
+        let inferred = self.rules.judge(answer.status(), answer.headers());
+        let (sale, evidence) = match (reported.items, inferred) {
+            (Some(items), inferred) => {
+                let order = reported.order.or(inferred.and_then(|sale| sale.order));
+                (Sale { items, order }, Evidence::Reported)
             }
-            _ => VisitorId::random(),
+            (None, Some(sale)) => (Sale { order: reported.order.or(sale.order), ..sale }, Evidence::Inferred),
+            (None, None) => return self.note_redirect_to_confirmation(token, answer),
         };
-        let sale = (items > 0).then(|| Purchase {
-            receipt,
-            items,
-            user: token.and_then(|token| token.user.clone()),
+        if self.only_reads() && !self.may_show_new_sale(token, &sale, evidence) {
+            return;
+        }
+        let purchase = (sale.items > 0).then(|| self.purchase(token, &sale, evidence));
+        let order = sale.order.map(|name| Order {
+            turn_freed: token.map(|_| VisitorId::hashed(&format!("turn of order {name}"))),
+            is_view: self.only_reads(),
+            name,
         });
-        match token {
-            Some(token) if self.had_turn => entrance.room.finish(token, sale),
-            Some(token) => entrance.room.record_sale(token.id, sale),
-            None => entrance.room.record_sale(receipt, sale),
+        match (token, purchase) {
+            (Some(token), purchase) => {
+                let confirmation = self.has_turn.then(|| self.confirmation(token, sale.items > 0, answer));
+                let confirmation = confirmation.flatten();
+                let conclusion = Conclusion { ends_turn: self.has_turn, sale: purchase, order, confirmation };
+                self.entrance.room.conclude(token, conclusion);
+            }
+            (None, Some(purchase)) => self.entrance.room.record_sale(purchase, order),
+            (None, None) => {}
         }
+    }
+
+    /// A confirmation page can be loaded again and again, and by anyone who has its address.
+    fn may_show_new_sale(&self, token: Option<&Token>, sale: &Sale, evidence: Evidence) -> bool {
+        let is_reload = token.is_some_and(|token| self.entrance.room.was_finished(token));
+        // A buyer's turn may have run out while they were away paying.
+        let has_had_turn = token.is_some_and(|token| !matches!(token.stage, Stage::Ticket(_)));
+        match (evidence, &sale.order) {
+            _ if self.has_turn => true,
+            (Evidence::Reported, Some(_)) => true,
+            (Evidence::Reported, None) => !is_reload,
+            (Evidence::Inferred, Some(_)) => has_had_turn && !is_reload,
+            (Evidence::Inferred, None) => false,
+        }
+    }
+
+    /// Reports with one receipt are one sale.
+    fn purchase(&self, token: Option<&Token>, sale: &Sale, evidence: Evidence) -> Purchase {
+        let page_receipt = token.filter(|_| self.only_reads()).map(|token| {
+            let turn = format!("{:?} {}", token.id, token.number.time().as_micros());
+            match evidence {
+                Evidence::Inferred => VisitorId::hashed(&turn),
+                Evidence::Reported => VisitorId::hashed(&format!("{turn} {}", self.target())),
+            }
+        });
+        let (receipt, turn_receipt) = match &sale.order {
+            // Some shops show their thank-you page for any order's name.
+            Some(name) => (
+                VisitorId::hashed(&format!("order {name}")),
+                page_receipt.filter(|_| evidence == Evidence::Inferred),
+            ),
+            None => (page_receipt.unwrap_or_else(VisitorId::random), None),
+        };
+        Purchase {
+            turn_receipt,
+            user: token.and_then(|token| token.user.clone()),
+            ..Purchase::new(receipt, sale.items)
+        }
+    }
+
+    fn target(&self) -> &str {
+        self.uri.path_and_query().map_or("/", |target| target.as_str())
+    }
+
+    /// The sale is counted when that page is loaded. But after a second click, the browser never loads it.
+    fn note_redirect_to_confirmation<B>(&self, token: Option<&Token>, answer: &Response<B>) {
+        let Some(token) = token.filter(|_| self.is_checkout && self.has_turn) else { return };
+        if redirect(answer).is_some_and(|location| self.entrance.config.is_confirmation(location)) {
+            let confirmation = self.confirmation(token, false, answer);
+            self.entrance.room.conclude(token, Conclusion { confirmation, ..Conclusion::default() });
+        }
+    }
+
+    fn confirmation<B>(&self, token: &Token, ordered: bool, answer: &Response<B>) -> Option<String> {
+        // A page that shows the order is its confirmation. A checkout that is a GET must not be led back to itself.
+        let this_page = (self.only_reads() && !self.is_checkout).then(|| local_path(self.target()));
+        let location = redirect(answer).or(this_page.as_deref());
+        let request = fingerprint(&self.method, &self.uri);
+        Confirmation::new(token, request, ordered, location, answer.headers())
+            .seal(&self.entrance.keys, token.id)
     }
 }
 
-fn has_turn(entrance: &Entrance, token: Option<&Token>) -> bool {
-    token.is_some_and(|token| entrance.room.has_turn(token))
+/// Where the answer sends a browser with a GET, or where it says that it has created something.
+fn redirect<B>(answer: &Response<B>) -> Option<&str> {
+    let location = answer.headers().get(LOCATION)?.to_str().ok()?;
+    matches!(answer.status().as_u16(), 201 | 301..=303).then_some(location)
 }
 
-fn fitting_rules(asker: &Asker<'_>, entrance: &Entrance, token: Option<&Token>) -> PossibleSales {
-    let sales = entrance.config.possible_sales(&asker.target());
-    // A confirmation page may be loaded again once the turn is over. That sells nothing.
-    let can_sell = || !asker.is_read_only() || has_turn(entrance, token);
-    if sales.is_empty() || can_sell() { sales } else { PossibleSales::default() }
+/// What the shop has told the gate in its answer's headers.
+pub struct Reported {
+    items: Option<u64>,
+    order: Option<String>,
 }
 
-/// Reads `Ropeline-Done`, and takes it out of the response.
-pub fn take_reported_items(response: &mut HeaderMap) -> Option<u64> {
-    let value = response.remove(headers::DONE)?;
-    match value.to_str().unwrap_or_default().trim().parse() {
-        Ok(items) if items <= MAX_COUNT => Some(items),
-        _ => {
+impl Reported {
+    /// Reads `Ropeline-Done` and `Ropeline-Order`, and takes them out of the response.
+    pub fn take_from(response: &mut HeaderMap) -> Self {
+        let order = response.remove(headers::ORDER).and_then(|name| {
+            let name = String::from_utf8_lossy(name.as_bytes());
+            (!name.trim().is_empty()).then(|| bounded_order_name(name.trim()))
+        });
+        let items = response.remove(headers::DONE).map(|value| {
+            let items = value.to_str().unwrap_or_default().trim().parse().ok().filter(|items| *items <= MAX_COUNT);
+            items.unwrap_or_else(|| {
+                tracing::warn!(
+                    ?value,
+                    "Ropeline-Done must be the number of items sold. The turn is ended, and no sale is counted"
+                );
+                0
+            })
+        });
+        Self { items, order }
+    }
+
+    /// For an answer that belongs to no room.
+    pub fn warn_of_unrecorded(&self) {
+        if let Some(items @ 1..) = self.items {
             tracing::warn!(
-                ?value,
-                "Ropeline-Done must be the number of items sold. The turn is ended, and no sale is counted"
+                items,
+                "a sale is not recorded, since no room covers its path. Add the path to a room's `paths` and `bypass`"
             );
-            Some(0)
         }
-    }
-}
-
-/// For an answer that belongs to no room.
-pub fn warn_of_unrecorded(reported: Option<u64>) {
-    if let Some(items @ 1..) = reported {
-        tracing::warn!(
-            items,
-            "a sale is not recorded, since no room covers its path. Add the path to a room's `paths` and `bypass`"
-        );
     }
 }

@@ -2,6 +2,8 @@
 
 /// Every cookie of ours has a name that starts with this.
 pub const OURS: &str = "ropeline_";
+/// With the longest name of a room, and a suffix.
+const LONGEST_NAME: usize = 80;
 
 fn pairs(header: &[u8]) -> impl Iterator<Item = &[u8]> {
     let mut start = 0;
@@ -16,8 +18,41 @@ fn pairs(header: &[u8]) -> impl Iterator<Item = &[u8]> {
 pub fn values<'a>(header: &'a [u8], name: &'a str) -> impl Iterator<Item = &'a [u8]> {
     pairs(header).filter_map(move |pair| {
         let value = pair.trim_ascii().strip_prefix(name.as_bytes())?.strip_prefix(b"=")?;
-        Some(value.strip_prefix(b"\"").and_then(|quoted| quoted.strip_suffix(b"\"")).unwrap_or(value))
+        Some(unquoted(value))
     })
+}
+
+fn unquoted(value: &[u8]) -> &[u8] {
+    value.strip_prefix(b"\"").and_then(|quoted| quoted.strip_suffix(b"\"")).unwrap_or(value)
+}
+
+/// `ropeline_<room>`, or `ropeline_<room>.<suffix>`.
+pub struct OurCookie<'a> {
+    pub name: &'a str,
+    pub room: &'a str,
+    pub suffix: Option<&'a str>,
+    pub value: &'a [u8],
+}
+
+impl OurCookie<'_> {
+    /// What it adds to the header.
+    pub fn size(&self) -> usize {
+        self.name.len() + "=".len() + self.value.len() + "; ".len()
+    }
+}
+
+pub fn ours(header: &[u8]) -> impl Iterator<Item = OurCookie<'_>> {
+    pairs(header).map(<[u8]>::trim_ascii).filter(|pair| pair.starts_with(OURS.as_bytes())).filter_map(
+        |pair| {
+            let (name, rest) = pair.split_at(memchr::memchr(b'=', pair)?);
+            let name = std::str::from_utf8(name).ok().filter(|name| name.len() <= LONGEST_NAME)?;
+            let (room, suffix) = match name.strip_prefix(OURS)?.split_once('.') {
+                Some((room, suffix)) => (room, Some(suffix)),
+                None => (name.strip_prefix(OURS)?, None),
+            };
+            Some(OurCookie { name, room, suffix, value: unquoted(rest.get(1..)?) })
+        },
+    )
 }
 
 /// The header without our cookies, if it has any. The others keep every byte.

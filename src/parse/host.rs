@@ -15,6 +15,15 @@ pub fn name(value: &[u8]) -> Option<&str> {
     std::str::from_utf8(name).ok().filter(|_| is_port).map(|name| name.trim_end_matches('.'))
 }
 
+/// Whether `host` is `domain`, or a name under it.
+pub fn is_under(host: &str, domain: &str) -> bool {
+    let Some((start, end)) = host.len().checked_sub(domain.len()).and_then(|at| host.split_at_checked(at))
+    else {
+        return false;
+    };
+    end.eq_ignore_ascii_case(domain) && (start.is_empty() || start.ends_with('.'))
+}
+
 /// `shop.example`, or `*.shop.example` for every name under it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Pattern(String);

@@ -58,13 +58,19 @@ impl Proxy {
         self.shared.pool.store(Pool::start(upstream, stall_timeout));
     }
 
-    fn explain(&self, failure: Failure, pool: &Pool) -> Response<Download> {
-        let (status, text) = match failure {
-            Failure::Upload => (StatusCode::REQUEST_TIMEOUT, "The upload stopped before it was complete.\n"),
-            Failure::Slow => {
-                (StatusCode::GATEWAY_TIMEOUT, "The shop took too long to answer. Please try again.\n")
+    fn explain(&self, failure: Failure, pool: &Pool, may_change_things: bool) -> Response<Download> {
+        let status = match failure {
+            Failure::Upload => StatusCode::REQUEST_TIMEOUT,
+            Failure::Slow => StatusCode::GATEWAY_TIMEOUT,
+            Failure::Connect(_) | Failure::Broken(_) => StatusCode::BAD_GATEWAY,
+        };
+        let text = match failure {
+            Failure::Upload => "The upload stopped before it was complete.\n",
+            Failure::Slow | Failure::Broken(_) if may_change_things => {
+                "The shop did not answer. What you sent may have gone through, so check before you send it again.\n"
             }
-            _ => (StatusCode::BAD_GATEWAY, "The shop cannot be reached. Please try again.\n"),
+            Failure::Slow => "The shop took too long to answer. Please try again.\n",
+            Failure::Connect(_) | Failure::Broken(_) => "The shop cannot be reached. Please try again.\n",
         };
         if status.is_server_error() && self.shared.failure_warning.is_due() {
             tracing::error!("answering {status} for the shop at {}: {failure}", pool.upstream);
@@ -96,11 +102,11 @@ impl tower::Service<Request<Incoming>> for Proxy {
         let upgrades = hop_by_hop::prepare_request(&mut request, &pool.upstream);
         let visitor = upgrades
             .then(|| (hyper::upgrade::on(&mut request), request.extensions_mut().remove::<TunnelTurn>()));
-        let progress = request.body().progress();
+        let (progress, may_change_things) = (request.body().progress(), !request.method().is_safe());
         Box::pin(async move {
             let (mut response, link) = match send(&pool, request).await {
                 Ok(answered) => answered,
-                Err(failure) => return Ok(proxy.explain(failure, &pool)),
+                Err(failure) => return Ok(proxy.explain(failure, &pool, may_change_things)),
             };
             if let Some(progress) = progress {
                 response.extensions_mut().insert(UploadTime(progress.visitors_time()));

@@ -157,7 +157,7 @@ impl<'a> Sale<'a> {
             self.arrived += 1;
             let (id, draw) =
                 (VisitorId::from_bits(self.arrived.into()), Some(Score::drawn(self.random.random())));
-            match step.join(&Join { id, line: LineId::ORDINARY, draw, entry: Entry::Request }) {
+            match step.join(&Join { id, line: LineId::ORDINARY, draw, entry: Entry::PageLoad }) {
                 Standing::Turn(_) => self.enter(step, id, now, now),
                 Standing::Waiting { number, score, position } => {
                     step.beat(Place { id, line: LineId::ORDINARY, number, score: Some(score) });
@@ -217,15 +217,14 @@ impl<'a> Sale<'a> {
             self.agenda.pop();
             let number = Number::at(now);
             let ending = Ending { number, up_to: number, graced: act == Act::Buy, restored: false };
-            let finish = Finish { id, ending: Some(ending), sale: None };
+            let finish = Finish { ending: Some(ending), ..Finish::of(id) };
             match (act, self.waiting.remove(&id)) {
                 (Act::Enter, Some(visitor)) => self.enter(step, id, visitor.since, now),
                 (Act::SetAside, Some(_)) => {
                     self.outcome.gave_up += 1;
                     step.finish(&finish);
                 }
-                (Act::Buy, _) => step
-                    .finish(&Finish { sale: Some(Purchase { receipt: id, items: 1, user: None }), ..finish }),
+                (Act::Buy, _) => step.finish(&Finish { sale: Some(Purchase::new(id, 1)), ..finish }),
                 _ => {}
             }
             self.shopping -= u64::from(matches!(act, Act::Buy | Act::WanderOff));

@@ -4,8 +4,10 @@
 //! To see what a token gets, start at [`decide::decide`].
 
 mod batcher;
+mod checkout;
 mod claim;
 mod decide;
+mod ending;
 mod fleet;
 mod latency;
 mod limit;
@@ -27,7 +29,10 @@ use std::sync::Arc;
 
 use arc_swap::ArcSwap;
 use batcher::Batcher;
+use checkout::Checkouts;
+pub use checkout::{CheckoutLock, Earlier, Wait};
 pub use claim::ClaimOutcome;
+pub use ending::Conclusion;
 pub use fleet::Fleet;
 pub use limit::Limit;
 pub use open_requests::OpenRequest;
@@ -45,7 +50,9 @@ pub use view::{Settings, Snapshot, View, WhenDown};
 
 use crate::clock::Clock;
 use crate::queue::Timestamp;
-use crate::store::{Claim, Claimed, Join, Place, Standing, Store, StoreError, Stored};
+use crate::store::{
+    Checkout, CheckoutStanding, Claim, Claimed, Join, Place, Standing, Store, StoreError, Stored,
+};
 
 /// A step is sent again when it finds that the overrides have changed, but not for ever.
 const MAX_OUTDATED: usize = 3;
@@ -60,6 +67,7 @@ pub struct Room {
     editing: Mutex<()>,
     turns: RwLock<Turns>,
     open_requests: OpenRequests,
+    checkouts: Checkouts,
     shop: ShopMeter,
     usage: Usage,
     form_let_in_at: Mutex<Option<Timestamp>>,
@@ -68,6 +76,7 @@ pub struct Room {
     joins: Batcher<Join, Standing>,
     looks: Batcher<Place, Standing>,
     claims: Batcher<Claim, Claimed>,
+    checkout_questions: Batcher<Checkout, CheckoutStanding>,
     /// What single jobs keep between one time and the next.
     ticking: tick::Ticking,
     surveyor: tokio::sync::Mutex<Surveyor>,
@@ -93,6 +102,7 @@ impl Room {
             editing: Mutex::default(),
             turns: RwLock::default(),
             open_requests: OpenRequests::default(),
+            checkouts: Checkouts::default(),
             shop: ShopMeter::default(),
             usage: Usage::default(),
             form_let_in_at: Mutex::default(),
@@ -100,6 +110,7 @@ impl Room {
             joins: Batcher::default(),
             looks: Batcher::default(),
             claims: Batcher::default(),
+            checkout_questions: Batcher::default(),
             ticking: Default::default(),
             surveyor: Surveyor::new(now).into(),
             outage_tickets: Mutex::default(),

@@ -24,7 +24,8 @@ const TUNNEL_CHECK: Duration = Duration::from_millis(500);
 struct Record {
     id: VisitorId,
     number: Number,
-    taken_at: Timestamp,
+    /// None for the request with which a client walked in.
+    taken_at: Option<Timestamp>,
     opened_at: Timestamp,
     /// When it last counted as activity of its turn.
     counted_at: Timestamp,
@@ -91,6 +92,12 @@ impl OpenRequests {
         slow.filter(|record| !record.uploads).map(|record| now - record.opened_at).collect()
     }
 
+    pub fn on_untaken_turns(&self, now: Timestamp) -> Vec<VisitorId> {
+        let is_slow =
+            |record: &&Record| record.taken_at.is_none() && record.opened_at <= now - RESERVES_AFTER;
+        self.records.lock().by_key.values().filter(is_slow).map(|record| record.id).collect()
+    }
+
     /// The visitors who may be buying at this moment.
     pub fn awaiting_shop(&self, now: Timestamp) -> Vec<VisitorId> {
         let is_endless = |record: &Record| record.uploads && now - record.opened_at >= UPLOAD_RESERVES_FOR;
@@ -113,27 +120,20 @@ pub struct OpenRequest {
 }
 
 impl OpenRequest {
-    /// The token comes back if its visitor has `most_per_visitor` open already.
-    pub fn begin(
-        room: &Arc<Room>,
-        token: Token,
-        uploads: bool,
-        most_per_visitor: usize,
-    ) -> Result<Self, Box<Token>> {
+    /// None if the visitor has `most_per_visitor` open already.
+    pub fn begin(room: &Arc<Room>, token: Token, uploads: bool, most_per_visitor: usize) -> Option<Self> {
         let now = room.now();
         let record = Record {
             id: token.id,
             number: token.number,
-            taken_at: token.taken_at().unwrap_or(now),
+            taken_at: token.taken_at(),
             opened_at: now,
             counted_at: now,
             answered: false,
             uploads,
         };
-        match room.open_requests.add(record, most_per_visitor) {
-            Some(key) => Ok(Self { room: room.clone(), key, opened_at: now, token }),
-            None => Err(token.into()),
-        }
+        let key = room.open_requests.add(record, most_per_visitor)?;
+        Some(Self { room: room.clone(), key, opened_at: now, token })
     }
 
     pub fn token(&self) -> &Token {
@@ -179,12 +179,13 @@ impl Room {
         let counted_before = now - view.rules.renew_pass_after().min(view.rules.hold_turn / 2);
         let mut due = Vec::new();
         for record in self.open_requests.records.lock().by_key.values_mut() {
-            if record.counted_at <= counted_before && !view.rules.is_session_over(record.taken_at, now) {
+            let taken_at = record.taken_at.unwrap_or(record.opened_at);
+            if record.counted_at <= counted_before && !view.rules.is_session_over(taken_at, now) {
                 record.counted_at = now;
-                due.push(*record);
+                due.push((record.id, record.number, taken_at));
             }
         }
-        for Record { id, number, taken_at, .. } in due {
+        for (id, number, taken_at) in due {
             self.stay(Stay {
                 id,
                 number,

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use crate::log::Throttle;
-use crate::queue::VisitorId;
+use crate::queue::{Number, Timestamp, VisitorId};
 use crate::store::{BATCH, Finish, Place, Stay};
 
 const MAX_BEATS: usize = 100_000;
@@ -18,6 +18,8 @@ const MAX_KEPT: usize = 1_000_000;
 const ROUND: usize = 8 * BATCH;
 /// Each node reads in its log what all nodes restore, and must not fall behind on that.
 const RESTORED_PER_ROUND: usize = 2 * BATCH;
+/// How many of the newest finishes are searched for a confirmation. Only an outage leaves more unsent.
+const CONFIRMATION_SEARCH: usize = 10_000;
 
 #[derive(Default)]
 struct TurnNews {
@@ -183,6 +185,16 @@ impl Outbox {
             .collect()
     }
 
+    /// One that the store has yet to be given. An order that was only shown may be no news, and is left to the store.
+    pub fn confirmation_for(&self, id: VisitorId, number: Number, now: Timestamp) -> Option<String> {
+        let turns = self.turns.lock();
+        let newest = turns.finishes.iter().rev().take(CONFIRMATION_SEARCH);
+        let own = newest
+            .filter(|finish| finish.id == id && !finish.order.as_ref().is_some_and(|order| order.is_view));
+        let confirmed = own.filter_map(|finish| finish.confirmation.as_ref()).next()?;
+        (number <= confirmed.up_to && now < confirmed.until).then(|| confirmed.sealed.clone())
+    }
+
     /// For a node that must exit while its store is away.
     pub fn abandon(&self) {
         self.turns.lock().finishes.drain(..).for_each(|finish| log_unrecorded(&finish));
@@ -192,6 +204,7 @@ impl Outbox {
 fn log_unrecorded(finish: &Finish) {
     if let Some(sale) = &finish.sale {
         let (visitor, items, user) = (finish.id.as_str(), sale.items, &sale.user);
-        tracing::error!(visitor, items, ?user, "a sale could not be recorded in the store");
+        let order = finish.order.as_ref().map(|order| &order.name);
+        tracing::error!(visitor, items, ?user, ?order, "a sale could not be recorded in the store");
     }
 }

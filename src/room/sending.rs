@@ -8,14 +8,14 @@ use futures_util::future::try_join_all;
 use super::Room;
 use super::turns::{Live, Record};
 use super::view::View;
-use crate::queue::Number;
+use crate::queue::{Number, Rules};
 use crate::store::{BATCH, Ending, Finish, Seen, Stay, Stored};
 
 /// A tick may have to wait in Redis while these run, so they are few.
 const BATCHES_AT_ONCE: usize = 16;
 
 impl Room {
-    /// Answers joins, looks and claims, for ever.
+    /// Answers joins, looks, claims and checkouts, for ever.
     pub async fn serve_questions(&self) {
         let store = &*self.store;
         let joins = self.joins.serve(|joins| async move {
@@ -30,7 +30,11 @@ impl Room {
             let claims = &claims;
             self.step(|view| async move { store.claim(view.call(), claims).await }).await
         });
-        tokio::join!(joins, looks, claims);
+        let checkouts = self.checkout_questions.serve(|checkouts| async move {
+            let checkouts = &checkouts;
+            self.step(|view| async move { store.checkout(view.call(), checkouts).await }).await
+        });
+        tokio::join!(joins, looks, claims, checkouts);
     }
 
     /// Returns the answer to each batch.
@@ -114,13 +118,26 @@ impl Room {
         }
     }
 
-    /// Keeps an item reserved for as long as its sale may yet be reported.
-    pub async fn reserve_items(&self) -> Stored<()> {
-        if self.view.load().rules.stock.is_none() {
-            return Ok(());
+    pub async fn renew_checkouts(&self) -> Stored<()> {
+        let (store, held) = (&*self.store, self.checkouts.with_shop());
+        let renewed =
+            self.in_batches(&held, |view, batch| async move { store.checkout(view.call(), batch).await });
+        renewed.await.map(drop)
+    }
+
+    /// Keeps an item reserved for as long as its sale may yet be reported, and a provisional turn in
+    /// place for as long as its request is open.
+    pub async fn reserve(&self) -> Stored<()> {
+        let (store, now) = (&*self.store, self.now());
+        let Rules { stock, max_active, .. } = self.view.load().rules;
+        let mut visitors = Vec::new();
+        if stock.is_some() {
+            visitors.extend(self.open_requests.awaiting_shop(now));
+            visitors.extend(self.outbox.buyers());
         }
-        let (store, mut visitors) = (&*self.store, self.open_requests.awaiting_shop(self.now()));
-        visitors.extend(self.outbox.buyers());
+        if stock.is_some() || max_active.is_some() {
+            visitors.extend(self.open_requests.on_untaken_turns(now));
+        }
         let reserved =
             self.in_batches(&visitors, |view, batch| async move { store.reserve(view.call(), batch).await });
         reserved.await.map(drop)
@@ -135,7 +152,7 @@ impl Room {
             if let Some(end) = end {
                 let ending =
                     Ending { number: end.up_to, up_to: end.up_to, graced: end.graced, restored: true };
-                ends.push(Finish { id, ending: Some(ending), sale: None });
+                ends.push(Finish { ending: Some(ending), ..Finish::of(id) });
             }
             if let Some(Live::Taken(taken_at)) = live {
                 let until = view.rules.pass_end(taken_at, heard_at);

@@ -36,7 +36,7 @@ impl Usage {
 impl Room {
     /// Since the last call.
     pub fn was_used(&self) -> bool {
-        self.usage.used.swap(false, Relaxed) || !self.open_requests.is_empty()
+        self.usage.used.swap(false, Relaxed) || !self.open_requests.is_empty() || !self.checkouts.is_empty()
     }
 
     pub async fn until_used(&self) {

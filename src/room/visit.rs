@@ -1,12 +1,11 @@
-//! What a visitor can do in a room: show a token, join, leave, and finish their turn.
+//! What a visitor can do in a room: show a token and join.
 
 use super::Room;
-use super::batcher::STORE_WAIT;
 use super::decide::{self, Decision, Evidence, Facts, Write, place_of};
 use super::outcome::{Newcomer, Outcome, Purpose, State};
 use super::view::Snapshot;
-use crate::queue::{LineId, Number, VisitorId};
-use crate::store::{Ending, Finish, Join, Purchase, Standing, Stay, StoreError, Stored};
+use crate::queue::{LineId, Number};
+use crate::store::{Join, Standing, Stay, StoreError, Stored};
 use crate::token::{Stage, Token};
 
 impl Room {
@@ -133,42 +132,20 @@ impl Room {
         is_lately_here || (view.nodes > 1 && view.figures.totals.entered > 0)
     }
 
+    /// The shop has ended the token's turn, as far as this node remembers.
+    pub fn was_finished(&self, token: &Token) -> bool {
+        self.turns.read().recall(token).end.is_some_and(|end| end.graced)
+    }
+
+    /// The token stands for a place in line, or for a turn that only a wait would bring back.
+    pub fn is_worth_keeping(&self, token: &Token) -> bool {
+        let Snapshot { view, now } = self.snapshot();
+        let is_void = view.is_reset(token.number) || self.has_ended(token) || now >= token.expires_at;
+        let has_line = view.figures.waiting > 0 || view.is_paused();
+        !is_void && (token.score.is_some() || has_line)
+    }
+
     pub(super) fn has_ended(&self, token: &Token) -> bool {
         self.turns.read().recall(token).end.is_some()
-    }
-
-    fn end(&self, token: &Token, graced: bool, sale: Option<Purchase>) {
-        let now = self.now();
-        let up_to = Number::at(now).max(token.number);
-        self.usage.note();
-        self.turns.write().end(token.id, up_to, graced, now);
-        let ending = Ending { number: token.number, up_to, graced, restored: false };
-        self.outbox.finish(Finish { id: token.id, ending: Some(ending), sale });
-    }
-
-    /// The shop has ended the turn. One that is over already starts no new grace.
-    pub fn finish(&self, token: &Token, sale: Option<Purchase>) {
-        if self.has_ended(token) {
-            self.record_sale(token.id, sale);
-        } else {
-            self.end(token, true, sale);
-        }
-    }
-
-    /// For a sale with no turn to end, such as one that a webhook reports.
-    pub fn record_sale(&self, id: VisitorId, sale: Option<Purchase>) {
-        if sale.is_some() {
-            self.usage.note();
-            self.outbox.finish(Finish { id, ending: None, sale });
-        }
-    }
-
-    /// Gives up a place or a turn. It waits for the store, so that the counts then show it.
-    pub async fn leave(&self, token: &Token) {
-        if !self.has_ended(token) {
-            self.end(token, false, None);
-            // What is not sent in time stays in the outbox.
-            let _ = tokio::time::timeout(STORE_WAIT, self.send_turns()).await;
-        }
     }
 }

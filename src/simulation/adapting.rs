@@ -63,7 +63,7 @@ async fn visit(world: Arc<World>, shop: Arc<Mutex<Shop>>, number: u32, think: Sp
     }
     let pass = room.visit(&outcome.token?, Purpose::Enter).await.token?;
     for _ in 0..REQUESTS_PER_VISITOR {
-        let request = OpenRequest::begin(room, pass.clone(), false, 1).ok()?;
+        let request = OpenRequest::begin(room, pass.clone(), false, 1)?;
         let latency = shop.lock().serve(world.server.now());
         sleep(latency).await;
         request.answered(false, Default::default());

@@ -170,7 +170,7 @@ impl Visitor {
             }
             4..7 if plan.rules.stock.is_some() => self.claim(pass).await,
             _ => {
-                self.node().finish(&pass, Some(Purchase { receipt: pass.id, items: 1, user: None }));
+                self.node().finish(&pass, Some(Purchase::new(pass.id, 1)));
                 self.audit().buyers.insert(pass.id);
                 (Parting::Bought, pass)
             }

@@ -152,7 +152,7 @@ async fn in_an_outage_an_open_stream_keeps_its_expired_pass_alive() {
     let world = world(Rules { idle_timeout: 2 * SECOND, ..cap(1) }).await;
     let node = &world.nodes[0];
     let pass = enter(node, &join(node, 0).await).await;
-    let _stream = OpenRequest::begin(node, pass.clone(), false, 1).ok();
+    let _stream = OpenRequest::begin(node, pass.clone(), false, 1);
     take_store_down(&world).await;
     sleep(10 * SECOND).await;
     assert!(pass.expires_at < node.now());
@@ -223,7 +223,7 @@ async fn every_item_in_a_checkout_stays_reserved_however_many_there_are() {
     sleep(20 * SECOND).await;
     assert_eq!(poll(node, &next).await, State::Waiting);
     for checkout in checkouts {
-        node.finish(checkout.token(), Some(Purchase { receipt: checkout.token().id, items: 1, user: None }));
+        node.finish(checkout.token(), Some(Purchase::new(checkout.token().id, 1)));
     }
     sleep(2 * SECOND).await;
     assert_eq!((poll(node, &next).await, world.server.contents().sold), (State::SoldOut, 3000));

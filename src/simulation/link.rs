@@ -156,6 +156,10 @@ impl Store for Link {
         self.deliver(call, stays, |store, call, stays| store.stay(call, stays)).await
     }
 
+    async fn checkout(&self, call: Call<'_>, checkouts: &[Checkout]) -> Stored<Vec<CheckoutStanding>> {
+        self.deliver(call, checkouts, |store, call, checkouts| store.checkout(call, checkouts)).await
+    }
+
     async fn finish(&self, call: Call<'_>, finishes: &[Finish]) -> Stored<u64> {
         self.deliver(call, finishes, |store, call, finishes| store.finish(call, finishes)).await
     }

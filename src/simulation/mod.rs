@@ -123,8 +123,14 @@ fn each_promise_that_is_broken_on_purpose_is_caught() {
         (SkewsIndex, "true figures", 0, Calm),
         (SettlesForOneNode, "the line moves", 0, OneNode),
     ] {
-        let audit = play(&Plan { sabotage: Some(sabotage), ..Plan::random(seed, weather) });
-        assert!(audit.broken.contains_key(promise), "{sabotage:?} was not caught: {:?}", audit.broken);
+        // The order is checked only between outages, so the line has to outlast them.
+        let visitors = if weather == Trickling { 700 } else { 300 };
+        let audit = play(&Plan { sabotage: Some(sabotage), visitors, ..Plan::random(seed, weather) });
+        assert!(
+            audit.broken.contains_key(promise),
+            "{sabotage:?} was not caught in {weather:?}: {:?}",
+            audit.broken
+        );
     }
 }
 

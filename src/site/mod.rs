@@ -47,11 +47,12 @@ pub struct Node {
     pub event_streams: AtomicUsize,
     pub proxy_warning: Throttle,
     pub format_warning: Throttle,
+    pub cookie_warning: Throttle,
 }
 
 pub struct Site {
     pub config: Config,
-    pub keys: Keys,
+    pub keys: Arc<Keys>,
     /// The config's `route_prefix`.
     pub routes: Prefix,
     pub limiters: Arc<Limiters>,
@@ -73,6 +74,8 @@ pub struct Limiters {
 pub struct Entrance {
     pub config: Arc<RoomConfig>,
     pub room: Arc<Room>,
+    /// The site's, for what is done once the shop has answered.
+    pub keys: Arc<Keys>,
     pub cookie_name: String,
     pub name_header: HeaderValue,
     pub answers: Arc<Answers>,
@@ -105,6 +108,7 @@ impl Node {
             event_streams: AtomicUsize::default(),
             proxy_warning: Throttle::default(),
             format_warning: Throttle::default(),
+            cookie_warning: Throttle::default(),
         }))
     }
 
@@ -128,10 +132,10 @@ impl Node {
 
 impl Site {
     async fn start(config: Config, backend: &Backend, old: Option<&Self>) -> Result<Self, Error> {
-        let keys = Keys::new(&config.secret()?, &config.previous_secrets);
+        let keys = Arc::new(Keys::new(&config.secret()?, &config.previous_secrets));
         let mut opening = Vec::new();
         for room in &config.rooms {
-            opening.push(Entrance::open(backend, room, old.and_then(|old| old.entrance(&room.name))));
+            opening.push(Entrance::open(backend, &keys, room, old.and_then(|old| old.entrance(&room.name))));
         }
         let entrances: Vec<Arc<Entrance>> = join_all(opening).await.into_iter().collect::<Result<_, _>>()?;
         let is_new =
@@ -170,6 +174,7 @@ impl Site {
 impl Entrance {
     async fn open(
         backend: &Backend,
+        keys: &Arc<Keys>,
         config: &Arc<RoomConfig>,
         old: Option<&Arc<Self>>,
     ) -> Result<Arc<Self>, Error> {
@@ -182,7 +187,15 @@ impl Entrance {
         };
         let name_header = HeaderValue::from_str(&config.name).map_err(|error| Error(error.to_string()))?;
         let cookie_name = format!("{}{}", cookies::OURS, config.name);
-        Ok(Arc::new(Self { config: config.clone(), room, cookie_name, name_header, answers, running }))
+        Ok(Arc::new(Self {
+            config: config.clone(),
+            room,
+            keys: keys.clone(),
+            cookie_name,
+            name_header,
+            answers,
+            running,
+        }))
     }
 }
 

@@ -174,7 +174,6 @@ impl Site {
     }
 
     /// The rooms on these hosts with a `checkout` or `done_when` rule that may fit, in the file's order.
-    #[allow(dead_code)]
     pub fn rooms_with_sale_rules_for<'a>(
         &self,
         hosts: impl Iterator<Item = &'a str>,

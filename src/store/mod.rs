@@ -8,6 +8,7 @@
 mod call;
 pub mod memory;
 pub mod redis;
+mod sales;
 #[cfg(test)]
 pub mod testing;
 #[cfg(test)]
@@ -17,6 +18,7 @@ mod visits;
 
 use async_trait::async_trait;
 pub use call::*;
+pub use sales::*;
 pub use upkeep::*;
 pub use visits::*;
 
@@ -46,6 +48,12 @@ pub mod tuning {
     pub const STALL: Span = Span::secs(1);
     /// An unsold item stays reserved this long after its turn, for requests still in flight.
     pub const COOLING: Span = Span::secs(1);
+    /// A provisional ticket or turn gives way once it is this old, and its first request has been answered.
+    pub const PROVISIONAL_FOR: Span = Span::millis(800);
+    /// How far from the front of a full line a provisional ticket is looked for, to give its place to a firm one.
+    pub const FULL_LINE_SEARCH: usize = 50;
+    /// A checkout's lock lapses this long after its node was last heard from.
+    pub const CHECKOUT_LEASE: Span = Span::secs(4);
     pub const MAX_OFFERS: u64 = 3;
     /// A node that has not reported for this long is gone.
     pub const NODE_TIMEOUT: Span = Span::secs(4);
@@ -66,11 +74,14 @@ pub trait Store: Send + Sync {
     async fn beat(&self, call: Call<'_>, tickets: &[Place]) -> Stored<()>;
     /// Takes or extends turns, putting back those that the store does not know.
     async fn stay(&self, call: Call<'_>, stays: &[Stay]) -> Stored<()>;
+    /// Gives each turn one checkout at a time, and tells a repeat what became of the last.
+    async fn checkout(&self, call: Call<'_>, checkouts: &[Checkout]) -> Stored<Vec<CheckoutStanding>>;
     /// Ends turns and places, and records sales. Returns the number sold.
     async fn finish(&self, call: Call<'_>, finishes: &[Finish]) -> Stored<u64>;
     /// Spends each turn on one item.
     async fn claim(&self, call: Call<'_>, claims: &[Claim]) -> Stored<Vec<Claimed>>;
-    /// Keeps the items of these visitors reserved a little longer, if their turns have just ended.
+    /// These visitors have requests open. If a turn has just ended its item stays reserved, and if it is
+    /// provisional it does not yet give way.
     async fn reserve(&self, call: Call<'_>, visitors: &[VisitorId]) -> Stored<()>;
     /// Ends what is overdue, offers the turns that the limits allow, and reports.
     async fn tick(&self, call: Call<'_>, tick: &Tick) -> Stored<Ticked>;

@@ -23,7 +23,7 @@ enum Kind {
 #[derive(Serialize, Deserialize)]
 pub struct Claims<'a> {
     v: u32,
-    aud: &'a str,
+    pub aud: &'a str,
     sub: VisitorId,
     kind: Kind,
     n: Number,

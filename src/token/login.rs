@@ -77,7 +77,19 @@ impl Login {
 
     /// Whether `token` proves that its bearer is not `user`. The usual case checks no signature.
     pub fn names_another(&self, token: &[u8], user: &str) -> bool {
-        let claimed = jsonwebtoken::dangerous::insecure_decode_claims(token).ok().and_then(Claims::user);
-        claimed.is_some_and(|claimed| claimed != user) && self.user(token).is_some()
+        claimed_user(token).is_some_and(|claimed| claimed != user) && self.user(token).is_some()
     }
+
+    /// Whether the shop once gave `token` to `user`. It may have expired since.
+    pub fn was_issued_to(&self, token: &[u8], user: &str) -> bool {
+        let mut validation = self.validation.clone();
+        validation.validate_exp = false;
+        let decoded = jsonwebtoken::decode::<Claims>(token, &self.key, &validation);
+        decoded.ok().and_then(|decoded| decoded.claims.user()).is_some_and(|named| named == user)
+    }
+}
+
+/// With no signature checked.
+pub fn claimed_user(token: &[u8]) -> Option<String> {
+    jsonwebtoken::dangerous::insecure_decode_claims(token).ok().and_then(Claims::user)
 }

@@ -5,6 +5,7 @@
 
 mod claims;
 pub mod login;
+mod seal;
 #[cfg(test)]
 mod tests;
 
@@ -132,6 +133,17 @@ impl Keys {
         let mut token = Claims::read(room, &json)?;
         token.score = token.score.map(|score| mask(key, &token, score));
         Ok(token)
+    }
+
+    /// The room that one of our tokens is for.
+    pub fn room_of(&self, text: &[u8]) -> Option<String> {
+        let (_, json) = self.open(text)?;
+        serde_json::from_str(&json).ok().map(|claims: Claims<'_>| claims.aud.to_owned())
+    }
+
+    /// For one of our tokens, whichever room it is for.
+    pub fn expiry_of(&self, text: &[u8]) -> Option<Timestamp> {
+        Some(self.verify(&self.room_of(text)?, text).ok()?.expires_at)
     }
 
     /// The key that signed it, and its claims.

@@ -228,3 +228,14 @@ fn a_public_key_decides_the_algorithm() {
         assert_eq!(login.user(signed(&pair.public_key_pem(), &claims).as_bytes()), None);
     }
 }
+
+#[test]
+fn sealed_text_opens_only_for_its_owner_and_through_a_rotation() {
+    let (owner, old) = (VisitorId::from_bits(1), "o".repeat(32));
+    let sealed = Keys::new(&old, &[]).seal(owner, b"session=1".to_vec()).unwrap();
+    let rotated = Keys::new(&"n".repeat(32), &[old]);
+    assert_eq!(rotated.unseal(owner, &sealed).unwrap(), b"session=1");
+    assert_eq!(rotated.unseal(VisitorId::from_bits(2), &sealed), None);
+    assert_eq!(Keys::new(&"n".repeat(32), &[]).unseal(owner, &sealed), None);
+    assert_eq!(rotated.unseal(owner, "1.AAAA"), None);
+}

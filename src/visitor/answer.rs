@@ -1,8 +1,7 @@
 //! Telling a visitor an outcome: as JSON, a page or a redirect, with their token if it is new.
 
-use bytes::Bytes;
+use http::StatusCode;
 use http::header::*;
-use http::{HeaderMap, StatusCode};
 
 use super::asker::Asker;
 use super::detour::local_path;
@@ -12,48 +11,8 @@ use super::{headers, page};
 use crate::queue::Timestamp;
 use crate::room::{Outcome, State};
 use crate::site::Entrance;
-use crate::token::Token;
-
-/// An open stream can keep a turn alive past its token's expiry, and `status` must then still say
-/// `done`. So the cookie outlasts its token by this many seconds.
-const COOKIE_MARGIN: i64 = 24 * 3600;
-
-/// A token as the two headers that carry it.
-pub struct Delivery {
-    cookie: HeaderValue,
-    header: HeaderValue,
-}
-
-impl Delivery {
-    pub fn add_to(self, headers: &mut HeaderMap) {
-        headers.append(SET_COOKIE, self.cookie);
-        headers.insert(headers::TOKEN, self.header);
-    }
-}
 
 impl Asker<'_> {
-    fn cookie(&self, entrance: &Entrance, value: &str, max_age: i64) -> Bytes {
-        let cookie = &self.site.config.cookie;
-        let attributes = if self.source.https { &cookie.over_https } else { &cookie.over_http };
-        [&entrance.cookie_name, "=", value, "; Max-Age=", itoa::Buffer::new().format(max_age), attributes]
-            .concat()
-            .into()
-    }
-
-    pub fn deliver(&self, entrance: &Entrance, token: &Token, now: Timestamp) -> Option<Delivery> {
-        let text = self.site.keys.sign(&entrance.config.name, token);
-        let cookie = self.cookie(entrance, &text, (token.expires_at - now).seconds() as i64 + COOKIE_MARGIN);
-        let start = entrance.cookie_name.len() + 1;
-        let header = HeaderValue::from_maybe_shared(cookie.slice(start..start + text.len())).ok()?;
-        Some(Delivery { cookie: HeaderValue::from_maybe_shared(cookie).ok()?, header })
-    }
-
-    pub fn clear_cookie(&self, entrance: &Entrance, reply: &mut Reply) {
-        if let Ok(cookie) = HeaderValue::from_maybe_shared(self.cookie(entrance, "", 0)) {
-            reply.headers_mut().append(SET_COOKIE, cookie);
-        }
-    }
-
     /// The answer of a route under `/_ropeline/`.
     pub fn tell(&self, entrance: &Entrance, outcome: &Outcome, extra: Extra<'_>) -> Reply {
         let snapshot = entrance.room.snapshot();
@@ -74,6 +33,11 @@ impl Asker<'_> {
     pub fn turn_away(&self, entrance: &Entrance, outcome: &Outcome) -> Reply {
         let snapshot = entrance.room.snapshot();
         let status = Status::new(&entrance.config.name, &snapshot, outcome);
+        self.label(entrance, outcome, snapshot.now, self.refusal(entrance, outcome, &status))
+    }
+
+    /// In the form that the client can use.
+    pub(super) fn refusal(&self, entrance: &Entrance, outcome: &Outcome, status: &Status<'_>) -> Reply {
         let code =
             if outcome.state == State::Limited { status.code() } else { entrance.config.waiting_status };
         let is_page = self.is_page_load();
@@ -81,7 +45,7 @@ impl Asker<'_> {
         if can_sign_in && let Some(url) = self.login_url(entrance) {
             let mut redirect = reply(StatusCode::FOUND, JSON, Content::Whole(status.json().into()));
             redirect.headers_mut().insert(LOCATION, url);
-            return self.label(entrance, outcome, snapshot.now, redirect);
+            return redirect;
         }
         // A shopper who is over the limit on requests has nothing to wait for on another page.
         let library = self.library().filter(|_| outcome.state != State::Limited);
@@ -89,11 +53,19 @@ impl Asker<'_> {
             Some(library) => {
                 self.detour(library, &self.waiting_page_url(entrance, library), code, status.json().into())
             }
-            None if is_page => page::render(self, entrance, outcome, &status, code),
+            None if is_page => page::render(self, entrance, outcome, status, code),
             None => reply(code, JSON, Content::Whole(status.json().into())),
         };
-        set_retry_after(&mut reply, &status);
-        self.label(entrance, outcome, snapshot.now, reply)
+        set_retry_after(&mut reply, status);
+        reply
+    }
+
+    /// As text for a page load, and as JSON for anything else.
+    pub fn error(&self, code: StatusCode, message: &str) -> Reply {
+        if !self.is_page_load() {
+            return error(code, message);
+        }
+        reply(code, "text/plain; charset=utf-8", Content::Whole(format!("{message}.\n").into()))
     }
 
     fn login_url(&self, entrance: &Entrance) -> Option<HeaderValue> {
@@ -105,7 +77,13 @@ impl Asker<'_> {
     }
 
     /// Counts the answer, and adds its state and any new token.
-    fn label(&self, entrance: &Entrance, outcome: &Outcome, now: Timestamp, mut reply: Reply) -> Reply {
+    pub(super) fn label(
+        &self,
+        entrance: &Entrance,
+        outcome: &Outcome,
+        now: Timestamp,
+        mut reply: Reply,
+    ) -> Reply {
         entrance.answers.count(outcome.state);
         reply.headers_mut().insert(headers::STATE, HeaderValue::from_static(outcome.state.name()));
         if outcome.issued

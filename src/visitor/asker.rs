@@ -1,4 +1,4 @@
-//! Who is asking: their address, the host that they asked for, their token and their login.
+//! Who is asking: their address, their origin, and the host that they asked for.
 
 use std::net::IpAddr;
 
@@ -6,17 +6,16 @@ use http::Method;
 use http::header::*;
 use http::request::Parts;
 
-use super::headers::{self, FETCH_SITE, FORWARDED_FOR, FORWARDED_HOST, FORWARDED_PROTO};
-use crate::config::Identity;
+use super::headers::{FETCH_SITE, FORWARDED_FOR, FORWARDED_HOST, FORWARDED_PROTO};
 use crate::parse::{cookies, forwarded, host};
 use crate::queue::{SECOND, Timestamp, VisitorId, Window};
 use crate::room::{Newcomer, Outcome, State};
 use crate::site::{Entrance, Node, Site, network};
 use crate::store::Entry;
-use crate::token::{Token, Unreadable};
 
 /// The most values of one cookie, or forwarded hosts, that are looked at.
-const MAX_CANDIDATES: usize = 8;
+pub(super) const MAX_CANDIDATES: usize = 8;
+const RETRY_WITH_FEWER_LINES: std::time::Duration = std::time::Duration::from_secs(30);
 
 /// The other end of a connection.
 #[derive(Clone, Debug)]
@@ -108,40 +107,9 @@ impl<'a> Asker<'a> {
                 .all(|(count, authority)| count <= MAX_CANDIDATES && host::name(authority).is_some())
     }
 
-    fn cookies(&self, name: &'a str) -> impl Iterator<Item = &'a [u8]> + use<'a> {
+    pub(super) fn cookies(&self, name: &'a str) -> impl Iterator<Item = &'a [u8]> + use<'a> {
         let lines = self.head.headers.get_all(COOKIE).into_iter();
         lines.flat_map(move |line| cookies::values(line.as_bytes(), name)).take(MAX_CANDIDATES)
-    }
-
-    pub fn has_cookie(&self, entrance: &'a Entrance) -> bool {
-        self.cookies(&entrance.cookie_name).next().is_some()
-    }
-
-    /// The visitor's token for this room. The header comes before the cookie.
-    pub fn token(&self, entrance: &'a Entrance) -> Result<Token, Unreadable> {
-        let verify = |text| self.site.keys.verify(&entrance.config.name, text);
-        let token = match self.header(headers::TOKEN).map(verify) {
-            None | Some(Err(Unreadable::Invalid)) => newest(self.cookies(&entrance.cookie_name).map(verify)),
-            Some(from_header) => from_header,
-        }?;
-        match &entrance.config.identity {
-            Some(identity) if !self.may_own(&token, identity) => Err(Unreadable::Invalid),
-            _ => Ok(token),
-        }
-    }
-
-    /// A visitor whose login has lapsed keeps their token. Someone who is signed in as another user
-    /// does not inherit it.
-    fn may_own(&self, token: &Token, identity: &'a Identity) -> bool {
-        let Some(user) = &token.user else { return false };
-        !self.logins(identity).any(|login| identity.login.names_another(login, user))
-    }
-
-    fn logins(&self, identity: &'a Identity) -> impl Iterator<Item = &'a [u8]> + use<'a> {
-        let asker = *self;
-        headers::bearer(&self.head.headers)
-            .into_iter()
-            .chain(identity.cookie.iter().flat_map(move |name| asker.cookies(name)))
     }
 
     /// The visitor as a newcomer, unless the room wants a login and there is none.
@@ -172,6 +140,18 @@ impl<'a> Asker<'a> {
             if let Err(wait) = allowed {
                 return Outcome::limited(wait);
             }
+        }
+        if refusal.is_none()
+            && !entrance.room.is_quiet()
+            && !self.has_cookie(entrance)
+            && self.is_in_too_many_lines()
+        {
+            if self.node.cookie_warning.is_due() {
+                tracing::warn!(
+                    "a browser is in so many lines that their cookies fill its requests, and may join no more"
+                );
+            }
+            return Outcome::limited(RETRY_WITH_FEWER_LINES);
         }
         let outcome = entrance.room.join(newcomer).await;
         if outcome.state == State::Admitted && entry != Entry::Ask && !self.is_read_only() {
@@ -248,17 +228,4 @@ impl<'a> Asker<'a> {
                 .any(|ours| ours.eq_ignore_ascii_case(theirs) || ours.eq_ignore_ascii_case(name))
         })
     }
-}
-
-/// A browser may send several cookies of one name. Of the valid ones, the last renewed counts.
-fn newest(cookies: impl Iterator<Item = Result<Token, Unreadable>>) -> Result<Token, Unreadable> {
-    let mut found: Result<Token, Unreadable> = Err(Unreadable::Invalid);
-    for next in cookies {
-        found = match (found, next) {
-            (Ok(found), Ok(next)) if next.reported_at > found.reported_at => Ok(next),
-            (Err(Unreadable::Invalid), next) => next,
-            (found, _) => found,
-        };
-    }
-    found
 }

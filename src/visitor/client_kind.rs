@@ -6,7 +6,7 @@
 use http::header::*;
 
 use super::asker::Asker;
-use super::headers::{FETCH_DEST, FETCH_MODE};
+use super::headers::{FETCH_DEST, FETCH_MODE, FETCH_SITE};
 
 /// Firefox, Safari and Turbo each have their own name for `Sec-Purpose`.
 const PURPOSES: [&str; 5] = ["sec-purpose", "purpose", "x-moz", "x-purpose", "x-sec-purpose"];
@@ -35,6 +35,22 @@ impl Asker<'_> {
             (Some(_), _) => false,
             (None, _) => self.accepts("text/html"),
         }
+    }
+
+    /// A browser is loading a page for someone who is looking at it.
+    pub fn is_person(&self) -> bool {
+        let is_browser = self.has(FETCH_DEST) || self.has(UPGRADE_INSECURE_REQUESTS);
+        is_browser && self.is_page_load() && !self.is_prefetch() && !self.is_robot()
+    }
+
+    /// A browser sent this, for a page or for one of its scripts.
+    pub fn is_browser(&self) -> bool {
+        let is_from_page = self.has(REFERER) || self.has(ORIGIN);
+        let is_mozilla = self.header(USER_AGENT).is_some_and(|agent| agent.starts_with(b"Mozilla/"));
+        self.has(FETCH_DEST)
+            || self.has(FETCH_SITE)
+            || self.has(UPGRADE_INSECURE_REQUESTS)
+            || (is_from_page && is_mozilla)
     }
 
     pub fn is_robot(&self) -> bool {

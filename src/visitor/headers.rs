@@ -8,6 +8,7 @@ pub const ROOM: HeaderName = HeaderName::from_static("ropeline-room");
 pub const VISITOR: HeaderName = HeaderName::from_static("ropeline-visitor");
 pub const USER: HeaderName = HeaderName::from_static("ropeline-user");
 pub const DONE: HeaderName = HeaderName::from_static("ropeline-done");
+pub const ORDER: HeaderName = HeaderName::from_static("ropeline-order");
 
 pub const FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
 pub const FORWARDED_HOST: HeaderName = HeaderName::from_static("x-forwarded-host");

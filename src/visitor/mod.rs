@@ -3,10 +3,14 @@
 mod answer;
 mod asker;
 mod client_kind;
+mod confirmation;
+mod cookie_budget;
+mod delivery;
 mod detour;
 mod events;
 pub mod headers;
 mod language;
+mod logins;
 mod page;
 mod reply;
 mod room_query;
@@ -14,9 +18,12 @@ pub mod routes;
 mod status;
 mod submission;
 mod target;
+mod tokens;
 
-pub use answer::Delivery;
 pub use asker::{Asker, Peer, Source};
+pub use confirmation::{Confirmation, fingerprint};
+pub use delivery::Delivery;
+pub use detour::local_path;
 pub use reply::{Content, Reply, error};
 #[cfg(test)]
 pub use status::poll_after;

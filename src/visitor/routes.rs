@@ -36,6 +36,8 @@ pub struct Pending {
     action: Action,
     entrance: Arc<Entrance>,
     token: Option<Token>,
+    /// The browser has several tokens, and must be left with one.
+    is_unsettled: bool,
 }
 
 pub enum Started {
@@ -53,9 +55,10 @@ pub fn start(asker: &Asker<'_>, node: &Arc<Node>) -> Started {
         Err(Unreadable::Newer) => return Started::Answered(asker.refuse_newer_token()),
         token => token.ok(),
     };
+    let is_unsettled = token.as_ref().is_some_and(|token| asker.has_unsettled_cookies(entrance, token));
     let recalled = match (action, &token) {
         (Action::Status | Action::Events, None) => Some(stranger(asker, entrance)),
-        (Action::Status, Some(token)) => entrance.room.recall(token, Purpose::Poll),
+        (Action::Status, Some(token)) if !is_unsettled => entrance.room.recall(token, Purpose::Poll),
         (Action::Events, Some(token)) => {
             return Started::Answered(events::open(asker, node, entrance, token));
         }
@@ -64,19 +67,23 @@ pub fn start(asker: &Asker<'_>, node: &Arc<Node>) -> Started {
     let limited = || asker.site.limiters.requests.check(&token.as_ref()?.id).err().map(Outcome::limited);
     match recalled.or_else(limited) {
         Some(outcome) => Started::Answered(asker.tell(entrance, &outcome, Extra::default())),
-        None => Started::Pending(Pending { action, entrance: entrance.clone(), token }),
+        None => Started::Pending(Pending { action, entrance: entrance.clone(), token, is_unsettled }),
     }
 }
 
 impl Pending {
     pub async fn finish(self, asker: &Asker<'_>) -> Reply {
         let entrance = &self.entrance;
-        match (self.action, self.token) {
+        let mut token = self.token;
+        if self.is_unsettled {
+            token = Box::pin(asker.settle_cookies(entrance)).await.or(token);
+        }
+        match (self.action, token) {
             (Action::Join, token) => join(asker, entrance, token).await,
             (Action::Leave, token) => leave(asker, entrance, token).await,
             (Action::Claim, token) => claim(asker, entrance, token).await,
             (Action::Wait, token) => wait(asker, entrance, token).await,
-            (_, token) => status(asker, entrance, token).await,
+            (_, token) => status(asker, entrance, token, self.is_unsettled).await,
         }
     }
 }
@@ -215,11 +222,12 @@ async fn wait(asker: &Asker<'_>, entrance: &Entrance, token: Option<Token>) -> R
     (status = 410, description = "`done`, `closed` or `sold_out`", body = Status),
     (status = 429, description = "`limited`", body = Status),
 ))]
-async fn status(asker: &Asker<'_>, entrance: &Entrance, token: Option<Token>) -> Reply {
-    let outcome = match token {
-        Some(token) => entrance.room.ask(&token, Purpose::Poll).await,
+async fn status(asker: &Asker<'_>, entrance: &Entrance, token: Option<Token>, must_send: bool) -> Reply {
+    let mut outcome = match token {
+        Some(token) => entrance.room.visit(&token, Purpose::Poll).await,
         None => stranger(asker, entrance),
     };
+    outcome.issued |= must_send;
     asker.tell(entrance, &outcome, Extra::default())
 }
 
@@ -231,9 +239,15 @@ async fn status(asker: &Asker<'_>, entrance: &Entrance, token: Option<Token>) ->
 async fn leave(asker: &Asker<'_>, entrance: &Entrance, token: Option<Token>) -> Reply {
     let ok = Extra { code: Some(StatusCode::OK), ..Extra::default() };
     let Some(token) = token else { return asker.tell(entrance, &State::None.into(), ok) };
-    entrance.room.leave(&token).await;
-    let mut reply = asker.tell(entrance, &State::Done.into(), ok);
-    asker.clear_cookie(entrance, &mut reply);
+    // A user who has signed out keeps their place, whatever the next person at their browser does.
+    let state = if asker.may_act_as(entrance, &token) {
+        entrance.room.leave(&token).await;
+        State::Done
+    } else {
+        State::None
+    };
+    let mut reply = asker.tell(entrance, &state.into(), ok);
+    asker.clear_cookies(entrance, &mut reply);
     reply
 }
 
@@ -252,6 +266,9 @@ async fn claim(asker: &Asker<'_>, entrance: &Entrance, token: Option<Token>) -> 
         return error(StatusCode::NOT_FOUND, "this room takes no claims. Set claims = true");
     }
     let claimed = match (token, asker.newcomer(entrance, Entry::Ask)) {
+        (Some(token), _) if !asker.may_act_as(entrance, &token) => {
+            ClaimOutcome::Refused(State::LoginRequired.into())
+        }
         (Some(token), _) => entrance.room.claim(&token).await,
         (None, Some(newcomer)) if newcomer.user.is_some() => entrance.room.earlier_claim(newcomer.id).await,
         (None, _) => ClaimOutcome::Refused(stranger(asker, entrance)),

@@ -47,7 +47,7 @@ async fn the_page_counts_down_never_goes_up_and_lands_on_the_deep_link() {
 
 #[tokio::test]
 async fn the_cookie_of_an_old_turn_does_not_stop_a_countdown() {
-    let room = "[rooms.shop]\nmax_active = 9\nhold_turn = '2s'\nearly = 'refuse'\n";
+    let room = "[rooms.shop]\nmax_active = 9\nidle_timeout = '2s'\nearly = 'refuse'\n";
     let (_shop, gateway) = site(room).await;
     let browser = Browser::start().await;
     let tab = browser.open(&(gateway.url() + "/p")).await;
@@ -142,7 +142,7 @@ async fn over_https_a_payment_return_carries_the_pass_and_a_late_post_is_not_res
     tab.shows("The shop").await;
     gateway.command(&["reset", "--confirm", "shop"]);
     tab.click("button").await;
-    tab.shows("Nothing was submitted").await;
+    tab.shows("This was not sent").await;
     gateway.pause(false).await;
     tab.shows("Go back and submit the form again").await;
     tab.photograph("not-submitted").await;

@@ -93,7 +93,7 @@ async fn a_pass_slides_with_browsing_and_ends_without_it() {
     let page = shopper.with(Method::POST, "/checkout", PAGE_LOAD).await;
     assert!(
         page.status == 429
-            && page.text.contains(">Nothing was submitted.")
+            && page.text.contains(">This was not sent just now.")
             && !page.text.contains("http-equiv")
     );
     assert!(!shop.targets().contains(&"/checkout".to_owned()));
@@ -183,7 +183,7 @@ async fn requests_that_could_overwrite_a_token_are_never_given_one() {
         assert!(answers.iter().all(
             |answer| answer.header("set-cookie").is_empty() && answer.header("ropeline-token").is_empty()
         ));
-        assert_eq!(answers[2].text.contains(">Nothing was submitted."), paused);
+        assert_eq!(answers[2].text.contains(">This was not sent just now."), paused);
     }
     let report = gateway.room().await;
     assert_eq!(

@@ -5,7 +5,9 @@ mod support;
 
 mod admin;
 mod browser;
+mod checkouts;
 mod commands;
+mod cookies;
 mod gate;
 mod libraries;
 mod lifecycle;
@@ -13,6 +15,7 @@ mod limits;
 mod line;
 mod network;
 mod outages;
+mod people;
 mod proxy;
 mod quiet_rooms;
 mod released;
@@ -28,7 +31,7 @@ mod prelude {
     pub use crate::support::gateway::{Gateway, on_redis};
     pub use crate::support::redis::Redis;
     pub use crate::support::shop::Shop;
-    pub use crate::support::visitor::{Visitor, connect, raw, read_until};
+    pub use crate::support::visitor::{LOGIN_SECRET, Visitor, connect, raw, read_until};
     pub use crate::support::{eventually, pause};
 
     pub const PAGE_LOAD: &[(&str, &str)] = &[("accept", "text/html,application/xhtml+xml,*/*;q=0.8")];

@@ -129,7 +129,10 @@ async fn an_emptied_redis_gets_its_line_back_in_order_with_newcomers_behind() {
     line_is_indexed(&nodes).await;
 
     redis.cli("FLUSHALL");
-    nodes[1].until_logged("rebuilding").await;
+    // Each visitor polls only once, so that must be while their node can pass it on.
+    for node in &nodes {
+        node.until_logged("the store is back").await;
+    }
     let mut newcomer = nodes[1].line(1).await.remove(0);
     for place in (2..6).rev() {
         assert_eq!(line[place].position().await, place as u64 - 1);

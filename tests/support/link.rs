@@ -33,6 +33,11 @@ impl Link {
         Self::start(&redis.url(), &[redis.port], &[])
     }
 
+    /// In front of any server, such as a gateway.
+    pub fn to_server(url: &str, port: u16) -> Self {
+        Self::start(url, &[port], &[])
+    }
+
     /// Reaches every sentinel and server, and makes the sentinels name the link's own ports.
     pub fn to_sentinels(group: &Sentinels) -> Self {
         let ports = |servers: &[Redis]| Vec::from_iter(servers.iter().map(|server| server.port));

@@ -4,6 +4,7 @@
 
 pub mod browser;
 pub mod gateway;
+pub mod jar;
 pub mod link;
 pub mod process;
 pub mod redis;

@@ -121,7 +121,11 @@ pub fn newcomer_without_store(
 ) -> Decision {
     let Facts { view, now, .. } = *facts;
     if due.time().is_some_and(|due| due <= now) {
-        return Outcome::admitted(pass::held(facts, token, now + view.rules.hold_turn), true).into();
+        let pass = pass::held(facts, token, now + view.rules.hold_turn);
+        return match newcomer.entry {
+            Entry::PageLoad => pass::use_pass(facts, pass, Purpose::Enter),
+            _ => Outcome::admitted(pass, true).into(),
+        };
     }
     if newcomer.entry == Entry::Once {
         return State::Full.into();

@@ -1,6 +1,6 @@
 //! Passes: holding a turn, taking it, and sliding it.
 
-use super::facts::{Decision, Facts, Write};
+use super::facts::{Decision, Facts, Write, place_of};
 use crate::queue::Timestamp;
 use crate::room::outcome::{Outcome, Purpose};
 use crate::room::turns::Live;
@@ -19,6 +19,12 @@ pub fn is_pass(view: &View, token: &Token, now: Timestamp) -> bool {
 
 pub fn use_pass(facts: &Facts<'_>, token: Token, purpose: Purpose) -> Decision {
     let Facts { view, now, turn, .. } = *facts;
+    // A provisional turn becomes firm when its pass first comes back.
+    let is_first_return = token.is_fresh() && token.taken_at().is_none() && token.score.is_none();
+    if purpose == Purpose::Poll && is_first_return && facts.may_beat {
+        let write = Some(Write::SignOfLife(place_of(&token)));
+        return Decision { outcome: Outcome::admitted(token.reported(now), true), write };
+    }
     // Only a request for the shop takes or extends a turn.
     if purpose != Purpose::Enter {
         return Outcome::admitted(token, true).into();

@@ -32,11 +32,18 @@ pub fn after_join(facts: &Facts<'_>, token: Token, standing: Standing, entry: En
             placed(facts, Token { score: Some(score), ..token }, surveyed.unwrap_or(position))
         }
         Standing::Turn(turn) => {
-            // A turn that the user had already is taken by this request, as it would be with a token.
-            // A new one stays held, so that a client that keeps no token soon gives it back.
             let had_turn = turn.score.is_some() || turn.taken_at.is_some();
-            let purpose = if had_turn && entry == Entry::Request { Purpose::Enter } else { Purpose::Poll };
-            hand_over(facts, token, turn, purpose)
+            match entry {
+                Entry::PageLoad => hand_over(facts, token, turn, Purpose::Enter),
+                // A turn that the user had already is taken by this request, as it would be with a token.
+                Entry::Request if had_turn => hand_over(facts, token, turn, Purpose::Enter),
+                // A new one stays held, so that a client that keeps no token soon gives it back.
+                Entry::Request | Entry::Once if !had_turn && facts.now < turn.until => {
+                    let pass = pass::held(facts, token, turn.until);
+                    Outcome::admitted(Token { reported_at: pass.number.time(), ..pass }, true).into()
+                }
+                _ => hand_over(facts, token, turn, Purpose::Poll),
+            }
         }
         refusal => after_look(facts, token, refusal, Purpose::Poll),
     }

@@ -39,6 +39,7 @@ impl Step<'_> {
     pub(super) fn enqueue(&mut self, line: LineId, id: VisitorId, score: Score, lease: Span) {
         let until = self.clock + lease;
         self.line(line).join(id, score, until);
+        self.data.visitors.last_firm = self.data.visitors.last_firm.max(Some(score));
     }
 
     pub(super) fn dequeue(&mut self, id: VisitorId) {
@@ -137,6 +138,7 @@ impl Step<'_> {
     /// Frees a turn's place. With `cool`, its item stays reserved a little longer.
     pub(super) fn close_turn(&mut self, id: VisitorId, cool: bool) -> Option<TurnRecord> {
         self.data.visitors.active.remove(id);
+        self.data.visitors.provisional.remove(id);
         let record = self.data.visitors.turns.remove(&id)?;
         self.data.totals.ended += 1;
         if cool && self.rules.stock.is_some() {
@@ -194,6 +196,7 @@ impl Step<'_> {
         items: u64,
         user: Option<String>,
         claim_id: Option<String>,
+        order: Option<String>,
     ) {
         self.stir();
         let visitors = &mut self.data.visitors;
@@ -202,7 +205,8 @@ impl Step<'_> {
         let sale_id = first_of_now.max(SaleId { sequence: last.sequence + 1, ..last });
         visitors.sold += items;
         visitors.buyers.entry(id).or_insert(claim_id.clone());
-        let sale = Sale { id: sale_id.to_string(), visitor: id.as_str().to_owned(), items, user, claim_id };
+        let sale =
+            Sale { id: sale_id.to_string(), visitor: id.as_str().to_owned(), items, user, claim_id, order };
         visitors.sales.push((sale_id, sale));
     }
 }

@@ -50,6 +50,14 @@ pub(super) struct TurnTimeouts {
     pub max_session: Option<Span>,
 }
 
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum CheckoutRecord {
+    /// This attempt is with the shop.
+    Locked(VisitorId),
+    /// For tokens numbered up to `up_to`.
+    Confirmed { up_to: Number, sealed: String },
+}
+
 /// All that a reset empties.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Visitors {
@@ -57,6 +65,13 @@ pub(super) struct Visitors {
     /// Turns, by when they end.
     pub active: SortedSet<Uptime>,
     pub turns: HashMap<VisitorId, TurnRecord>,
+    /// Provisional turns, by when they may be displaced.
+    pub provisional: SortedSet<Uptime>,
+    /// The highest score of a firm ticket. Whoever stands further back is provisional.
+    pub last_firm: Option<Score>,
+    pub checkouts: HashMap<VisitorId, CheckoutRecord>,
+    /// When each of `checkouts` lapses.
+    pub checkout_ends: SortedSet<Uptime>,
     pub cooling: SortedSet<Uptime>,
     /// A visitor's tickets numbered up to this are spent.
     pub spent: SortedSet<Number>,
@@ -99,6 +114,8 @@ pub struct Step<'a> {
     pub(super) seen: Seen,
     pub(super) now: Timestamp,
     pub(super) clock: Uptime,
+    /// How many provisional turns this step has ended.
+    pub(super) displaced: usize,
 }
 
 impl RoomData {
@@ -165,7 +182,7 @@ impl RoomData {
         }
         self.called_at = now;
         let Call { rules, rate, seen, .. } = call;
-        Step { clock: Uptime::at(now, self.stalled), data: self, rules, rate, seen, now }
+        Step { clock: Uptime::at(now, self.stalled), data: self, rules, rate, seen, now, displaced: 0 }
     }
 }
 

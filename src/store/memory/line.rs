@@ -1,6 +1,6 @@
 //! One line: who waits, in what order, and who has gone silent. Mirrors `line.lua`.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::sorted::SortedSet;
 use crate::queue::index::{RankIndex, sampled_positions};
@@ -12,6 +12,8 @@ pub struct Line {
     waiting: SortedSet<Score>,
     /// When each of those waiting is set aside.
     leases: HashMap<VisitorId, Uptime>,
+    /// Those whose tickets are provisional.
+    provisional: HashSet<VisitorId>,
     /// The highest score that has been offered a turn.
     pub frontier: Option<Score>,
     swept_to: Option<Score>,
@@ -35,16 +37,28 @@ impl Line {
         self.waiting.insert(id, score);
         // Redis keeps leases in milliseconds, to save memory.
         self.leases.insert(id, lease.whole_milliseconds());
+        self.provisional.remove(&id);
+    }
+
+    pub fn join_provisionally(&mut self, id: VisitorId, score: Score, lease: Uptime) {
+        self.join(id, score, lease);
+        self.provisional.insert(id);
+    }
+
+    pub fn provisional_lease(&self, id: VisitorId) -> Option<Uptime> {
+        self.leases.get(self.provisional.get(&id)?).copied()
     }
 
     pub fn leave(&mut self, id: VisitorId) -> Option<Score> {
         self.leases.remove(&id);
+        self.provisional.remove(&id);
         self.waiting.remove(id)
     }
 
-    /// A sign of life. Returns whether the visitor is in this line.
+    /// A sign of life. Returns whether the visitor is in this line, with a firm ticket.
     pub fn renew(&mut self, id: VisitorId, lease: Uptime) -> bool {
-        self.leases.get_mut(&id).map(|current| *current = lease.whole_milliseconds()).is_some()
+        let firm_lease = self.leases.get_mut(&id).filter(|_| !self.provisional.contains(&id));
+        firm_lease.map(|current| *current = lease.whole_milliseconds()).is_some()
     }
 
     pub fn is_silent(&self, id: VisitorId, clock: Uptime) -> bool {

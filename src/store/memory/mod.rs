@@ -2,8 +2,10 @@
 
 mod admission;
 mod data;
+mod finish;
 mod line;
 mod manage;
+mod provisional;
 mod reports;
 mod sorted;
 mod tick;
@@ -97,6 +99,10 @@ impl Store for MemoryStore {
 
     async fn stay(&self, call: Call<'_>, stays: &[Stay]) -> Stored<()> {
         self.run(call, |step| stays.iter().for_each(|stay| step.stay(stay)))
+    }
+
+    async fn checkout(&self, call: Call<'_>, checkouts: &[Checkout]) -> Stored<Vec<CheckoutStanding>> {
+        self.run(call, |step| checkouts.iter().map(|checkout| step.checkout(checkout)).collect())
     }
 
     async fn finish(&self, call: Call<'_>, finishes: &[Finish]) -> Stored<u64> {

@@ -24,13 +24,15 @@ impl Step<'_> {
         self.shorten_turns();
         let more_overdue = self.end_overdue_turns();
         let outpaced = self.offer_turns();
+        let more_in_the_way = !outpaced && self.offer_provisional_turns();
         let more_silent = self.sweep();
         let more_to_trim = self.trim();
 
         let log = &self.data.visitors.log;
         let start = log.partition_point(|event| tick.cursor.is_some_and(|cursor| event.cursor <= cursor));
         let events: Vec<_> = log.range(start..).take(EVENTS_PER_TICK).copied().collect();
-        let more = more_overdue || outpaced || more_silent || more_to_trim || events.len() == EVENTS_PER_TICK;
+        let more_to_move = more_overdue || outpaced || more_in_the_way;
+        let more = more_to_move || more_silent || more_to_trim || events.len() == EVENTS_PER_TICK;
         Ticked { figures: self.figures(outpaced), more, events }
     }
 
@@ -84,13 +86,55 @@ impl Step<'_> {
     }
 
     fn offer(&mut self, line: LineId, id: VisitorId, score: Score) {
+        let yields_at = self.yields_at(line, id);
         self.line(line).leave(id);
         self.line(line).advance_frontier(score);
         self.begin_turn(id, Stage::Held, Some(score));
+        if let Some(yields_at) = yields_at {
+            self.data.visitors.provisional.insert(id, yields_at);
+        }
         self.log(Happened::Offered, id, self.now);
         if self.rate.is_some() {
             self.data.budget.spend_on_line();
         }
+    }
+
+    fn is_firm_ticket_from(&self, score: Score) -> bool {
+        self.data.visitors.last_firm.is_some_and(|last_firm| score <= last_firm)
+    }
+
+    /// A visitor who is silent is skipped, and so is a provisional ticket with a firm one behind it.
+    fn is_skipped(&mut self, line: LineId, id: VisitorId, score: Score) -> bool {
+        let clock = self.clock;
+        self.line(line).is_silent(id, clock) || (self.may_yield(line, id) && self.is_firm_ticket_from(score))
+    }
+
+    fn highest_score(&self) -> Option<Score> {
+        self.data.recovery.holds_back_after(self.now).map(|time| Score::timed(Number::at(time)))
+    }
+
+    /// Gives the places of provisional turns to firm tickets. Returns whether there may be more to give.
+    fn offer_provisional_turns(&mut self) -> bool {
+        let (highest, mut unexamined) = (self.highest_score(), TURNS_PER_TICK);
+        for &line in &self.rules.lines {
+            while self.turn_in_the_way().is_some()
+                && let Some((score, id)) = self.line(line).front(highest, 1).pop()
+                && self.is_firm_ticket_from(score)
+            {
+                if unexamined == 0 {
+                    return true;
+                }
+                unexamined -= 1;
+                if self.is_skipped(line, id, score) {
+                    self.set_aside(line, id, score);
+                } else if self.yields_at(line, id).is_none() && self.make_room() {
+                    self.offer(line, id, score);
+                } else {
+                    return false;
+                }
+            }
+        }
+        false
     }
 
     /// Returns whether the limits allowed more than one tick can offer.
@@ -99,9 +143,7 @@ impl Step<'_> {
             self.data.budget.forgive();
         }
         self.refill();
-        let highest =
-            self.data.recovery.holds_back_after(self.now).map(|time| Score::timed(Number::at(time)));
-        let (mut allowed, mut unexamined, clock) = (self.allowance(), TURNS_PER_TICK, self.clock);
+        let (mut allowed, mut unexamined, highest) = (self.allowance(), TURNS_PER_TICK, self.highest_score());
         for &line in &self.rules.lines {
             while allowed > 0 && unexamined > 0 {
                 let front = self.line(line).front(highest, allowed.min(unexamined as u64) as usize);
@@ -110,7 +152,7 @@ impl Step<'_> {
                 }
                 unexamined -= front.len();
                 for (score, id) in front {
-                    if self.line(line).is_silent(id, clock) {
+                    if self.is_skipped(line, id, score) {
                         self.set_aside(line, id, score);
                     } else {
                         self.offer(line, id, score);
@@ -138,6 +180,8 @@ impl Step<'_> {
     }
 
     fn trim(&mut self) -> bool {
+        let lapsed = self.data.visitors.checkout_ends.up_to(self.clock, TRIM);
+        lapsed.iter().for_each(|id| self.forget_checkout(*id));
         let visitors = &mut self.data.visitors;
         let forgotten = self.now - self.rules.turn_memory();
         while visitors.log.front().is_some_and(|event| event.cursor.0.time() < forgotten) {
@@ -157,7 +201,7 @@ impl Step<'_> {
             visitors.aside.remove(*id);
             visitors.places.remove(id);
         }
-        spent.len() == TRIM || aside.len() == TRIM
+        [spent, aside, lapsed].iter().any(|dropped| dropped.len() == TRIM)
     }
 
     fn figures(&mut self, outpaced: bool) -> Figures {

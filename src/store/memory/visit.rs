@@ -1,9 +1,9 @@
-//! The steps that visitors cause. Each mirrors the script of the same name.
+//! Joining, waiting and shopping. Each step mirrors the script of the same name.
 
 use super::data::{Stage, Step, TurnRecord};
 use crate::queue::{Early, LineId, Number, Score, Uptime, VisitorId, Window};
-use crate::store::tuning::COOLING;
-use crate::store::{Claim, Claimed, Ending, Entry, Finish, Happened, Join, Place, Standing, Stay, Turn};
+use crate::store::tuning::{COOLING, FULL_LINE_SEARCH, PROVISIONAL_FOR};
+use crate::store::{Entry, Happened, Join, Place, Standing, Stay, Turn};
 
 impl Step<'_> {
     pub fn join(&mut self, join: &Join) -> Standing {
@@ -49,22 +49,42 @@ impl Step<'_> {
     }
 
     fn arrive(&mut self, join: &Join) -> Standing {
+        let is_provisional = self.is_provisional(join.entry);
         if self.waiting() == 0 {
             self.refill();
+            if !is_provisional && !self.data.recovery.is_rebuilding(self.now) {
+                self.make_room();
+            }
         }
         if self.is_quiet() {
             return self.walk_in(join);
         }
         let is_full = self.waiting() >= self.rules.line_limit(self.now, self.data.visitors.sold);
-        if is_full || join.entry == Entry::Once {
+        if join.entry == Entry::Once || (is_full && (is_provisional || !self.free_a_place())) {
             return Standing::Full;
         }
         let (line, number) = (self.line_for(join.line), self.stamp());
         let score = join.draw.filter(|_| self.rules.is_drawing(self.now)).unwrap_or(Score::timed(number));
-        self.enqueue(line, join.id, score, self.rules.first_lease());
+        if is_provisional {
+            let lease = self.clock + self.rules.first_lease();
+            self.line(line).join_provisionally(join.id, score, lease);
+        } else {
+            self.enqueue(line, join.id, score, self.rules.first_lease());
+        }
         self.data.totals.joined += 1;
         // A place in a draw is secret, so it is not looked up.
         Standing::Waiting { number, score, position: self.ahead_of(line) + self.line(line).len() }
+    }
+
+    /// Takes a provisional ticket out of a full line, if there is one near the front.
+    fn free_a_place(&mut self) -> bool {
+        let front = self.line(LineId::ORDINARY).front(None, FULL_LINE_SEARCH);
+        let Some((_, id)) = front.into_iter().find(|(_, id)| self.may_yield(LineId::ORDINARY, *id)) else {
+            return false;
+        };
+        self.dequeue(id);
+        self.data.totals.dropped += 1;
+        true
     }
 
     fn walk_in(&mut self, join: &Join) -> Standing {
@@ -73,6 +93,9 @@ impl Step<'_> {
         }
         self.data.totals.joined += 1;
         self.begin_turn(join.id, if join.entry == Entry::Ask { Stage::Held } else { Stage::Entered }, None);
+        if self.is_provisional(join.entry) {
+            self.data.visitors.provisional.insert(join.id, self.clock + PROVISIONAL_FOR);
+        }
         self.turn(join.id).map_or(Standing::Full, Standing::Turn)
     }
 
@@ -82,6 +105,7 @@ impl Step<'_> {
         }
         self.expire_turn_before(id, number);
         if let Some(turn) = self.turn(id) {
+            self.data.visitors.provisional.remove(id);
             return Standing::Turn(Turn { number, ..turn });
         }
         let Some(score) = score.filter(|_| !self.has_bought(id)) else { return Standing::Done };
@@ -105,8 +129,8 @@ impl Step<'_> {
 
     pub fn beat(&mut self, place: Place) {
         let lease = self.clock + self.rules.ticket_lease();
-        let is_in_line = self.data.visitors.lines.values_mut().any(|line| line.renew(place.id, lease));
-        if !is_in_line {
+        let is_renewed = self.data.visitors.lines.values_mut().any(|line| line.renew(place.id, lease));
+        if !is_renewed {
             self.look(place);
         }
     }
@@ -151,81 +175,16 @@ impl Step<'_> {
         let deadline = deadline_from(self, stay.taken_at);
         self.data.visitors.turns.insert(id, TurnRecord { stage, ..record });
         self.data.visitors.active.insert(id, deadline);
+        self.data.visitors.provisional.remove(id);
         self.log(Happened::Taken, id, stay.taken_at);
-    }
-
-    pub fn finish(&mut self, finish: &Finish) {
-        let id = finish.id;
-        let sale = finish.sale.as_ref().filter(|sale| self.data.visitors.receipts.insert(sale.receipt));
-        if let Some(sale) = sale {
-            self.record_sale(id, sale.items, sale.user.clone(), None);
-            self.data.visitors.cooling.remove(id);
-        }
-        let ending = if sale.is_some() && self.rules.identity {
-            // A user's purchase also ends whatever place they have taken since.
-            let (number, graced) = (self.stamp(), finish.ending.is_some_and(|ending| ending.graced));
-            Some(Ending { number, up_to: number, graced, restored: false })
-        } else {
-            finish.ending.filter(|ending| !self.is_spent(id, ending.number))
-        };
-        if let Some(ending) = ending {
-            self.end_turn_or_place(id, ending, finish.sale.is_none());
-        }
-    }
-
-    fn end_turn_or_place(&mut self, id: VisitorId, ending: Ending, cool: bool) {
-        let record = self.data.visitors.turns.get(&id).copied();
-        if let Some(record) = record.filter(|record| record.is_ended_by(ending)) {
-            self.close_turn(id, cool);
-            match record.stage {
-                Stage::Held if ending.graced => self.data.totals.entered += 1,
-                Stage::Held => self.refund(),
-                _ => {}
-            }
-        } else if self.find(id).is_some_and(|(_, score)| score <= Score::timed(ending.up_to)) {
-            self.dequeue(id);
-            self.data.totals.dropped += 1;
-        }
-        self.spend(id, ending.up_to, if ending.graced { Happened::Done } else { Happened::Ended });
-    }
-
-    pub fn claim(&mut self, claim: &Claim) -> Claimed {
-        let id = claim.id;
-        if let Some(Some(claim_id)) = self.data.visitors.buyers.get(&id) {
-            return Claimed::Item { claim_id: claim_id.clone(), sold: self.data.visitors.sold };
-        }
-        if !self.data.recovery.may_admit(self.now) {
-            return Claimed::Retry;
-        }
-        if self.rules.unsold(self.data.visitors.sold) == Some(0) {
-            return Claimed::SoldOut;
-        }
-        if claim.number.is_none_or(|number| self.is_spent(id, number)) || self.has_bought(id) {
-            return Claimed::NoTurn;
-        }
-        let Some(record) = self.close_turn(id, false) else { return Claimed::NoTurn };
-        self.data.totals.entered += u64::from(record.stage == Stage::Held);
-        self.record_sale(id, 1, claim.user.clone(), Some(claim.claim_id.clone()));
-        let up_to = self.stamp();
-        self.spend(id, up_to, Happened::Done);
-        Claimed::Item { claim_id: claim.claim_id.clone(), sold: self.data.visitors.sold }
     }
 
     pub fn reserve(&mut self, id: VisitorId) {
         if self.data.visitors.cooling.score(id).is_some() {
             self.data.visitors.cooling.insert(id, self.clock + COOLING);
         }
-    }
-}
-
-impl TurnRecord {
-    /// A user keeps one id, so news of an earlier turn's end can arrive during a later one.
-    fn is_ended_by(&self, ending: Ending) -> bool {
-        match (self.stage, self.score) {
-            (Stage::Taken { ticket, .. }, _) => ticket <= ending.up_to,
-            // The turn was offered to this ticket while the news was on its way.
-            (_, Some(score)) if !ending.restored => score <= Score::timed(ending.up_to),
-            _ => self.number <= ending.up_to,
+        if self.data.visitors.provisional.score(id).is_some() {
+            self.data.visitors.provisional.insert(id, self.clock + PROVISIONAL_FOR);
         }
     }
 }

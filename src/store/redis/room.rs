@@ -157,6 +157,10 @@ impl Store for RedisStore {
         self.run(Requests, &scripts::STAY, call, stays).await
     }
 
+    async fn checkout(&self, call: Call<'_>, checkouts: &[Checkout]) -> Stored<Vec<CheckoutStanding>> {
+        self.run(Requests, &scripts::CHECKOUT, call, checkouts).await
+    }
+
     async fn finish(&self, call: Call<'_>, finishes: &[Finish]) -> Stored<u64> {
         self.run(Requests, &scripts::FINISH, call, finishes).await
     }

@@ -8,9 +8,24 @@ use crate::queue::{Span, budget, index, recovery};
 use crate::store::{BATCH, tuning};
 
 /// A room's keys, in the order in which `room.lua` names them.
-pub const ROOM_KEYS: [&str; 14] = [
-    "state", "active", "turns", "cooling", "spent", "aside", "places", "log", "sales", "buyers", "receipts",
-    "nodes", "traffic", "history",
+pub const ROOM_KEYS: [&str; 17] = [
+    "state",
+    "active",
+    "turns",
+    "cooling",
+    "spent",
+    "aside",
+    "places",
+    "log",
+    "sales",
+    "buyers",
+    "receipts",
+    "nodes",
+    "traffic",
+    "history",
+    "provisional",
+    "checkouts",
+    "checkout_ends",
 ];
 /// They follow, for each line.
 pub const LINE_KEYS: [&str; 2] = ["waiting", "leases"];
@@ -25,7 +40,7 @@ const CLOCK: &str = lua!("clock");
 #[cfg(test)]
 const CLOCK: &str = "local function read_clock(header) return header.now end\n";
 
-const SHARED: &str = lua!("json", "room", "recovery", "line", "budget", "admission");
+const SHARED: &str = lua!("json", "room", "recovery", "line", "budget", "admission", "provisional");
 
 pub struct Script {
     pub source: Bytes,
@@ -46,9 +61,10 @@ impl Script {
         use recovery::*;
         use tuning::*;
         let constants = constants!(
-            FORMAT TURNS_PER_TICK EVENTS_PER_TICK SWEEP SWEEP_DROPS TRIM MAX_OFFERS HISTORY_LENGTH BATCH EXACT,
+            FORMAT TURNS_PER_TICK EVENTS_PER_TICK SWEEP SWEEP_DROPS TRIM MAX_OFFERS HISTORY_LENGTH BATCH EXACT
+            FULL_LINE_SEARCH,
             spans: SWEEP_PAUSE STALL COOLING NODE_TIMEOUT HISTORY_STEP TICK_ALLOWANCE SETTLE SETTLE_AFTER_LOSS
-            SETTLE_AT_MOST RETURN_WITHIN REBUILD_QUIET
+            SETTLE_AT_MOST RETURN_WITHIN REBUILD_QUIET PROVISIONAL_FOR CHECKOUT_LEASE
         );
         // A full Redis takes nobody new, but the line must still drain.
         let flags = if step == "join" { "" } else { " flags=allow-oom" };
@@ -66,7 +82,8 @@ macro_rules! room_scripts {
 
 room_scripts! {
     JOIN = "join", LOOK = "look", BEAT = "beat", STAY = "stay", FINISH = "finish", CLAIM = "claim",
-    RESERVE = "reserve", TICK = "tick" after "shorten" "trim", SURVEY = "survey", REPORT = "report",
+    CHECKOUT = "checkout", RESERVE = "reserve", TICK = "tick" after "shorten" "trim",
+    SURVEY = "survey", REPORT = "report",
     RECOVER = "recover", ADJUST = "adjust", RESET = "reset", SALES = "sales", HISTORY = "history"
 }
 

@@ -72,7 +72,9 @@ async fn step(subject: &mut Subject, random: &mut StdRng, tokens: &mut Vec<Place
                 id: id(random.random_range(0..700)),
                 line: LineId(random.random_range(0..3)),
                 draw: Some(Score::drawn(random.random())),
-                entry: *[Entry::Ask, Entry::Request, Entry::Request, Entry::Once].choose(random).unwrap(),
+                entry: *[Entry::Ask, Entry::PageLoad, Entry::Request, Entry::Request, Entry::Once]
+                    .choose(random)
+                    .unwrap(),
             };
             let joins: Vec<Join> =
                 (0..if random.random_bool(0.05) { BATCH } else { count }).map(|_| join(random)).collect();
@@ -112,10 +114,36 @@ async fn step(subject: &mut Subject, random: &mut StdRng, tokens: &mut Vec<Place
             });
             let sale = maybe(random, 0.5, |random| Purchase {
                 receipt: id(random.random_range(0..40)),
+                turn_receipt: maybe(random, 0.3, |random| id(random.random_range(40..45))),
                 items: 2,
                 user: Some("a b".into()),
             });
-            format!("finish {:?}", store.finish(call, &[Finish { id: visitor, ending, sale }]).await)
+            let order = maybe(random, 0.5, |random| Order {
+                name: "주문 \"7\"".into(),
+                turn_freed: maybe(random, 0.8, |random| id(random.random_range(50..55))),
+                is_view: random.random(),
+            });
+            let confirmation = maybe(random, 0.5, |random| Confirmed {
+                up_to,
+                until: now + span(random),
+                sealed: "a/b".into(),
+            });
+            let unlocks = maybe(random, 0.5, |random| id(random.random_range(0..2)));
+            let checkout = |&Place { id: visitor, number, .. }: &Place| Checkout {
+                id: visitor,
+                number,
+                attempt: id(random.random_range(0..2)),
+                intent: *[Intent::Begin, Intent::Begin, Intent::Follow].choose(random).unwrap(),
+            };
+            let checkouts: Vec<Checkout> = chosen.iter().chain(&chosen).map(checkout).collect();
+            let finish = Finish { id: visitor, ending, sale, order, confirmation, unlocks };
+            let (first, second) = checkouts.split_at(count);
+            format!(
+                "finish {:?} {:?} {:?}",
+                store.checkout(call, first).await,
+                store.finish(call, &[finish]).await,
+                store.checkout(call, second).await
+            )
         }
         52..58 => {
             let claim = |Place { id, number, .. }: &Place| Claim {

@@ -51,11 +51,7 @@ fn ending(at: Timestamp) -> Ending {
 }
 
 fn sale(visitor: u32, at: Timestamp) -> Finish {
-    Finish {
-        id: id(visitor),
-        ending: Some(ending(at)),
-        sale: Some(Purchase { receipt: id(visitor), items: 1, user: None }),
-    }
+    Finish { ending: Some(ending(at)), sale: Some(Purchase::new(id(visitor), 1)), ..Finish::of(id(visitor)) }
 }
 
 /// Lets newcomers in until there is a line.
@@ -309,7 +305,7 @@ async fn a_sale_that_only_the_caller_has_seen_is_a_loss(mut store: Subject) {
 async fn the_restored_end_of_a_turn_leaves_the_users_next_one_alone(mut store: Subject) {
     store.rules = Rules { identity: true, ..cap(10) };
     let old_end =
-        Finish { id: id(1), ending: Some(Ending { restored: true, ..ending(store.now) }), sale: None };
+        Finish { ending: Some(Ending { restored: true, ..ending(store.now) }), ..Finish::of(id(1)) };
     store.now += 100 * MILLISECOND;
     store.take(id(1)).await;
     store.store().finish(store.call(), &[old_end]).await.unwrap();

@@ -115,6 +115,7 @@ end
 ---@param cool boolean
 local function close_turn(id, cool)
   redis.call("ZREM", ACTIVE, id)
+  redis.call("ZREM", PROVISIONAL, id)
   redis.call("HDEL", TURNS, id)
   count("ended")
   if cool and rules.stock then
@@ -169,18 +170,39 @@ end
 
 ---@param id string
 ---@param items number
----@param user string?
----@param claim_id string?
-local function record_sale(id, items, user, claim_id)
+---@param details { user: string?, claim_id: string?, order: string? }
+local function record_sale(id, items, details)
   local entry = { "visitor", id, "items", items }
-  if user then
-    entry[#entry + 1], entry[#entry + 2] = "user", user
-  end
-  if claim_id then
-    entry[#entry + 1], entry[#entry + 2] = "claim_id", claim_id
+  for _, name in ipairs({ "user", "claim_id", "order" }) do
+    if details[name] then
+      entry[#entry + 1], entry[#entry + 2] = name, details[name]
+    end
   end
   redis.call("XADD", SALES, "*", unpack(entry))
-  redis.call("HSETNX", BUYERS, id, claim_id or "")
+  redis.call("HSETNX", BUYERS, id, details.claim_id or "")
   count("sold", items)
   stir()
+end
+
+-- The `attempt` that holds the turn's checkout, or the last one's `confirmation` for tokens `up_to` a number.
+---@param id string
+---@return table
+local function read_checkout(id)
+  local lapses_at = tonumber(redis.call("ZSCORE", CHECKOUT_ENDS, id))
+  local record = lapses_at and lapses_at > clock and redis.call("HGET", CHECKOUTS, id)
+  return record and cjson.decode(record) or {}
+end
+
+---@param id string
+---@param record table
+---@param lapses_at number
+local function write_checkout(id, record, lapses_at)
+  redis.call("HSET", CHECKOUTS, id, encode(record))
+  redis.call("ZADD", CHECKOUT_ENDS, lapses_at, id)
+end
+
+---@param ... string
+local function forget_checkouts(...)
+  redis.call("HDEL", CHECKOUTS, ...)
+  redis.call("ZREM", CHECKOUT_ENDS, ...)
 end

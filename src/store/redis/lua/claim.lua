@@ -27,7 +27,7 @@ return reply_to_each(function(claim)
   if turn.stage == "held" then
     count("entered")
   end
-  record_sale(id, 1, given(claim.user), claim.claim_id)
+  record_sale(id, 1, { user = given(claim.user), claim_id = claim.claim_id })
   spend(id, stamp(), "done")
   return item_json(claim.claim_id)
 end)

@@ -38,23 +38,55 @@ local function end_turn_or_place(id, ending, cool)
   spend(id, ending.up_to, ending.graced and "done" or "ended")
 end
 
+-- Returns whether the sale is new.
+---@param finish table
+local function count_sale(finish)
+  local sale = without_nulls(finish.sale)
+  local is_turn_used = sale.turn_receipt and redis.call("SISMEMBER", RECEIPTS, sale.turn_receipt) == 1
+  if is_turn_used or redis.call("SADD", RECEIPTS, sale.receipt) == 0 then
+    return false
+  end
+  if sale.turn_receipt then
+    redis.call("SADD", RECEIPTS, sale.turn_receipt)
+  end
+  record_sale(finish.id, sale.items, { user = sale.user, order = finish.order and finish.order.name })
+  redis.call("ZREM", COOLING_ITEMS, finish.id)
+  return true
+end
+
+-- An order frees one turn. Whoever looks at it afterwards keeps theirs.
+---@param finish table
+local function may_end_turn(finish)
+  local receipt = finish.order and given(finish.order.turn_freed)
+  return not receipt or redis.call("SADD", RECEIPTS, receipt) == 1 or not finish.order.is_view
+end
+
 ---@param finish table
 local function settle(finish)
-  local id, ending, sale = finish.id, given(finish.ending), given(finish.sale)
-  local is_new_sale = sale and redis.call("SADD", RECEIPTS, sale.receipt) == 1
-  if is_new_sale then
-    record_sale(id, sale.items, given(sale.user))
-    redis.call("ZREM", COOLING_ITEMS, id)
+  local id, ending, confirmed = finish.id, finish.ending, finish.confirmation
+  if finish.unlocks and read_checkout(id).attempt == finish.unlocks then
+    forget_checkouts(id)
+  end
+  local is_new_sale = finish.sale and count_sale(finish)
+  if not may_end_turn(finish) and not is_new_sale then
+    return
   end
   if is_new_sale and rules.identity then
     -- A user's purchase also ends whatever place they have taken since.
     end_turn_or_place(id, { up_to = stamp(), graced = ending and ending.graced }, false)
   elseif ending and not is_spent(id, ending.number) then
-    end_turn_or_place(id, ending, not sale)
+    if finish.sale then
+      -- A webhook may have reported the order first, and it knew of no buyer.
+      redis.call("HSETNX", BUYERS, id, "")
+    end
+    end_turn_or_place(id, ending, not finish.sale)
+  end
+  if confirmed then
+    write_checkout(id, { confirmation = confirmed.sealed, up_to = confirmed.up_to }, confirmed["until"] - state.stalled)
   end
 end
 
 for _, finish in ipairs(input) do
-  settle(finish)
+  settle(without_nulls(finish))
 end
 return reply(encode(state.sold))

@@ -45,11 +45,15 @@ end
 -- Returns the position at the back of the line.
 ---@param line table
 ---@param id string
----@param score string|number
-local function add_later(line, id, score)
+---@param score number
+---@param is_firm boolean
+local function add_later(line, id, score, is_firm)
   local members, leases, last = line.new_members, line.new_leases, #line.new_members
-  members[last + 1], members[last + 2] = score, id
-  leases[last + 1], leases[last + 2] = id, first_lease
+  members[last + 1], members[last + 2] = format("%d", score), id
+  leases[last + 1], leases[last + 2] = id, is_firm and first_lease or first_lease .. PROVISIONAL_MARK
+  if is_firm then
+    note_firm_ticket(score)
+  end
   line.length, waiting = line.length + 1, waiting + 1
   local position = 0
   for _, other in ipairs(lines) do
@@ -94,32 +98,67 @@ local function rejoin(join)
     if not score then
       return nil
     end
-    add_later(line, join.id, score)
+    add_later(line, join.id, score, true)
     write_lines()
   end
   return waiting_json(line, join.id, stamp(), score)
 end
 
+local is_front_firm = false
+
+-- Takes a provisional ticket out of a full line, if there is one near the front.
+local function free_a_place()
+  if is_front_firm then
+    return false
+  end
+  write_lines()
+  local line = line_for(ORDINARY)
+  local front = up_to(line.waiting, "+inf", FULL_LINE_SEARCH)
+  for i, lease_end in ipairs(#front > 0 and redis.call("HMGET", line.leases, unpack(front)) or {}) do
+    if provisional.may_yield(lease_end) then
+      dequeue(line, front[i])
+      line.length, waiting = line.length - 1, waiting - 1
+      count("dropped")
+      return true
+    end
+  end
+  is_front_firm = true
+  return false
+end
+
+---@param join table
+---@param is_firm boolean
+local function walk_in(join, is_firm)
+  if rate then
+    budget.spend_on_newcomer()
+  end
+  count("joined")
+  if not is_firm then
+    redis.call("ZADD", PROVISIONAL, clock + PROVISIONAL_FOR, join.id)
+  end
+  return turn_json(join.id, begin_turn(join.id, join.entry == "ask" and "held" or "entered"))
+end
+
 ---@param join table
 local function arrive(join)
+  local is_firm = not provisional.applies_to(join.entry)
   if waiting == 0 then
     budget.refill(false)
+    if is_firm and not recovery.is_rebuilding() then
+      provisional.make_room()
+    end
   end
   if is_quiet(waiting) then
-    if rate then
-      budget.spend_on_newcomer()
-    end
-    count("joined")
-    return turn_json(join.id, begin_turn(join.id, join.entry == "ask" and "held" or "entered"))
+    return walk_in(join, is_firm)
   end
-  if join.entry == "once" or waiting >= line_limit then
+  if join.entry == "once" or (waiting >= line_limit and not (is_firm and free_a_place())) then
     return '"full"'
   end
   local number = stamp()
   local score = drawing and given(join.draw) or number
   count("joined")
   -- A place in a draw is secret, so it is not looked up.
-  return format(WAITING_JSON, number, score, add_later(line_for(join.line), join.id, format("%d", score)))
+  return format(WAITING_JSON, number, score, add_later(line_for(join.line), join.id, score, is_firm))
 end
 
 ---@param join table

@@ -55,6 +55,20 @@ local function lease(span)
   return struct.pack(LEASE, floor((clock + span) / 1000))
 end
 
+-- A provisional ticket's lease has a seventh byte.
+local PROVISIONAL_MARK = "p"
+
+---@param lease_end string
+local function is_provisional(lease_end)
+  return #lease_end > 6
+end
+
+-- Whoever stands further back than `last_firm` is provisional.
+---@param score number
+local function note_firm_ticket(score)
+  state.last_firm = max(state.last_firm, score)
+end
+
 ---@param lease_end string|false
 local function is_silent(lease_end)
   return not lease_end or struct.unpack(LEASE, lease_end) * 1000 <= clock
@@ -67,6 +81,7 @@ end
 local function enqueue(line, id, score, span)
   redis.call("ZADD", line.waiting, score, id)
   redis.call("HSET", line.leases, id, lease(span))
+  note_firm_ticket(score)
 end
 
 ---@param line table

@@ -9,6 +9,7 @@ return reply_to_each(function(place)
   end
   local turn = turn_for_token(id, number)
   if turn then
+    redis.call("ZREM", PROVISIONAL, id)
     turn.number = number
     return turn_json(id, turn)
   end

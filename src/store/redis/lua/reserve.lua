@@ -1,10 +1,18 @@
--- Keeps the items of these visitors reserved a little longer, if their turns have just ended.
+-- These visitors have requests open. If a turn has just ended its item stays reserved, and if it is
+-- provisional it does not yet give way.
 -- Input  [id], at least one
 -- Reply  null
 
-local deadline, members = format("%d", clock + COOLING), {}
-for i, id in ipairs(input) do
-  members[2 * i - 1], members[2 * i] = deadline, id
+---@param key string
+---@param span number
+local function postpone(key, span)
+  local deadline, members = format("%d", clock + span), {}
+  for i, id in ipairs(input) do
+    members[2 * i - 1], members[2 * i] = deadline, id
+  end
+  redis.call("ZADD", key, "XX", unpack(members))
 end
-redis.call("ZADD", COOLING_ITEMS, "XX", unpack(members))
+
+postpone(COOLING_ITEMS, COOLING)
+postpone(PROVISIONAL, PROVISIONAL_FOR)
 return reply("null")

@@ -4,6 +4,8 @@
 
 if saved.reset_by ~= input then
   redis.call("UNLINK", ACTIVE, TURNS, COOLING_ITEMS, SPENT, ASIDE, PLACES, LOG, BUYERS, RECEIPTS)
+  redis.call("UNLINK", PROVISIONAL, CHECKOUTS, CHECKOUT_ENDS)
+  state.last_firm = 0
   for _, line in ipairs(lines) do
     redis.call("UNLINK", line.waiting, line.leases)
     state[line.frontier], state[line.swept_to] = 0, 0

@@ -30,6 +30,7 @@ local function extend(stay)
   turn.stage, turn.taken_at, turn.ticket = "taken", stay.taken_at, stay.number
   write_turn(id, turn)
   redis.call("ZADD", ACTIVE, deadline_for(stay.taken_at, lasts_until, rules.max_session), id)
+  redis.call("ZREM", PROVISIONAL, id)
   log("taken", id, stay.taken_at)
 end
 

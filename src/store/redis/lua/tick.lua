@@ -49,8 +49,26 @@ end
 
 ---@param line table
 ---@param id string
-local function offer(line, id)
-  local score = tonumber(redis.call("ZSCORE", line.waiting, id))
+local function score_of(line, id)
+  return tonumber(redis.call("ZSCORE", line.waiting, id))
+end
+
+-- A visitor who is silent is skipped, and so is a provisional ticket with a firm one behind it.
+---@param line table
+---@param id string
+---@param lease_end string|false
+local function is_skipped(line, id, lease_end)
+  return is_silent(lease_end) or (provisional.may_yield(lease_end) and score_of(line, id) <= state.last_firm)
+end
+
+---@param line table
+---@param id string
+---@param lease_end string
+local function offer(line, id, lease_end)
+  local score, yields_at = score_of(line, id), provisional.yields_at(lease_end)
+  if yields_at then
+    redis.call("ZADD", PROVISIONAL, yields_at, id)
+  end
   dequeue(line, id)
   state[line.frontier] = max(state[line.frontier], score)
   begin_turn(id, "held", score)
@@ -74,19 +92,49 @@ local function offer_turns()
         break
       end
       unexamined = unexamined - #front
-      local silent = {}
+      local skipped = {}
       for i, lease_end in ipairs(redis.call("HMGET", line.leases, unpack(front))) do
-        if is_silent(lease_end) then
-          silent[#silent + 1] = front[i]
+        if is_skipped(line, front[i], lease_end) then
+          skipped[#skipped + 1] = front[i]
         else
-          offer(line, front[i])
+          offer(line, front[i], lease_end)
           allowed = allowed - 1
         end
       end
-      set_aside(line, silent)
+      set_aside(line, skipped)
     end
   end
   return allowed > 0 and unexamined == 0
+end
+
+-- Gives the places of provisional turns to firm tickets. Returns whether there may be more to give.
+local function offer_provisional_turns()
+  local unexamined = TURNS_PER_TICK
+  for _, line in ipairs(lines) do
+    while provisional.is_in_the_way() do
+      local id = up_to(line.waiting, recovery.highest_score(), 1)[1]
+      if not id or score_of(line, id) > state.last_firm then
+        break
+      end
+      if unexamined == 0 then
+        return true
+      end
+      unexamined = unexamined - 1
+      local lease_end = redis.call("HGET", line.leases, id)
+      if is_skipped(line, id, lease_end) then
+        set_aside(line, { id })
+      elseif is_provisional(lease_end) then
+        return false
+      else
+        provisional.make_room()
+        if allowance() == 0 then
+          return false
+        end
+        offer(line, id, lease_end)
+      end
+    end
+  end
+  return false
 end
 
 -- Walks a stretch of a line for those who have gone silent, starting over at its end.
@@ -103,7 +151,7 @@ local function sweep_line(line)
   end
   local more = #silent == SWEEP_DROPS
   local reached = more and silent[#silent] or stretch[SWEEP]
-  state[line.swept_to] = reached and tonumber(redis.call("ZSCORE", line.waiting, reached)) or 0
+  state[line.swept_to] = reached and score_of(line, reached) or 0
   set_aside(line, silent)
   return more
 end
@@ -172,6 +220,7 @@ release_items()
 local more_to_shorten = shorten_turns()
 local more_overdue = end_overdue_turns()
 local outpaced = offer_turns()
+local more_in_the_way = not outpaced and offer_provisional_turns()
 local more_silent = sweep()
 local more_to_trim = trim()
 
@@ -179,6 +228,7 @@ local events = redis.call("XRANGE", LOG, format("%d", (given(input.cursor) or 0)
 for i, entry in ipairs(events) do
   events[i] = format("[%s,%s]", string.sub(entry[1], 1, -3), entry[2][2])
 end
-local more = more_to_shorten or more_overdue or outpaced or more_silent or more_to_trim or #events == EVENTS_PER_TICK
+local more_to_move = more_to_shorten or more_overdue or outpaced or more_in_the_way
+local more = more_to_move or more_silent or more_to_trim or #events == EVENTS_PER_TICK
 local happenings = table.concat(events, ",")
 return reply(format('{"figures":%s,"more":%s,"events":[%s]}', encode(figures(outpaced)), encode(more), happenings))

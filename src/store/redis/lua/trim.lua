@@ -24,6 +24,10 @@ local function note_tickets(expires_at)
 end
 
 local function trim()
+  local lapsed = up_to(CHECKOUT_ENDS, clock, TRIM)
+  if #lapsed > 0 then
+    forget_checkouts(unpack(lapsed))
+  end
   local forgotten = now - rules.turn_memory
   redis.call("XTRIM", LOG, "MINID", "~", format("%d", forgotten), "LIMIT", 10 * TRIM)
   -- Early tickets last until the opening and beyond.
@@ -39,5 +43,5 @@ local function trim()
     redis.call("ZREM", ASIDE, unpack(aside))
     redis.call("HDEL", PLACES, unpack(aside))
   end
-  return #spent == TRIM or #aside == TRIM
+  return #spent == TRIM or #aside == TRIM or #lapsed == TRIM
 end

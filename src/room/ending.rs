@@ -1,0 +1,76 @@
+//! The end of a turn or a place, and the sales that come with it.
+
+use super::Room;
+use super::batcher::STORE_WAIT;
+use crate::queue::{Number, Span};
+use crate::store::{Confirmed, Ending, Finish, Order, Purchase};
+use crate::token::Token;
+
+/// Long enough for a checkout that waits on another node to hear of it, and for a second click to arrive.
+const SHORTEST_CONFIRMATION: Span = Span::secs(5);
+
+/// What an answer of the shop has said.
+#[derive(Default)]
+pub struct Conclusion {
+    pub ends_turn: bool,
+    pub sale: Option<Purchase>,
+    pub order: Option<Order>,
+    /// For a repeat of the checkout.
+    pub confirmation: Option<String>,
+}
+
+impl Room {
+    pub fn conclude(&self, token: &Token, Conclusion { ends_turn, sale, order, confirmation }: Conclusion) {
+        let now = self.now();
+        let up_to = Number::at(now).max(token.number);
+        // A turn that is over already starts no new grace.
+        let ends_turn = ends_turn && !self.has_ended(token);
+        // Only the store knows whether an order that was merely shown is a new one.
+        if ends_turn && !order.as_ref().is_some_and(|order| order.is_view) {
+            self.turns.write().end(token.id, up_to, true, now);
+        }
+        let ending =
+            ends_turn.then_some(Ending { number: token.number, up_to, graced: true, restored: false });
+        let grace = if ends_turn { self.view.load().rules.done_grace } else { Span::ZERO };
+        let until = now + grace.max(SHORTEST_CONFIRMATION);
+        let confirmation = confirmation.map(|sealed| Confirmed { up_to, until, sealed });
+        self.report(Finish { ending, sale, order, confirmation, ..Finish::of(token.id) });
+    }
+
+    /// For a sale with no visitor, such as one that a webhook reports.
+    pub fn record_sale(&self, sale: Purchase, order: Option<Order>) {
+        let id = sale.receipt;
+        self.report(Finish { sale: Some(sale), order, ..Finish::of(id) });
+    }
+
+    fn report(&self, finish: Finish) {
+        if finish != Finish::of(finish.id) {
+            self.usage.note();
+            self.outbox.finish(finish);
+        }
+    }
+
+    /// Gives up a place or a turn.
+    pub fn give_up(&self, token: &Token) {
+        if self.has_ended(token) {
+            return;
+        }
+        let now = self.now();
+        let up_to = Number::at(now).max(token.number);
+        self.turns.write().end(token.id, up_to, false, now);
+        let ending = Ending { number: token.number, up_to, graced: false, restored: false };
+        self.report(Finish { ending: Some(ending), ..Finish::of(token.id) });
+    }
+
+    /// The same, but it waits for the store, so that the counts then show it.
+    pub async fn leave(&self, token: &Token) {
+        self.give_up(token);
+        // What is not sent in time stays in the outbox.
+        let _ = tokio::time::timeout(STORE_WAIT, self.send_turns()).await;
+    }
+
+    #[cfg(test)]
+    pub fn finish(&self, token: &Token, sale: Option<Purchase>) {
+        self.conclude(token, Conclusion { ends_turn: true, sale, ..Conclusion::default() });
+    }
+}

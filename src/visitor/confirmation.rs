@@ -1,0 +1,94 @@
+//! What a checkout's answer said, kept for a second click. The browser drops the first click's
+//! answer, with its redirect and its cookies, so the second is given them instead.
+
+use http::header::{LOCATION, SET_COOKIE};
+use http::{HeaderMap, HeaderValue, Method, StatusCode, Uri};
+use serde::{Deserialize, Serialize};
+
+use super::asker::Asker;
+use super::reply::{Content, JSON, Reply, reply};
+use super::status::Status;
+use crate::queue::{Number, VisitorId};
+use crate::room::{Outcome, State};
+use crate::site::Entrance;
+use crate::token::{Keys, Token};
+
+/// Of the location and the cookies together. Past it, a second click is only told of the order.
+const MAX_BYTES: usize = 8 << 10;
+
+#[derive(Serialize, Deserialize)]
+pub struct Confirmation {
+    /// Its [`fingerprint`].
+    pub request: VisitorId,
+    pub ordered: bool,
+    location: Option<String>,
+    cookies: Vec<String>,
+    /// The cookies are for the device that showed this token, and for no other of the same user.
+    token_number: Number,
+}
+
+impl Confirmation {
+    pub fn new(
+        token: &Token,
+        request: VisitorId,
+        ordered: bool,
+        location: Option<&str>,
+        answer: &HeaderMap,
+    ) -> Self {
+        let cookies = answer.get_all(SET_COOKIE).into_iter().filter_map(|cookie| cookie.to_str().ok());
+        let mut cookies: Vec<String> = cookies.map(String::from).collect();
+        let mut location = location.map(String::from);
+        if cookies.iter().chain(&location).map(String::len).sum::<usize>() > MAX_BYTES {
+            (cookies, location) = (Vec::new(), None);
+        }
+        Self { request, ordered, location, cookies, token_number: token.number }
+    }
+
+    pub fn seal(&self, keys: &Keys, owner: VisitorId) -> Option<String> {
+        keys.seal(owner, serde_json::to_vec(self).ok()?)
+    }
+
+    pub fn unseal(keys: &Keys, owner: VisitorId, sealed: &str) -> Option<Self> {
+        serde_json::from_slice(&keys.unseal(owner, sealed)?).ok()
+    }
+}
+
+/// The same for requests with the same method, path and query.
+pub fn fingerprint(method: &Method, uri: &Uri) -> VisitorId {
+    VisitorId::hashed(&format!("{method} {}", uri.path_and_query().map_or("/", |target| target.as_str())))
+}
+
+impl Asker<'_> {
+    /// The answer to a repeated checkout. `overlapped` is for one that waited for the first.
+    pub fn confirm(
+        &self,
+        entrance: &Entrance,
+        number: Number,
+        confirmation: &Confirmation,
+        overlapped: bool,
+    ) -> Reply {
+        let (outcome, snapshot) = (Outcome::from(State::Done), entrance.room.snapshot());
+        let location = confirmation.location.as_deref();
+        let status = Status {
+            ordered: confirmation.ordered,
+            confirmation: location,
+            ..Status::new(&entrance.config.name, &snapshot, &outcome)
+        };
+        // An app that sends a finished pass expects a refusal, and finds the location in it.
+        let follows_redirect = overlapped || self.is_page_load() || self.is_browser();
+        let mut reply = match location {
+            Some(_) if follows_redirect => {
+                reply(StatusCode::SEE_OTHER, JSON, Content::Whole(status.json().into()))
+            }
+            _ => self.refusal(entrance, &outcome, &status),
+        };
+        let headers = reply.headers_mut();
+        headers.extend(location.and_then(|location| Some((LOCATION, HeaderValue::from_str(location).ok()?))));
+        if number == confirmation.token_number {
+            for cookie in confirmation.cookies.iter().flat_map(HeaderValue::try_from) {
+                headers.append(SET_COOKIE, cookie);
+            }
+        }
+        self.label(entrance, &outcome, snapshot.now, reply)
+    }
+}

@@ -1,0 +1,51 @@
+//! In a room with `identity`: who is signed in, and whether a token is theirs to use.
+
+use super::asker::Asker;
+use super::headers;
+use crate::config::Identity;
+use crate::site::Entrance;
+use crate::token::Token;
+use crate::token::login::claimed_user;
+
+impl<'a> Asker<'a> {
+    pub(super) fn logins(&self, identity: &'a Identity) -> impl Iterator<Item = &'a [u8]> + use<'a> {
+        let asker = *self;
+        let in_cookie = identity.cookie.iter().flat_map(move |name| asker.cookies(name));
+        headers::bearer(&self.head.headers).into_iter().chain(in_cookie)
+    }
+
+    /// A visitor whose login has lapsed keeps their token. Someone who is signed in as another user
+    /// does not inherit it.
+    pub(super) fn may_own(&self, entrance: &'a Entrance, token: &Token) -> bool {
+        match (&entrance.config.identity, &token.user) {
+            (None, _) => true,
+            (Some(_), None) => false,
+            (Some(identity), Some(user)) => {
+                !self.logins(identity).any(|login| identity.login.names_another(login, user))
+            }
+        }
+    }
+
+    /// Our cookie stays in a browser when its user signs out, and the next person there must not act
+    /// as them. A login that has merely expired shows that they have not signed out.
+    pub fn may_act_as(&self, entrance: &'a Entrance, token: &Token) -> bool {
+        let (Some(identity), Some(user)) = (&entrance.config.identity, &token.user) else { return true };
+        self.has_token_in_header(entrance)
+            || self.logins(identity).any(|login| identity.login.was_issued_to(login, user))
+    }
+
+    /// The same for a request to the shop. A shopper makes many, and not all of them can bring the login.
+    pub fn may_shop_as(&self, entrance: &'a Entrance, token: &Token) -> bool {
+        let (Some(identity), Some(user), Some(_)) =
+            (&entrance.config.identity, &token.user, token.taken_at())
+        else {
+            return self.may_act_as(entrance, token);
+        };
+        // Only scripts can send `Authorization`, and a payment's return from another site may come with no login.
+        let cannot_bring_login =
+            if identity.cookie.is_none() { self.is_read_only() } else { self.is_cross_site() };
+        // The signature was checked when the turn was taken.
+        let is_signed_in = || self.logins(identity).any(|login| claimed_user(login).as_ref() == Some(user));
+        cannot_bring_login || is_signed_in() || self.has_token_in_header(entrance)
+    }
+}
