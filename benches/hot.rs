@@ -6,15 +6,18 @@
 mod parse;
 #[path = "../src/queue/mod.rs"]
 mod queue;
+#[path = "../src/rule/mod.rs"]
+mod rule;
 #[path = "../src/token/mod.rs"]
 mod token;
 
 use std::hint::black_box;
 
 use criterion::{Criterion, criterion_group, criterion_main};
-use parse::path::{Path, Prefix};
+use parse::path::Path;
 use queue::index::{RankIndex, sampled_positions};
 use queue::{Number, Score, Span, Timestamp, VisitorId};
+use rule::{Index, PathPattern, QueryPattern, Target, keys_of};
 use token::{Keys, Progress, Stage, Token};
 
 fn hot(criterion: &mut Criterion) {
@@ -59,15 +62,27 @@ fn hot(criterion: &mut Criterion) {
         bencher.iter(|| parse::cookies::values(black_box(header.as_bytes()), "ropeline_shop").count())
     });
 
-    let prefix = Prefix::new("/products").unwrap();
+    let pattern = PathPattern::new("/products").unwrap();
     for (name, path) in [
         ("match a simple path", "/products/shoes/42"),
         ("match an escaped path", "/Products/%EC%8B%A0%EB%B0%9C/42"),
     ] {
         criterion.bench_function(name, |bencher| {
-            bencher.iter(|| Path::read(black_box(path)).may_be_under(&prefix))
+            bencher.iter(|| pattern.may_fit(&Path::read(black_box(path)), false))
         });
     }
+
+    let (no_query, (head, ())) =
+        (QueryPattern::default(), http::Request::get("/acme/event-1234/cart").body(()).unwrap().into_parts());
+    let rooms: Vec<PathPattern> =
+        (0..2000).filter_map(|number| PathPattern::new(&format!("/{{org}}/event-{number}"))).collect();
+    let by_path = Index::new(rooms.iter().map(|path| (keys_of(Some(path), &no_query), path)).collect());
+    criterion.bench_function("find a path among 2,000", |bencher| {
+        bencher.iter(|| {
+            let target = Target::new(black_box(&head), None);
+            by_path.candidates(&target).find(|path| path.may_fit(&target.path, false)).unwrap()
+        })
+    });
 
     let samples =
         sampled_positions(1_000_000).map(|position| (score(7 * position as i64), position)).collect();

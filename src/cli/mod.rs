@@ -1,6 +1,7 @@
 //! The commands.
 
 mod admin;
+mod check_url;
 mod serve;
 
 use std::io::{ErrorKind, Write};
@@ -32,7 +33,12 @@ enum Command {
     /// Write a commented config.toml
     Init(ConfigFile),
     /// Say what a config will do, or what is wrong with it
-    Check(ConfigFile),
+    Check {
+        #[command(flatten)]
+        file: ConfigFile,
+        #[command(flatten)]
+        request: check_url::Options,
+    },
     /// Predict a sale from the config
     Rehearse {
         #[command(flatten)]
@@ -58,7 +64,7 @@ pub fn main() -> ExitCode {
         Command::Demo(options) => block_on(run_demo(options)),
         Command::Serve(options) => block_on(serve::run(options)),
         Command::Init(file) => init(&file),
-        Command::Check(file) => check(&file),
+        Command::Check { file, request } => check(&file, &request),
         Command::Rehearse { file, options } => Config::load(file.config)
             .map_err(Into::into)
             .and_then(|config| say(&rehearse::run(&config, &options)?)),
@@ -104,8 +110,11 @@ fn init(file: &ConfigFile) -> anyhow::Result<()> {
     say(&format!("Wrote {name}. Set your shop's URL and the rate in it, and then run `ropeline check`."))
 }
 
-fn check(file: &ConfigFile) -> anyhow::Result<()> {
+fn check(file: &ConfigFile, request: &check_url::Options) -> anyhow::Result<()> {
     let config = Config::from_file(&file.config, true)?;
+    if let Some(url) = &request.url {
+        return block_on(async { say(&check_url::explain(config, url, request).await?) });
+    }
     say(&config.explanation())?;
     config.warnings().iter().try_for_each(|warning| say(&format!("\nwarning: {warning}.")))
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::rule_warnings::Neighbours;
 use super::{Config, RoomConfig, Secret};
 use crate::queue::{Early, Overrides, Rules, Timestamp};
 use crate::room::WhenDown;
@@ -75,9 +76,11 @@ impl Config {
             warnings.push("`trusted_proxies` trusts everyone, so any client can choose its address. List only your balancers".into());
         }
         // A season's rooms are often copies of one another, and so have the same risks.
-        let mut rooms_by_warning: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
+        let mut rooms_by_warning: BTreeMap<String, Vec<&str>> = BTreeMap::new();
+        let neighbours = Neighbours::of(self);
         for room in &self.rooms {
-            for warning in room.warnings() {
+            let of_limits = room.warnings().into_iter().map(String::from);
+            for warning in of_limits.chain(room.rule_warnings(&neighbours)) {
                 rooms_by_warning.entry(warning).or_default().push(&room.name);
             }
         }

@@ -7,9 +7,10 @@ use crate::rule::{PathPattern, PossibleSales, QueryPattern, Rule, Target};
 /// A host (or every host), a path and a query. Two rooms that have one in common are a tie.
 #[derive(PartialEq, Eq, Hash)]
 pub(super) struct Place {
-    host: Option<Pattern>,
-    path: Vec<Option<String>>,
-    query: QueryPattern,
+    pub host: Option<Pattern>,
+    /// A [`PathPattern::shape`].
+    pub path: Vec<Option<String>>,
+    pub query: QueryPattern,
 }
 
 impl RoomConfig {

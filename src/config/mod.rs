@@ -5,6 +5,9 @@ mod matching;
 mod read;
 mod reader;
 mod room;
+#[cfg(test)]
+mod rule_tests;
+mod rule_warnings;
 mod rules;
 mod secret_file;
 #[cfg(test)]
@@ -13,7 +16,7 @@ mod tls;
 pub(crate) mod values;
 
 use std::fmt;
-use std::io::Read;
+use std::io::{ErrorKind, Read};
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
@@ -24,6 +27,7 @@ use ipnet::IpNet;
 pub(crate) use room::{Identity, Look, RoomConfig};
 
 use crate::parse::host::Pattern;
+use crate::parse::origin;
 use crate::store::redis::Address;
 
 /// The file that `ropeline init` writes.
@@ -41,7 +45,7 @@ pub struct Config {
     pub(crate) previous_secrets: Vec<String>,
     pub(crate) trusted_proxies: Vec<IpNet>,
     pub(crate) ungated_hosts: Vec<Pattern>,
-    pub(crate) cors_origins: Vec<String>,
+    pub(crate) cors_origins: Vec<origin::Pattern>,
     /// Where the visitor routes are. It has no slash at its end, and needs no escaping.
     pub(crate) route_prefix: String,
     pub(crate) tls: Option<Arc<rustls::ServerConfig>>,
@@ -147,7 +151,8 @@ fn read_file(path: &Path, limit: u64) -> std::io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     std::fs::File::open(path)?.take(limit + 1).read_to_end(&mut bytes)?;
     if bytes.len() as u64 > limit {
-        return Err(std::io::Error::other(format!("it is over the limit of {} KiB", limit >> 10)));
+        let cause = format!("it is over the limit of {} KiB", limit >> 10);
+        return Err(std::io::Error::new(ErrorKind::FileTooLarge, cause));
     }
     Ok(bytes)
 }
@@ -161,9 +166,12 @@ impl Config {
     pub(crate) fn from_file(path: &Path, needs_upstream: bool) -> Result<Self, Error> {
         let name = &path.display().to_string();
         let bytes = read_file(path, MAX_FILE).map_err(|error| {
-            Error(format!(
-                "cannot read {name}: {error}. `ropeline init` writes a config, and --config names another"
-            ))
+            let fix = match error.kind() {
+                ErrorKind::NotFound => "`ropeline init` writes a config, and --config names another",
+                ErrorKind::FileTooLarge => "Shorten it, or name another with --config",
+                _ => "--config names another file",
+            };
+            Error(format!("cannot read {name}: {error}. {fix}"))
         })?;
         let text = String::from_utf8(bytes)
             .map_err(|_| Error(format!("{name} is not UTF-8 text. Save it again with the encoding UTF-8")))?;

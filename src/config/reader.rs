@@ -6,10 +6,15 @@ use std::cell::RefCell;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
+use super::values::{abridged, shortened};
 use super::{Context, Error};
 
 pub type Parsed<T> = Result<T, String>;
 const MAX_SHOWN: usize = 50;
+/// A library's error may repeat its input, however long that is.
+const MAX_MESSAGE: usize = 800;
+const FEW_KEYS: usize = 6;
+const RULES: [&str; 3] = [".bypass", ".checkout", ".done_when"];
 
 struct Mistake {
     /// The byte offset, if the mistake is in the text.
@@ -23,6 +28,7 @@ enum Fix {
     /// Depends on the other tables' keys, which are not all known yet.
     UnknownKey {
         name: String,
+        kind: String,
         known: Vec<&'static str>,
     },
 }
@@ -31,7 +37,7 @@ pub struct Reader<'a> {
     text: &'a str,
     pub context: &'a Context<'a>,
     mistakes: RefCell<Vec<Mistake>>,
-    /// Each key that has been asked for, and its table.
+    /// Each key that has been asked for, and the kind of its table.
     homes: RefCell<Vec<(&'static str, String)>>,
 }
 
@@ -66,13 +72,21 @@ impl<'a> Reader<'a> {
                 }
                 _ => "Write key = value, with text, addresses and durations in \"quotes\"",
             };
-            let key = key.map(|key| format!(" {key}:")).unwrap_or_default();
-            Error(format!("{}, line {number}:{key} {}. {hint}", self.context.name, error.message().trim()))
+            let key = key.map(|key| format!(" {}:", shortened(key))).unwrap_or_default();
+            let cause = abridged(error.message().trim(), MAX_MESSAGE);
+            Error(format!("{}, line {number}:{key} {cause}. {hint}", self.context.name))
         })
     }
 
     pub fn root(&'a self, table: &'a DeTable<'a>) -> Section<'a> {
-        Section { reader: self, table: Some(table), path: String::new(), at: None, known: RefCell::default() }
+        Section {
+            reader: self,
+            table: Some(table),
+            path: String::new(),
+            kind: String::new(),
+            at: None,
+            known: RefCell::default(),
+        }
     }
 
     pub fn finish(&self) -> Result<(), Error> {
@@ -89,19 +103,37 @@ impl<'a> Reader<'a> {
     fn describe(&self, mistake: &Mistake) -> String {
         let line = mistake.at.map(|at| format!(", line {}", self.line_of(at))).unwrap_or_default();
         let fix = match &mistake.fix {
-            Fix::Said(fix) => fix.clone(),
-            Fix::UnknownKey { name, known } => format!("unknown key. {}", self.suggest(name, known)),
+            Fix::Said(fix) => abridged(fix, MAX_MESSAGE),
+            Fix::UnknownKey { name, kind, known } => {
+                format!("unknown key. {}", self.suggest(name, kind, known))
+            }
         };
         format!("{}{line}: {}: {fix}", self.context.name, mistake.key.escape_debug())
     }
 
-    fn suggest(&self, name: &str, known: &[&'static str]) -> String {
-        match (self.homes.borrow().iter().find(|(key, _)| *key == name), closest(name, known.iter().copied()))
-        {
-            (Some((_, table)), _) if table.is_empty() => "Move it to the top, above the first [table]".into(),
-            (Some((_, table)), _) => format!("It belongs under [{table}]"),
-            (None, Some(key)) => format!("Did you mean `{key}`?"),
-            (None, None) => format!("The keys here are {}", known.join(", ")),
+    /// `name` is unknown in a table of this `kind`, which has the `known` keys.
+    fn suggest(&self, name: &str, kind: &str, known: &[&'static str]) -> String {
+        let guess = closest(name, known.iter().copied());
+        // Whoever wrote `path` for `paths` should not move it. Nor does a key move in or out of a rule.
+        let is_plural = guess.is_some_and(|key| key.trim_end_matches('s') == name.trim_end_matches('s'));
+        let is_rule = |table: &str| RULES.iter().any(|rule| table.ends_with(rule));
+        let mut homes: Vec<String> = (self.homes.borrow().iter())
+            .filter(|(key, table)| *key == name && !is_plural && !is_rule(kind) && !is_rule(table))
+            .map(|(_, table)| match table.as_str() {
+                "" => "to the top, above the first [table]".into(),
+                table => format!("under [{table}]"),
+            })
+            .collect();
+        homes.sort();
+        let keys_here = format!("The keys here are {}", known.join(", "));
+        match guess {
+            // In a small table, a key from elsewhere may well be a guess at one of its own.
+            _ if !homes.is_empty() && known.len() <= FEW_KEYS => {
+                format!("{keys_here}. Use one, or move it {}", homes.join(", or "))
+            }
+            _ if !homes.is_empty() => format!("Move it {}", homes.join(", or ")),
+            Some(key) => format!("Did you mean `{key}`?"),
+            None => keys_here,
         }
     }
 }
@@ -112,11 +144,17 @@ pub fn closest<'a>(typed: &str, choices: impl Iterator<Item = &'a str>) -> Optio
     scored.filter(|(score, _)| *score > 0.8).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, choice)| choice)
 }
 
+fn dotted(path: &str, key: &str) -> String {
+    if path.is_empty() || key.is_empty() { format!("{path}{key}") } else { format!("{path}.{key}") }
+}
+
 /// One table. When it is dropped, any key that nobody asked for is a mistake.
 pub struct Section<'a> {
     pub reader: &'a Reader<'a>,
     table: Option<&'a DeTable<'a>>,
     path: String,
+    /// The path with NAME for each name that is the operator's, as in `rooms.NAME.identity`.
+    kind: String,
     at: Option<usize>,
     known: RefCell<Vec<&'static str>>,
 }
@@ -139,18 +177,14 @@ impl<'a> Section<'a> {
             self.known.borrow_mut().push(key);
         }
         let mut homes = self.reader.homes.borrow_mut();
-        if homes.iter().all(|(known, _)| *known != key) {
-            homes.push((key, self.path.clone()));
+        if homes.iter().all(|(known, kind)| *known != key || *kind != self.kind) {
+            homes.push((key, self.kind.clone()));
         }
         self.raw(key)
     }
 
     fn path_to(&self, key: &str) -> String {
-        if self.path.is_empty() || key.is_empty() {
-            format!("{}{key}", self.path)
-        } else {
-            format!("{}.{key}", self.path)
-        }
+        dotted(&self.path, &shortened(key))
     }
 
     fn record(&self, at: Option<usize>, key: &str, fix: Fix) {
@@ -219,7 +253,14 @@ impl<'a> Section<'a> {
                 )),
             );
         }
-        Section { reader: self.reader, table, path, at, known: RefCell::default() }
+        Section {
+            reader: self.reader,
+            table,
+            path,
+            kind: dotted(&self.kind, key),
+            at,
+            known: RefCell::default(),
+        }
     }
 
     pub fn section(&self, key: &'static str) -> Self {
@@ -240,9 +281,11 @@ impl<'a> Section<'a> {
     pub fn named_sections(mut self) -> Vec<(&'a str, Self)> {
         let mut entries: Vec<_> = self.table.take().into_iter().flatten().collect();
         entries.sort_by_key(|(name, _)| name.span().start);
-        let named = entries
-            .into_iter()
-            .map(|(name, value)| (&**name.get_ref(), self.child(name.get_ref(), Some(value))));
+        let named = entries.into_iter().map(|(name, value)| {
+            let mut section = self.child(name.get_ref(), Some(value));
+            section.kind = dotted(&self.kind, "NAME");
+            (&**name.get_ref(), section)
+        });
         named.filter(|(_, section)| section.is_present()).collect()
     }
 }
@@ -256,7 +299,7 @@ impl Drop for Section<'_> {
                 self.record(
                     Some(key.span().start),
                     name,
-                    Fix::UnknownKey { name: name.into(), known: known.clone() },
+                    Fix::UnknownKey { name: name.into(), kind: self.kind.clone(), known: known.clone() },
                 );
             }
         }

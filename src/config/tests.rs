@@ -55,7 +55,7 @@ fn all_mistakes_are_reported_together_with_line_key_and_fix() {
         c.toml, line 7: rooms.shop.pace: must be \"even\" or \"batch\". Did you mean \"batch\"?\n\
         c.toml, line 8: rooms.shop.opens_at: is ambiguous with no UTC offset. \
           Write 2027-03-01T10:00:00+09:00 for Seoul, say, or 2027-03-01T10:00:00Z for UTC\n\
-        c.toml, line 9: rooms.shop.listen: unknown key. Move it to the top, above the first [table]\n\
+        c.toml, line 9: rooms.shop.listen: unknown key. Move it to the top, above the first [table], or under [admin]\n\
         c.toml, line 11: rooms.shop.bypass.path: \"/static/*\" takes no *. Write {name} for any one segment. \
           In `paths` and `bypass`, a path covers everything below it already\n\
         c.toml, line 12: rooms.shop.bypass: this rule would let everyone through. Give it a `path`, `from` or `header`\n\

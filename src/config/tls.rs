@@ -25,7 +25,9 @@ impl Section<'_> {
     pub fn file_named(&self, name: &str, limit: u64) -> Parsed<Vec<u8>> {
         let path = self.reader.context.directory.join(name.trim());
         read_file(&path, limit).map_err(|error| {
-            format!("cannot read {}: {error}. Paths start at the config's directory", path.display())
+            let is_missing = error.kind() == std::io::ErrorKind::NotFound;
+            let hint = if is_missing { ". Paths start at the config's directory" } else { "" };
+            format!("cannot read {}: {error}{hint}", values::shortened(&path.display().to_string()))
         })
     }
 }

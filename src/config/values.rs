@@ -10,21 +10,28 @@ use toml::de::DeValue;
 
 use super::reader::{Parsed, closest};
 use crate::parse::host::Pattern;
+use crate::parse::origin;
 use crate::queue::{Span, Timestamp};
 use crate::rule::PathPattern;
 
 pub const SHORTEST_SECRET: usize = 32;
 pub const MAX_COUNT: u64 = 1_000_000_000;
+const MAX_ECHOED: usize = 120;
 const LONGEST_SPAN: Span = Span::hours(366 * 24);
 
-/// The most characters of the operator's own text that a message repeats.
-const MAX_ECHOED: usize = 80;
-
+/// The operator's own text, as a message may repeat it.
 pub fn shortened(text: &str) -> String {
-    match text.char_indices().nth(MAX_ECHOED) {
-        Some((end, _)) => format!("{}…", &text[..end]),
-        None => text.to_owned(),
+    abridged(text, MAX_ECHOED)
+}
+
+/// Leaves out the middle, since a path ends with its file and a message with its fix.
+pub fn abridged(text: &str, longest: usize) -> String {
+    let length = text.chars().count();
+    if length <= longest {
+        return text.to_owned();
     }
+    let half = longest / 2;
+    text.chars().take(half).chain(['…']).chain(text.chars().skip(length - half)).collect()
 }
 
 pub fn quoted(text: &str) -> String {
@@ -100,6 +107,7 @@ pub fn span(shortest: Span) -> impl Fn(&DeValue<'_>) -> Parsed<Span> {
 pub fn span_from(text: &str, shortest: Span) -> Parsed<Span> {
     let text = text.trim().to_lowercase();
     if text.parse::<f64>().is_ok_and(f64::is_finite) {
+        let text = shortened(&text);
         return Err(format!("needs a unit. Write \"{text}s\" for seconds or \"{text}m\" for minutes"));
     }
     if text.contains(':') {
@@ -147,14 +155,17 @@ pub fn socket_address(text: &str) -> Parsed<SocketAddr> {
 pub fn range(text: &str) -> Parsed<IpNet> {
     let range = text.parse().or(text.parse::<IpAddr>().map(|address| address.to_canonical().into()));
     range.map_err(|_| {
-        format!("{text:?} is not an address or a range. Write one like \"192.0.2.7\" or \"10.0.0.0/8\"")
+        format!(
+            "{} is not an address or a range. Write one like \"192.0.2.7\" or \"10.0.0.0/8\"",
+            quoted(text)
+        )
     })
 }
 
 pub fn host(text: &str) -> Parsed<Pattern> {
     Pattern::new(text).ok_or_else(|| match text.is_ascii() {
-        true => format!("{text:?} is not a host name. Write \"shop.example\" or \"*.shop.example\", with no scheme, port or path"),
-        false => format!("write {text:?} as browsers send it, in its xn-- form"),
+        true => format!("{} is not a host name. Write \"shop.example\" or \"*.shop.example\", with no scheme, port or path", quoted(text)),
+        false => format!("write {} as browsers send it, in its xn-- form", quoted(text)),
     })
 }
 
@@ -163,6 +174,9 @@ pub fn path(text: &str) -> Parsed<PathPattern> {
         _ if !text.starts_with('/') => "must start with /",
         _ if text.contains('*') => {
             "takes no *. Write {name} for any one segment. In `paths` and `bypass`, a path covers everything below it already"
+        }
+        _ if text.contains("(?") || text.contains("\\d") || text.contains("\\w") => {
+            "takes no regular expression. Write {name} for any one segment"
         }
         _ if text.contains('?') => "takes no query. Put that beside it, as in query = { event = \"7\" }",
         Some(pattern) => return Ok(pattern),
@@ -179,7 +193,7 @@ pub fn method(text: &str) -> Parsed<Method> {
         .iter()
         .find(|method| method.eq_ignore_ascii_case(text))
         .and_then(|method| method.parse().ok());
-    known.ok_or_else(|| format!("{text:?} is not one of {}", METHODS.join(", ")))
+    known.ok_or_else(|| format!("{} is not one of {}", quoted(text), METHODS.join(", ")))
 }
 
 /// A server's URL with nothing after its port: whether it is HTTPS, its host, and its port.
@@ -199,16 +213,14 @@ pub fn server_url(text: &str) -> Parsed<(bool, String, u16)> {
     Ok((https, authority.host().to_ascii_lowercase(), port))
 }
 
-/// As a browser writes it in `Origin`.
-pub fn origin(text: &str) -> Parsed<String> {
-    if text.contains('*') {
-        return Err("takes no *, since these origins act with the visitor's cookie. List each one".into());
+pub fn origin(text: &str) -> Parsed<origin::Pattern> {
+    let fix = "must be an origin such as \"https://app.example\", or \"https://*.example\" for all that are under a domain";
+    if text.trim_end_matches('/').ends_with('*') {
+        return Err(format!("cannot list every origin, since they act with the visitor's cookie. It {fix}"));
     }
-    Ok(match server_url(text)? {
-        (true, host, 443) => format!("https://{host}"),
-        (false, host, 80) => format!("http://{host}"),
-        (https, host, port) => format!("{}://{host}:{port}", if https { "https" } else { "http" }),
-    })
+    let (https, host, port) = server_url(text).map_err(|_| format!("{} {fix}", quoted(text)))?;
+    let host = Pattern::new(&host).ok_or_else(|| format!("{} {fix}", quoted(text)))?;
+    Ok(origin::Pattern::new(https, host, port))
 }
 
 /// For names that go into cookies, headers and Redis keys as they are.

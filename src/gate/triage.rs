@@ -11,7 +11,6 @@ use crate::site::Entrance;
 use crate::site::routing::Route;
 use crate::visitor::{Asker, routes};
 
-#[allow(dead_code)]
 pub enum Triage<'a> {
     OurRoute,
     Refused(StatusCode, &'static str),
@@ -21,7 +20,6 @@ pub enum Triage<'a> {
 }
 
 /// Why a request that a room covers needs no turn.
-#[allow(dead_code)]
 pub enum Exemption<'a> {
     AlwaysOpen,
     /// The rule's place in the room's `bypass`.
@@ -34,7 +32,7 @@ pub fn triage<'a>(asker: &Asker<'a>, target: &Target<'_>) -> Triage<'a> {
     if target.method == Method::CONNECT {
         return Triage::Refused(StatusCode::METHOD_NOT_ALLOWED, "this is not a forward proxy");
     }
-    if target.path.may_be_under(&asker.site.routes) || target.path.text() == routes::HEALTH {
+    if asker.site.routes.may_fit(&target.path, false) || target.path.text() == routes::HEALTH {
         return Triage::OurRoute;
     }
     if !asker.has_clear_host() {

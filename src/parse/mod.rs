@@ -3,6 +3,7 @@
 pub mod cookies;
 pub mod forwarded;
 pub mod host;
+pub mod origin;
 pub mod path;
 pub mod query;
 #[cfg(test)]

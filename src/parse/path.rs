@@ -11,26 +11,6 @@ use percent_encoding::percent_decode;
 /// Each proxy in a chain may decode once.
 const DECODINGS: usize = 3;
 
-/// A fixed path, matched by whole segments. The config's rules have `rule::PathPattern`.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Prefix {
-    /// Decoded, with no trailing slash. The root is empty.
-    exact: String,
-    loose: String,
-}
-
-impl Prefix {
-    pub fn new(text: &str) -> Option<Self> {
-        let path = Path::read(text);
-        Some(Self { exact: path.plain?.into_owned(), loose: path.loose.into_owned() })
-    }
-
-    #[allow(dead_code)]
-    pub fn as_str(&self) -> &str {
-        if self.exact.is_empty() { "/" } else { &self.exact }
-    }
-}
-
 #[derive(Debug)]
 pub struct Path<'a> {
     text: &'a str,
@@ -165,18 +145,6 @@ impl<'a> Path<'a> {
             }
             pieces
         })
-    }
-
-    /// Whether some server would route this to `prefix` or below it.
-    pub fn may_be_under(&self, prefix: &Prefix) -> bool {
-        // `/checkout.json` is `/checkout` to Rails, Spring and Apache's MultiViews.
-        let is_named = |rest: &str| rest.is_empty() || rest.starts_with(['/', '.']);
-        if !self.is_uncertain {
-            return self.loose.strip_prefix(&prefix.loose).is_some_and(is_named);
-        }
-        let mut names = segments(&self.loose);
-        segments(&prefix.loose)
-            .all(|wanted| names.any(|name| name.strip_prefix(wanted).is_some_and(is_named)))
     }
 
     /// Whether every server would route this to `prefix` or below it.

@@ -4,8 +4,8 @@ use percent_encoding::percent_decode_str;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::path::{Path, Prefix};
-use super::{cookies, forwarded, host};
+use super::path::Path;
+use super::{cookies, forwarded, host, origin};
 
 pub fn seeded() -> ProptestConfig {
     ProptestConfig {
@@ -63,15 +63,6 @@ proptest! {
     #![proptest_config(seeded())]
 
     #[test]
-    fn a_path_that_any_server_routes_to_a_room_is_covered(path in odd_paths()) {
-        for room in ["/a", "/a/b"] {
-            if readings(&path).any(|reading| reading.starts_with(&format!("{room}/"))) {
-                prop_assert!(Path::read(&path).may_be_under(&Prefix::new(room).unwrap()), "{room}");
-            }
-        }
-    }
-
-    #[test]
     fn a_path_is_exempt_only_if_every_server_routes_it_there(path in odd_paths()) {
         if Path::read(&path).is_under("/a") {
             prop_assert!(readings(&path).all(|reading| reading.starts_with("/a/")));
@@ -100,39 +91,6 @@ proptest! {
         prop_assert_eq!(forwarded::client(balancer, forwarded::items([&header].into_iter()), &trusted), Some(client));
         prop_assert_eq!(forwarded::client(client, forwarded::items([&forged].into_iter()), &trusted), Some(client));
     }
-}
-
-#[test]
-fn a_room_covers_every_spelling_of_its_path_and_no_other_path() {
-    let covers = |room, path| Path::read(path).may_be_under(&Prefix::new(room).unwrap());
-    for path in [
-        "/checkout",
-        "/checkout/",
-        "/CHECKOUT",
-        "//checkout",
-        "/%63heckout",
-        "/%2563heckout",
-        "/x/../checkout",
-        "/./checkout",
-        "/checkout;a=b",
-        "/checkout.json",
-        "/checkout.",
-        "/checkout%20",
-        "/checkout%00",
-        "/index.php/checkout",
-        "/x/..;/checkout",
-        "//host/checkout",
-        "/\\checkout",
-        "/chec%E2%84%AAout",
-    ] {
-        assert!(covers("/checkout/", path), "{path}");
-    }
-    for path in ["/checkouts", "/x/checkout", "/", "/check/out", "*"] {
-        assert!(!covers("/checkout", path), "{path}");
-    }
-    assert!(
-        covers("/예매", "/%EC%98%88%eb%a7%a4/1") && covers("/", "*") && covers("/index.php", "/index.php")
-    );
 }
 
 #[test]
@@ -187,4 +145,24 @@ fn forwarded_addresses_may_have_ports_and_brackets() {
     let found = ["192.0.2.1:55", "[2001:db8::1]:55", "[2001:db8::1]", "::ffff:192.0.2.1", "unknown"]
         .map(|hop| client(hop).unwrap_or_default());
     assert_eq!(found, ["192.0.2.1", "2001:db8::1", "2001:db8::1", "192.0.2.1", ""]);
+}
+
+#[test]
+fn an_origin_with_a_wildcard_fits_the_names_under_it_on_the_same_scheme_and_port() {
+    let pattern = origin::Pattern::new(true, host::Pattern::new("*.shop.test").unwrap(), 443);
+    for listed in ["https://a.shop.test", "https://a.b.shop.test"] {
+        assert!(pattern.fits(listed.as_bytes()), "{listed}");
+    }
+    for other in [
+        "https://shop.test",
+        "https://.shop.test",
+        "https://myshop.test",
+        "http://a.shop.test",
+        "https://a.shop.test:8443",
+        "https://a.shop.test.other.test",
+        "https://other.test/.shop.test",
+        "null",
+    ] {
+        assert!(!pattern.fits(other.as_bytes()), "{other}");
+    }
 }

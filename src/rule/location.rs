@@ -50,6 +50,15 @@ impl LocationPattern {
         &self.text
     }
 
+    /// Its path, and its fragment if it has one.
+    pub fn paths(&self) -> impl Iterator<Item = &PathPattern> {
+        std::iter::once(&self.path).chain(&self.fragment)
+    }
+
+    pub fn names_the_order(&self) -> bool {
+        self.paths().any(PathPattern::names_the_order) || self.query.names_the_order()
+    }
+
     pub fn fits(&self, url: &Url) -> bool {
         let fragment = fragment_as_path(url.fragment().unwrap_or_default());
         self.host.as_ref().is_none_or(|host| host.fit(url.host_str().unwrap_or_default()).is_some())

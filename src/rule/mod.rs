@@ -5,6 +5,7 @@
 //! could any common server read the request so? That decides what is covered, a checkout or a sale.
 //! `surely_fits`: would all of them? Only that makes a request exempt.
 
+mod example;
 mod index;
 mod location;
 mod path;
@@ -15,11 +16,12 @@ mod target;
 #[cfg(test)]
 mod tests;
 
+pub use example::escape_url;
 pub use index::{Index, keys_of};
 pub use location::LocationPattern;
-pub use path::PathPattern;
+pub use path::{PathPattern, mistaken_placeholder, names_a_script};
 pub use query::{AllowedName, Parameter, QueryPattern};
 pub use request::{Rule, Secret};
 #[allow(unused_imports)]
 pub use sale::{DoneWhen, PossibleSales, Sale, bounded_order_name};
-pub use target::Target;
+pub use target::{Target, may_change_things};

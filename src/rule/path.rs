@@ -34,6 +34,18 @@ pub fn placeholder(text: &str) -> Option<&str> {
     (!name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || "-_".contains(c))).then_some(name)
 }
 
+/// The first segment of `path` that is some other router's way to write a placeholder.
+pub fn mistaken_placeholder(path: &str) -> Option<&str> {
+    path.split('/').filter(|segment| placeholder(segment).is_none()).find(|segment| {
+        let is_bracketed = |open, close| segment.starts_with(open) && segment.ends_with(close);
+        segment.starts_with([':', '$'])
+            || segment.contains(['{', '}', '<', '>'])
+            || is_bracketed('[', ']')
+            || is_bracketed('(', ')')
+            || segment.ends_with("]+")
+    })
+}
+
 /// Apache runs `buy.php.css` too, and `buy.php7`.
 pub fn names_a_script(segment: &str) -> bool {
     let endings =
@@ -149,6 +161,10 @@ impl PathPattern {
 
     fn position_of_order(&self) -> Option<usize> {
         self.loose.iter().position(|segment| matches!(segment, Segment::Placeholder(name) if name == ORDER))
+    }
+
+    pub fn names_the_order(&self) -> bool {
+        self.position_of_order().is_some()
     }
 
     /// What `path` has in the place of `{order}`.

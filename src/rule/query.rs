@@ -135,6 +135,18 @@ impl QueryPattern {
         self.parameters.iter().find(|parameter| parameter.value == Value::Any { is_order: true })
     }
 
+    pub fn names_the_order(&self) -> bool {
+        self.order_parameter().is_some()
+    }
+
+    /// Each name, with its value unless that is a placeholder.
+    pub fn entries(&self) -> impl Iterator<Item = (&str, Option<&str>)> {
+        self.parameters.iter().map(|parameter| match &parameter.value {
+            Value::Literal { text, .. } => (parameter.name.as_str(), Some(text.as_str())),
+            Value::Any { .. } => (parameter.name.as_str(), None),
+        })
+    }
+
     /// What the query has in the place of `{order}`. Of several values, most servers take the last.
     pub fn order_in(&self, pairs: &[Pair<'_>]) -> Option<String> {
         let named = self.order_parameter()?.namesakes(pairs).filter(|pair| !pair.value.is_empty());
@@ -166,7 +178,7 @@ pub enum AllowedName {
 }
 
 impl AllowedName {
-    fn fits(&self, name: &str) -> bool {
+    pub fn fits(&self, name: &str) -> bool {
         let is_plain = |rest: &str| rest.chars().all(|c| c.is_alphanumeric() || "-_.[]".contains(c));
         match self {
             Self::Exactly(allowed) => name == allowed,

@@ -12,6 +12,9 @@ use super::target::Target;
 use crate::parse::cookies;
 use crate::parse::forwarded::is_within;
 
+/// Ten random characters are past guessing over a network. `1`, `true` and `preview` are not.
+const SHORTEST_SECRET: usize = 10;
+
 /// An empty list sets no condition.
 #[derive(Clone, Default)]
 pub struct Rule {
@@ -40,6 +43,11 @@ impl Secret {
         Self(text.into())
     }
 
+    pub fn is_guessable(&self) -> bool {
+        // The config expands no variables, so `${TOKEN}` would itself be the secret.
+        self.0.len() < SHORTEST_SECRET || self.0.starts_with("${")
+    }
+
     fn is(&self, given: &[u8]) -> bool {
         aws_lc_rs::constant_time::verify_slices_are_equal(self.0.as_bytes(), given).is_ok()
     }
@@ -61,6 +69,10 @@ impl Rule {
 
     /// Whether every common server would read the request as one that fits.
     pub fn surely_fits(&self, target: &Target<'_>) -> bool {
+        self.surely_fits_request_line(target) && self.fits_sender(target)
+    }
+
+    pub(super) fn surely_fits_request_line(&self, target: &Target<'_>) -> bool {
         (self.methods.is_empty() || self.methods.contains(target.method))
             && self.path.as_ref().is_none_or(|path| path.surely_fits(&target.path, self.exact))
             && (self.extensions.is_empty() || self.is_file(target))
@@ -68,7 +80,6 @@ impl Rule {
                 .other_parameters
                 .as_ref()
                 .is_none_or(|others| self.query.is_all_of(target.pairs(), others))
-            && self.fits_sender(target)
     }
 
     /// `/checkout.php/x.css` ends like a file, and runs the checkout.

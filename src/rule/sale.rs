@@ -9,6 +9,7 @@ use sha2::{Digest, Sha256};
 use url::Url;
 
 use super::location::LocationPattern;
+use super::path::PathPattern;
 use super::request::{Rule, either};
 use super::target::Target;
 
@@ -50,10 +51,17 @@ impl DoneWhen {
         self.request.may_fit_request_line(&Target::new(&request.into_parts().0, None))
     }
 
-    fn order_in(&self, target: &Target<'_>) -> Option<String> {
+    pub fn names_the_order(&self) -> bool {
+        self.request.path.as_ref().is_some_and(PathPattern::names_the_order)
+            || self.request.query.names_the_order()
+            || self.location.as_ref().is_some_and(LocationPattern::names_the_order)
+    }
+
+    /// The order that the request itself names.
+    pub fn order_in(&self, target: &Target<'_>) -> Option<String> {
         let Rule { path, exact, query, .. } = &self.request;
         let in_path = path.as_ref().and_then(|path| path.order_in(&target.path, *exact));
-        in_path.or_else(|| query.order_in(target.pairs()))
+        in_path.or_else(|| query.order_in(target.pairs())).as_deref().map(order_name)
     }
 }
 
@@ -82,8 +90,8 @@ impl PossibleSales {
                 Some(wanted) => wanted.order_in(destination.as_ref().filter(|url| wanted.fits(url))?),
                 None => None,
             };
-            let order = order_in_answer.as_deref().or(order_in_request.as_deref());
-            Some(Sale { items: rule.items, order: order.map(without_format).map(bounded_order_name) })
+            let order = order_in_answer.as_deref().map(order_name).or_else(|| order_in_request.clone());
+            Some(Sale { items: rule.items, order })
         })
     }
 }
@@ -96,11 +104,11 @@ fn url_of(target: &Target<'_>) -> Option<Url> {
     Some(url)
 }
 
-fn without_format(name: &str) -> &str {
+fn order_name(name: &str) -> String {
     let is_format = |ending: &str| FORMATS.iter().any(|format| format.eq_ignore_ascii_case(ending));
     match name.rsplit_once('.') {
-        Some((stem, ending)) if !stem.is_empty() && is_format(ending) => stem,
-        _ => name,
+        Some((stem, ending)) if !stem.is_empty() && is_format(ending) => bounded_order_name(stem),
+        _ => bounded_order_name(name),
     }
 }
 

@@ -5,7 +5,7 @@ use http::{HeaderMap, Request, StatusCode};
 use proptest::prelude::*;
 
 use super::*;
-use crate::parse::path::{Path, Prefix};
+use crate::parse::path::Path;
 use crate::parse::query::pairs;
 use crate::parse::tests::{odd_paths, readings, seeded};
 
@@ -45,15 +45,6 @@ proptest! {
     }
 
     #[test]
-    fn a_pattern_with_no_placeholder_is_the_prefix_that_it_always_was(text in odd_paths()) {
-        let read = Path::read(&text);
-        for pattern in ["/", "/a", "/A/b/", "/a.b", "/é", "/index.php"] {
-            prop_assert_eq!(path(pattern).may_fit(&read, false), read.may_be_under(&Prefix::new(pattern).unwrap()));
-            prop_assert_eq!(path(pattern).surely_fits(&read, false), read.is_under(pattern));
-        }
-    }
-
-    #[test]
     fn the_index_misses_nothing_that_may_fit(
         text in odd_paths(),
         asked in prop::sample::select(vec!["", "e=7", "e=07", "E[]=8,7", "x=1;e=Rock", "e=%EF%BC%97", "e="]),
@@ -84,6 +75,39 @@ fn the_index_offers_few_of_many() {
     {
         assert_eq!(index.candidates(&Target::new(&head(url), None)).count(), count, "{url}");
     }
+}
+
+#[test]
+fn a_room_covers_every_spelling_of_its_path_and_no_other_path() {
+    let covers = |room, text| path(room).may_fit(&Path::read(text), false);
+    for text in [
+        "/checkout",
+        "/checkout/",
+        "/CHECKOUT",
+        "//checkout",
+        "/%63heckout",
+        "/%2563heckout",
+        "/x/../checkout",
+        "/./checkout",
+        "/checkout;a=b",
+        "/checkout.json",
+        "/checkout.",
+        "/checkout%20",
+        "/checkout%00",
+        "/index.php/checkout",
+        "/x/..;/checkout",
+        "//host/checkout",
+        "/\\checkout",
+        "/chec%E2%84%AAout",
+    ] {
+        assert!(covers("/checkout/", text), "{text}");
+    }
+    for text in ["/checkouts", "/x/checkout", "/", "/check/out", "*"] {
+        assert!(!covers("/checkout", text), "{text}");
+    }
+    assert!(
+        covers("/예매", "/%EC%98%88%eb%a7%a4/1") && covers("/", "*") && covers("/index.php", "/index.php")
+    );
 }
 
 #[test]

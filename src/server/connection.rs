@@ -17,6 +17,8 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::time::{Instant, sleep};
 
 use super::activity::{Activity, Command};
+use super::http2_errors::WatchErrors;
+use super::malformed::Reporter;
 use super::socket::Socket;
 
 /// A request's line and headers. On HTTP/1.1 hyper also allows no more than 100 headers.
@@ -32,7 +34,7 @@ impl<B: Body<Data = Bytes, Error: Into<Box<dyn std::error::Error + Send + Sync>>
 {
 }
 
-pub async fn serve_plain<H, F, B>(socket: Socket, handler: H)
+pub async fn serve_plain<H, F, B>(socket: Socket, reporter: Reporter, handler: H)
 where
     H: Fn(Request<Incoming>) -> F + Send + 'static,
     F: Future<Output = Result<Response<B>, Infallible>> + Send + 'static,
@@ -41,12 +43,16 @@ where
     let activity = socket.activity();
     let greeting = supervise(&activity, pin!(socket.starts_http2()), |_| ()).await;
     if let Some(Ok(multiplexed)) = greeting {
-        serve(activity, socket, multiplexed, handler).await;
+        serve(activity, socket, multiplexed, reporter, handler).await;
     }
 }
 
-pub async fn serve_tls<H, F, B>(socket: Socket, tls: Arc<rustls::ServerConfig>, handler: H)
-where
+pub async fn serve_tls<H, F, B>(
+    socket: Socket,
+    tls: Arc<rustls::ServerConfig>,
+    reporter: Reporter,
+    handler: H,
+) where
     H: Fn(Request<Incoming>) -> F + Send + 'static,
     F: Future<Output = Result<Response<B>, Infallible>> + Send + 'static,
     B: ResponseBody,
@@ -56,7 +62,7 @@ where
     if let Some(Ok(stream)) = supervise(&activity, pin!(handshake), |_| ()).await {
         let (_, session) = stream.get_ref();
         let multiplexed = session.alpn_protocol() == Some(b"h2");
-        serve(activity, Box::new(stream), multiplexed, handler).await;
+        serve(activity, Box::new(stream), multiplexed, reporter, handler).await;
     }
 }
 
@@ -64,6 +70,7 @@ async fn serve<H, F, B>(
     activity: Arc<Activity>,
     stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
     multiplexed: bool,
+    reporter: Reporter,
     handler: H,
 ) where
     H: Fn(Request<Incoming>) -> F + Send + 'static,
@@ -83,21 +90,28 @@ async fn serve<H, F, B>(
         })
     });
     // hyper-util could tell the versions apart, but its way doubles an idle connection's read buffer.
-    let stream = TokioIo::new(stream);
     if multiplexed {
         let mut http = http2::Builder::new(TokioExecutor::new());
         http.max_header_list_size(MAX_HEAD as u32)
             .max_concurrent_streams(MAX_STREAMS)
             .max_send_buf_size(MAX_HEAD);
+        let stream = TokioIo::new(WatchErrors::new(stream, reporter));
         let mut connection = Box::pin(http.serve_connection(stream, service));
         supervise(&activity, connection.as_mut(), |connection| connection.graceful_shutdown()).await;
     } else {
         let connection = http1::Builder::new()
             .max_header_size(MAX_HEAD)
             .max_buf_size(MAX_HEAD)
-            .serve_connection(stream, service);
+            .serve_connection(TokioIo::new(stream), service);
         let mut connection = Box::pin(connection.with_upgrades());
-        supervise(&activity, connection.as_mut(), |connection| connection.graceful_shutdown()).await;
+        let end =
+            supervise(&activity, connection.as_mut(), |connection| connection.graceful_shutdown()).await;
+        if let Some(Err(error)) = end
+            && error.is_parse()
+        {
+            // hyper's words for a parse error are fixed, and have nothing of the request in them.
+            reporter.report(&error);
+        }
     }
 }
 

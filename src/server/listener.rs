@@ -97,9 +97,11 @@ impl Listener {
             }
             let slot = self.connections.add(Activity::new(&limits));
             let handler = connect(Peer::new(peer.ip(), tls.is_some()));
+            let (socket, reporter) =
+                (Socket::new(stream, slot), self.connections.malformed.reporter(peer.ip()));
             match tls {
-                Some(tls) => tokio::spawn(connection::serve_tls(Socket::new(stream, slot), tls, handler)),
-                None => tokio::spawn(connection::serve_plain(Socket::new(stream, slot), handler)),
+                Some(tls) => tokio::spawn(connection::serve_tls(socket, tls, reporter, handler)),
+                None => tokio::spawn(connection::serve_plain(socket, reporter, handler)),
             };
             if full {
                 // The connection that was shed frees its descriptor only when its task runs.

@@ -2,7 +2,9 @@
 
 mod activity;
 mod connection;
+mod http2_errors;
 mod listener;
+mod malformed;
 mod slots;
 mod socket;
 
@@ -61,8 +63,11 @@ impl Gateway {
         }));
         if let Some(admin) = admin {
             let counted = connections.clone();
-            let count_connections =
-                move || ConnectionCounts { open: counted.count(), refused: counted.refused.load(Relaxed) };
+            let count_connections = move || ConnectionCounts {
+                open: counted.count(),
+                refused: counted.refused.load(Relaxed),
+                malformed_requests: counted.malformed.total(),
+            };
             let router = admin::router(node.clone(), count_connections);
             accepting.spawn(admin.serve(node.clone(), false, move |_| {
                 let router = router.clone();

@@ -8,6 +8,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 
 use super::activity::{Activity, Command};
+use super::malformed::MalformedRequests;
 
 /// How many connections are looked at for an idle one to close.
 const SHED_SEARCH: usize = 64;
@@ -18,6 +19,7 @@ pub struct Connections {
     open: Mutex<BTreeMap<u64, Arc<Activity>>>,
     last_key: AtomicU64,
     pub refused: AtomicU64,
+    pub malformed: Arc<MalformedRequests>,
 }
 
 /// A connection's place under the cap. It lives as long as the socket, also in a tunnel.

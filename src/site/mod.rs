@@ -24,9 +24,9 @@ use crate::config::{Config, Error, RoomConfig};
 use crate::in_flight::InFlight;
 use crate::log::Throttle;
 use crate::parse::cookies;
-use crate::parse::path::Prefix;
 use crate::queue::VisitorId;
 use crate::room::{Room, State};
+use crate::rule::PathPattern;
 use crate::scheduler::Running;
 use crate::store::StoreError;
 use crate::store::redis::describe_url;
@@ -54,7 +54,7 @@ pub struct Site {
     pub config: Config,
     pub keys: Arc<Keys>,
     /// The config's `route_prefix`.
-    pub routes: Prefix,
+    pub routes: PathPattern,
     pub limiters: Arc<Limiters>,
     /// In the file's order.
     entrances: Vec<Arc<Entrance>>,
@@ -157,8 +157,8 @@ impl Site {
         let by_name =
             entrances.iter().map(|entrance| (entrance.config.name.clone(), entrance.clone())).collect();
         let router = Router::new(&config);
-        let routes =
-            Prefix::new(&config.route_prefix).ok_or_else(|| Error("route_prefix: is not a path".into()))?;
+        let routes = PathPattern::new(&config.route_prefix)
+            .ok_or_else(|| Error("route_prefix: is not a path".into()))?;
         Ok(Self { config, keys, routes, limiters, entrances, by_name, router })
     }
 

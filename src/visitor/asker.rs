@@ -199,7 +199,10 @@ impl<'a> Asker<'a> {
         if listed.is_empty() {
             return None;
         }
-        self.head.headers.get(ORIGIN).filter(|origin| listed.iter().any(|listed| listed == *origin))
+        self.head
+            .headers
+            .get(ORIGIN)
+            .filter(|origin| listed.iter().any(|listed| listed.fits(origin.as_bytes())))
     }
 
     /// A page of some other origin made the browser send this.

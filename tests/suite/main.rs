@@ -19,6 +19,7 @@ mod people;
 mod proxy;
 mod quiet_rooms;
 mod released;
+mod rules;
 mod sales;
 mod topologies;
 mod turns;

@@ -14,6 +14,7 @@ use crate::site::Node;
 pub struct ConnectionCounts {
     pub open: usize,
     pub refused: u64,
+    pub malformed_requests: u64,
 }
 
 /// A name, its help, and its value.
@@ -40,6 +41,11 @@ impl NodeMetrics {
         ];
         let counters = vec![
             ("refused_connections", "Connections past the cap, on this node", connections.refused),
+            (
+                "malformed_requests",
+                "Requests refused because they were not valid HTTP or their head was too large, on this node",
+                connections.malformed_requests,
+            ),
             (
                 "refused_shop_requests",
                 "Requests not sent to the shop because too many were open, on this node",

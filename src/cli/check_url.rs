@@ -1,0 +1,195 @@
+//! `ropeline check --url`: what one request would meet. The answer is the gate's own, from a node
+//! that keeps its rooms in memory and listens nowhere.
+
+use std::net::IpAddr;
+
+use anyhow::{anyhow, bail};
+use clap::Args;
+use http::header::{FORWARDED, HOST};
+use http::request::Parts;
+use http::{HeaderName, HeaderValue, Method, Request, Uri};
+
+use crate::config::{Config, RoomConfig, Secret};
+use crate::gate::triage::{Exemption, Triage, triage};
+use crate::rule::{Target, escape_url};
+use crate::site::Node;
+use crate::visitor::headers::{FORWARDED_FOR, FORWARDED_HOST};
+use crate::visitor::{Asker, Peer, Source};
+
+#[derive(Args)]
+#[group(id = "request")]
+pub struct Options {
+    /// Say instead which room and rule a request for this URL meets. Nothing is sent
+    #[arg(long, value_name = "URL")]
+    pub url: Option<String>,
+    /// The request's method [default: GET]
+    #[arg(long, short = 'X', value_name = "METHOD", requires = "url", value_parser = method)]
+    method: Option<Method>,
+    /// A header of the request, as "Name: value". May be repeated
+    #[arg(long, short = 'H', value_name = "HEADER", requires = "url")]
+    header: Vec<String>,
+    /// The address that the request's connection comes from
+    #[arg(long, value_name = "ADDRESS", requires = "url")]
+    from: Option<IpAddr>,
+}
+
+fn method(text: &str) -> Result<Method, &'static str> {
+    text.trim().to_ascii_uppercase().parse().map_err(|_| "must be a method, such as POST")
+}
+
+pub async fn explain(mut config: Config, url: &str, options: &Options) -> anyhow::Result<String> {
+    let (head, https) = request(url, options)?;
+    if !head.headers.contains_key(HOST) && config.rooms.iter().any(|room| !room.hosts.is_empty()) {
+        bail!(
+            "--url needs a host, since rooms here have `hosts`. Write it as in https://shop.example/tickets"
+        );
+    }
+    config.redis = None;
+    config.secret = Secret::Given(crate::token::new_secret());
+    let node = Node::start(config).await?;
+    let site = node.site.load_full();
+    let source = Source::of(&head, options.from.map(|address| Peer::new(address, https)).as_ref(), &site);
+
+    let mut lines = verdict(&Asker { node: &node, site: &site, head: &head, source });
+    let is_forwarded =
+        [FORWARDED_FOR, FORWARDED_HOST, FORWARDED].iter().any(|name| head.headers.contains_key(name));
+    if is_forwarded && !source.trusted {
+        lines
+            .push("Its forwarding headers are ignored, since --from is not one of `trusted_proxies`.".into());
+    }
+    Ok(lines.join("\n"))
+}
+
+/// The request's head, and whether it comes over HTTPS. Dot segments and escapes stay as they were typed.
+fn request(url: &str, options: &Options) -> anyhow::Result<(Parts, bool)> {
+    let bad_url =
+        || anyhow!("--url must be a URL such as https://shop.example/tickets, or a path such as /tickets");
+    let url = escape_url(url.trim());
+    let has_scheme = url.split(['/', '?']).next().is_some_and(|start| start.ends_with(':'));
+    let url = if url.starts_with('/') || has_scheme { url } else { format!("http://{url}") };
+    let url: Uri = url.parse().map_err(|_| bad_url())?;
+    if !matches!(url.scheme_str(), None | Some("http" | "https")) {
+        return Err(bad_url());
+    }
+    let query = url.query().map(|query| format!("?{query}")).unwrap_or_default();
+    let (mut head, ()) =
+        Request::get(format!("{}{query}", url.path())).body(()).map_err(|_| bad_url())?.into_parts();
+    head.method = options.method.clone().unwrap_or_default();
+    for (line, number) in options.header.iter().zip(1..) {
+        // The line may hold a secret, so the message does not repeat it.
+        let (name, value) =
+            header(line).ok_or_else(|| anyhow!("header {number} must be written as \"Name: value\""))?;
+        head.headers.append(name, value);
+    }
+    if let Some(host) = url.host().and_then(|host| HeaderValue::from_str(host).ok()) {
+        head.headers.entry(HOST).or_insert(host);
+    }
+    Ok((head, url.scheme_str() == Some("https")))
+}
+
+fn header(line: &str) -> Option<(HeaderName, HeaderValue)> {
+    let (name, value) = line.split_once(':')?;
+    Some((name.trim().parse().ok()?, value.trim().parse().ok()?))
+}
+
+fn verdict(asker: &Asker<'_>) -> Vec<String> {
+    let target = &asker.target();
+    match triage(asker, target) {
+        Triage::OurRoute => vec!["The gateway answers it by itself, as one of its own routes.".into()],
+        Triage::Refused(code, message) => vec![format!("It is refused with {}: {message}.", code.as_u16())],
+        Triage::Uncovered => {
+            let rooms = asker.site.rooms_with_sale_rules_for(asker.hosts(), target);
+            let mut lines = vec!["No room covers it, so it goes straight to the shop.".to_owned()];
+            lines.extend(rooms.iter().flat_map(|entrance| sales(&entrance.config, target)));
+            lines
+        }
+        Triage::Exempt(entrance, exemption) => {
+            let room = &entrance.config;
+            [vec![cover(room, target), exempt(room, &exemption)], sales(room, target)].concat()
+        }
+        Triage::Gated(entrance) => {
+            let room = &entrance.config;
+            [vec![cover(room, target), gated(asker, room)], near_misses(room, target), sales(room, target)]
+                .concat()
+        }
+    }
+}
+
+fn cover(room: &RoomConfig, target: &Target<'_>) -> String {
+    let fitting = room.paths.iter().filter(|path| path.may_fit(&target.path, false));
+    let path = fitting.max_by_key(|path| path.rank()).map_or("", |path| path.as_str());
+    let query = if room.query.is_empty() { String::new() } else { format!(" and the query {}", room.query) };
+    format!("Room {} covers it, by the path {path}{query}.", room.name)
+}
+
+fn exempt(room: &RoomConfig, exemption: &Exemption<'_>) -> String {
+    let reason = match exemption {
+        Exemption::AlwaysOpen => "as /robots.txt and /.well-known always do".into(),
+        Exemption::Bypass(place) => format!("by bypass rule {}: {}", place + 1, room.bypass[*place]),
+        Exemption::LoginPage(owner) => format!("as the `login_url` of room {}", owner.name),
+    };
+    format!("It goes to the shop with no turn, {reason}.")
+}
+
+fn gated(asker: &Asker<'_>, room: &RoomConfig) -> String {
+    if asker.is_preflight() {
+        return "It goes to the shop with no turn, as a CORS preflight.".into();
+    }
+    let login = if room.identity.is_some() { ", and a turn needs a login" } else { "" };
+    let body = if asker.is_page_load() {
+        "the waiting page"
+    } else {
+        "JSON (a browser's page load gets the waiting page)"
+    };
+    format!(
+        "It needs a turn{login}. While its visitor has to wait, it gets {} with {body}.",
+        room.waiting_status.as_u16()
+    )
+}
+
+/// Bypass rules whose path the request has, and which it fails for a reason that is easy to miss.
+fn near_misses(room: &RoomConfig, target: &Target<'_>) -> Vec<String> {
+    let near = room.bypass.iter().zip(1..).filter(|(rule, _)| {
+        let is_file =
+            rule.extensions.iter().any(|ending| target.path.text().ends_with(&format!(".{ending}")));
+        rule.may_fit(target) && (rule.extensions.is_empty() || is_file)
+    });
+    let lines = near.map(|(rule, number)| {
+        let reason = if rule.path.as_ref().is_some_and(|path| !path.surely_fits(&target.path, rule.exact)) {
+            "the path is not spelled plainly, in the rule's own case"
+        } else if rule
+            .other_parameters
+            .as_ref()
+            .is_some_and(|others| !rule.query.is_all_of(target.pairs(), others))
+        {
+            "the query has a parameter that is repeated, oddly spelled or not in `allow_query`"
+        } else {
+            "it may be a request for a page, and not for a file"
+        };
+        format!("Bypass rule {number} does not apply, since {reason}.")
+    });
+    lines.collect()
+}
+
+fn sales(room: &RoomConfig, target: &Target<'_>) -> Vec<String> {
+    let mut lines = Vec::new();
+    if room.is_checkout(target) {
+        let rule = match room.checkout_for(target) {
+            Some(place) => format!("checkout rule {}", place + 1),
+            None => "`done_when`".into(),
+        };
+        lines.push(format!(
+            "It is a checkout of room {}, by {rule}, so a turn sends one at a time.",
+            room.name
+        ));
+    }
+    for (rule, number) in room.done_when.iter().zip(1..).filter(|(rule, _)| rule.request.may_fit(target)) {
+        let order =
+            rule.order_in(target).map(|order| format!(" The order is {order:?}.")).unwrap_or_default();
+        lines.push(format!(
+            "By done_when rule {number} of room {}, it ends the turn and counts {} sold when {rule}.{order}",
+            room.name, rule.items
+        ));
+    }
+    lines
+}

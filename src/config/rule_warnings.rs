@@ -1,0 +1,246 @@
+//! Rules that are valid, and yet are unlikely to do what their writer meant.
+//!
+//! Warnings go to the log, and a webhook's URL may be a secret. So they name a rule by its number.
+
+use std::collections::HashMap;
+
+use http::Method;
+
+use super::matching::Place;
+use super::values::quoted;
+use super::{Config, RoomConfig};
+use crate::parse::host::Pattern;
+use crate::rule::{DoneWhen, PathPattern, Rule, may_change_things, mistaken_placeholder, names_a_script};
+
+/// The starts of the names of headers that describe a client. Their values are no secrets.
+const PUBLIC_HEADERS: [&str; 12] = [
+    "accept",
+    "cf-connecting-ip",
+    "cf-ipcountry",
+    "content-type",
+    "forwarded",
+    "host",
+    "origin",
+    "referer",
+    "user-agent",
+    "x-forwarded-",
+    "x-real-ip",
+    "x-requested-with",
+];
+/// Many frameworks serve any page under these endings too.
+const PAGE_FORMATS: [&str; 4] = ["html", "htm", "json", "xml"];
+/// Keeps the search for a rival short, for a path of thousands of segments.
+const MAX_RIVAL_DEPTH: usize = 16;
+
+/// What else in the config may take a room's requests.
+pub struct Neighbours<'a> {
+    owners: HashMap<Place, &'a str>,
+    /// The visitor routes, as a rule that fits them all.
+    routes: Rule,
+}
+
+impl<'a> Neighbours<'a> {
+    pub fn of(config: &'a Config) -> Self {
+        let owned = |room: &'a RoomConfig| room.places().map(|place| (place, room.name.as_str()));
+        Self {
+            owners: config.rooms.iter().flat_map(|room| owned(room)).collect(),
+            routes: Rule { path: PathPattern::new(&config.route_prefix), ..Rule::default() },
+        }
+    }
+
+    /// The other room that `path` belongs to on each of this room's hosts, if there is one.
+    fn rival_for(&self, room: &RoomConfig, path: &PathPattern) -> Option<&'a str> {
+        let shape = path.shape();
+        let owner_on = |host: Option<&Pattern>| {
+            let deepest_own = room.paths.iter().map(|own| own.shape().len()).max().unwrap_or(0);
+            let place = |depth| Place {
+                host: host.cloned(),
+                path: shape[..depth].to_vec(),
+                query: room.query.clone(),
+            };
+            let mut depths = (deepest_own + 1..=shape.len().min(MAX_RIVAL_DEPTH)).rev();
+            depths.find_map(|depth| self.owners.get(&place(depth)).copied())
+        };
+        match room.hosts.as_slice() {
+            [] => owner_on(None),
+            hosts => hosts.iter().map(|host| owner_on(Some(host))).reduce(|first, next| next.and(first))?,
+        }
+    }
+}
+
+impl RoomConfig {
+    pub(super) fn rule_warnings(&self, neighbours: &Neighbours<'_>) -> Vec<String> {
+        let mut warnings = Vec::new();
+        let mut add = |subject: String, faults: Vec<Option<String>>| {
+            warnings.extend(faults.into_iter().flatten().map(|fault| format!("{subject} {fault}")));
+        };
+        add("`paths`".into(), self.paths.iter().map(|path| path_fault(path, neighbours)).collect());
+        let own_path_fault = |rule: &Rule| path_fault(rule.path.as_ref()?, neighbours);
+        for (rule, number) in self.bypass.iter().zip(1..) {
+            let reach = own_path_fault(rule).or_else(|| self.never_fires(rule, neighbours));
+            let faults = match reach {
+                Some(_) => vec![reach],
+                None => vec![forgeable(rule), self.opens_room(rule).or_else(|| self.opens_checkout(rule))],
+            };
+            add(format!("bypass rule {number}"), faults);
+        }
+        for (rule, number) in self.checkout.iter().zip(1..) {
+            add(format!("checkout rule {number}"), vec![own_path_fault(rule), avoidable(rule)]);
+        }
+        for (rule, number) in self.done_when.iter().zip(1..) {
+            let mut locations = rule.location.iter().flat_map(|location| location.paths());
+            let path = own_path_fault(&rule.request).or_else(|| locations.find_map(foreign_placeholder));
+            let faults = vec![path, avoidable(&rule.request), counts_reloads(rule), lacks_redirect(rule)];
+            add(format!("done_when rule {number}"), faults);
+        }
+        if self.settings.rules.stock.is_some() && !self.claims && self.checkouts().next().is_none() {
+            warnings.push(
+                "nothing here is a checkout, so one turn can place many orders at once and use up `stock`. \
+                 Add a `checkout` rule for the request that places an order"
+                    .into(),
+            );
+        }
+        warnings
+    }
+
+    /// The rules that make a request a checkout, each with its name.
+    fn checkouts(&self) -> impl Iterator<Item = (String, Rule)> {
+        let explicit = self
+            .checkout
+            .iter()
+            .zip(1..)
+            .map(|(rule, number)| (format!("checkout rule {number}"), rule.clone()));
+        let implied = self.done_when.iter().zip(1..).filter_map(|(rule, number)| {
+            let methods: Vec<Method> =
+                rule.request.methods.iter().filter(|method| may_change_things(method)).cloned().collect();
+            (!methods.is_empty())
+                .then(|| (format!("done_when rule {number}"), Rule { methods, ..rule.request.clone() }))
+        });
+        explicit.chain(implied)
+    }
+
+    fn never_fires(&self, rule: &Rule, neighbours: &Neighbours<'_>) -> Option<String> {
+        let allows = |name: &str| {
+            rule.other_parameters.as_ref().is_none_or(|others| others.iter().any(|other| other.fits(name)))
+                || rule.query.entries().any(|(listed, _)| listed == name)
+        };
+        let reads = rule.methods.is_empty()
+            || rule.methods.contains(&Method::GET)
+            || rule.methods.contains(&Method::HEAD);
+        let is_script = |ending: &String| names_a_script(&format!("x.{ending}"));
+        let reason = if !self.paths.iter().any(|covered| rule.opens_some_of(covered)) {
+            "its path is outside this room's `paths`. Remove it, or move it to the room that covers it".into()
+        } else if let Some(rival) = rule.path.as_ref().and_then(|path| neighbours.rival_for(self, path)) {
+            format!("its path belongs to room {rival}. Move it there")
+        } else if let Some((name, _)) = self.query.entries().find(|(name, _)| !allows(name)) {
+            format!(
+                "every request in this room has the parameter {}. Add that to `allow_query`",
+                quoted(name)
+            )
+        } else if !rule.extensions.is_empty() && !reads {
+            "`extensions` is only for GET and HEAD. Remove `methods`".into()
+        } else if !rule.extensions.is_empty() && rule.extensions.iter().all(is_script) {
+            "`extensions` never opens a script. Name it with `path`".into()
+        } else {
+            return None;
+        };
+        Some(format!("can never apply: {reason}"))
+    }
+
+    fn opens_room(&self, rule: &Rule) -> Option<String> {
+        let is_harmless = rule.methods == [Method::OPTIONS] || !rule.extensions.is_empty();
+        if is_harmless || asks_who_sends(rule) || !self.paths.iter().all(|covered| rule.opens_all_of(covered))
+        {
+            return None;
+        }
+        let to_whom = if rule.methods.is_empty() { "everyone" } else { "everyone who uses its `methods`" };
+        let fix = match rule.path {
+            Some(_) => "since a path takes in all that is below it. For the one page, add exact = true",
+            None => "on every path. Add a `path`, with exact = true for one page",
+        };
+        Some(format!("opens the whole room to {to_whom}, {fix}"))
+    }
+
+    fn opens_checkout(&self, rule: &Rule) -> Option<String> {
+        let (name, _) =
+            self.checkouts().find(|(_, checkout)| !is_guarded(rule) && rule.opens_checkout(checkout))?;
+        Some(format!(
+            "lets anyone place an order with no turn, since it covers {name}. Narrow it with `methods`, `exact` \
+             or `allow_query`, or for a webhook with `from` or `header`"
+        ))
+    }
+}
+
+fn path_fault(path: &PathPattern, neighbours: &Neighbours<'_>) -> Option<String> {
+    let is_ours = neighbours.routes.opens_all_of(path);
+    let ours = || "can never apply under `route_prefix`, where the gateway answers by itself".into();
+    foreign_placeholder(path).or(is_ours.then(ours))
+}
+
+fn foreign_placeholder(path: &PathPattern) -> Option<String> {
+    Some(format!(
+        "has {}, which fits only those very characters. For any one segment, write {{name}} as the whole \
+         segment. If you do mean the characters, percent-encode them",
+        quoted(mistaken_placeholder(path.as_str())?)
+    ))
+}
+
+fn asks_who_sends(rule: &Rule) -> bool {
+    !(rule.from.is_empty()
+        && rule.headers.is_empty()
+        && rule.cookies.is_empty()
+        && rule.user_agents.is_empty())
+}
+
+/// Whether it has a condition that a stranger cannot meet.
+fn is_guarded(rule: &Rule) -> bool {
+    let is_public = |name: &str| PUBLIC_HEADERS.iter().any(|public| name.starts_with(public));
+    (!rule.from.is_empty() && rule.from.iter().all(|range| range.prefix_len() > 0))
+        || rule.headers.iter().any(|(name, secret)| !is_public(name.as_str()) && !secret.is_guessable())
+        || rule.cookies.iter().any(|(_, secret)| !secret.is_guessable())
+}
+
+fn forgeable(rule: &Rule) -> Option<String> {
+    let allows_any_parameter = rule.other_parameters.iter().flatten().any(|name| name.fits("any"));
+    let reason = if is_guarded(rule) {
+        return None;
+    } else if !rule.headers.is_empty() || !rule.cookies.is_empty() {
+        "the value that it asks for is no secret. Use a header or cookie of your own, with what `openssl rand -hex 16` prints"
+    } else if !rule.user_agents.is_empty() {
+        "a client chooses its own User-Agent. Keep it to pages that anyone may see, or add `from` or `header`"
+    } else if !rule.from.is_empty() {
+        "its `from` has every address. List only the sender's"
+    } else if allows_any_parameter {
+        "with * in `allow_query`, a further parameter may name another page. List the names"
+    } else if rule.extensions.iter().any(|ending| PAGE_FORMATS.contains(&ending.as_str()))
+        && rule.path.is_none()
+    {
+        "many shops serve any page as .html, .json or .xml too. Add the `path` that has those files"
+    } else {
+        return None;
+    };
+    Some(format!("can be forged by any visitor: {reason}"))
+}
+
+fn avoidable(rule: &Rule) -> Option<String> {
+    (!rule.user_agents.is_empty() || !rule.cookies.is_empty()).then(|| {
+        "can be avoided by a buyer who sends another User-Agent or cookie. Remove that condition".into()
+    })
+}
+
+fn counts_reloads(rule: &DoneWhen) -> Option<String> {
+    (rule.items > 0 && rule.request.methods.contains(&Method::GET) && !rule.names_the_order()).then(|| {
+        "is a GET with no {order}, so a reload in a later turn counts as another sale. Write {order} where the URL \
+         has the order's number"
+            .into()
+    })
+}
+
+fn lacks_redirect(rule: &DoneWhen) -> Option<String> {
+    let has_location = |status: &u16| matches!(status, 201 | 202 | 300..=399);
+    (rule.location.is_some() && !rule.status.is_empty() && !rule.status.iter().any(has_location)).then(|| {
+        "needs a Location, which answers with its `status` seldom have, so it may never apply. List the redirect's \
+         status, such as 302 or 303"
+            .into()
+    })
+}
