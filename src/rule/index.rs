@@ -6,7 +6,7 @@
 use foldhash::{HashMap, HashMapExt};
 
 use super::path::PathPattern;
-use super::query::QueryPattern;
+use super::query::{MAX_PAIRS, QueryPattern};
 use super::target::Target;
 
 /// Trying this many is quicker than looking them up.
@@ -76,7 +76,7 @@ impl<T> Index<T> {
         if !self.by_value.is_empty() {
             let readings = target.pairs().iter().flat_map(|pair| &pair.readings);
             places.extend(readings.filter_map(|reading| self.by_value.get(reading)));
-            if target.pairs().iter().any(|pair| pair.may_be_any_number) {
+            if target.pairs().len() > MAX_PAIRS || target.pairs().iter().any(|pair| pair.may_be_any_number) {
                 places.extend(self.by_value.values());
             }
         }

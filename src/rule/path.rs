@@ -5,6 +5,9 @@ use crate::parse::path::{Path, Piece, fold_case};
 /// The placeholder that names an order.
 pub const ORDER: &str = "order";
 
+/// Counting an odd path in every way is slow. One with more pieces fits if it has the literals in order.
+const MAX_PIECES: usize = 64;
+
 /// Servers run a file with one of these endings, and give it the rest of the path as an argument.
 const SCRIPTS: [&str; 18] = [
     "php", "phtml", "asp", "aspx", "ashx", "asmx", "svc", "jsp", "jsf", "xhtml", "do", "action", "cfm",
@@ -104,11 +107,12 @@ impl PathPattern {
 
     /// Whether some server would route `path` here or, unless `exact`, below here.
     pub fn may_fit(&self, path: &Path<'_>, exact: bool) -> bool {
-        if path.is_uncertain {
+        let is_hard_to_count = path.is_irregular && self.lengths.contains(&0);
+        if path.is_uncertain || (is_hard_to_count && path.pieces().len() > MAX_PIECES) {
             let mut names = path.names();
             return self.literals().all(|wanted| names.any(|name| is_in_some_format(name, wanted)));
         }
-        self.fits_names(path.names(), exact) || (path.is_irregular && self.fits_pieces(path.pieces(), exact))
+        self.fits_names(path.names(), exact) || (is_hard_to_count && self.fits_pieces(path.pieces(), exact))
     }
 
     /// Whether `names` fit, one to a segment.

@@ -5,6 +5,10 @@ use std::fmt;
 use super::path::{ORDER, placeholder};
 use crate::parse::query::{Pair, is_number, loose_name, loose_value};
 
+/// PHP, Django and Express stop at this many parameters. Searching a longer query for each of 2,000
+/// rooms would be slow, so it is taken to have anything, and to be sure of nothing.
+pub const MAX_PAIRS: usize = 1000;
+
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Parameter {
     name: String,
@@ -94,6 +98,9 @@ impl QueryPattern {
 
     /// Whether some server would find each parameter.
     pub fn may_fit(&self, pairs: &[Pair<'_>]) -> bool {
+        if pairs.len() > MAX_PAIRS {
+            return true;
+        }
         self.parameters
             .iter()
             .all(|wanted| wanted.namesakes(pairs).any(|pair| wanted.may_have_value_of(pair)))
@@ -101,7 +108,8 @@ impl QueryPattern {
 
     /// Whether every server would find each parameter, and no other value for it.
     pub fn surely_fits(&self, pairs: &[Pair<'_>]) -> bool {
-        self.may_fit(pairs)
+        pairs.len() <= MAX_PAIRS
+            && self.may_fit(pairs)
             && self
                 .parameters
                 .iter()

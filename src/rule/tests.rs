@@ -125,6 +125,7 @@ fn a_placeholder_is_one_segment_however_a_server_counts_them() {
     for text in ["/w/checkout", "/w/a/b/checkout", "/index.php/w/a/b/checkout", "/w/1/checkouts", "/w/1"] {
         assert!(!covers(text), "{text}");
     }
+    assert!(covers(&format!("/w/{}/checkout", "a%2F".repeat(5000))));
     let is_exempt = |text| path("/{org}/static").surely_fits(&Path::read(text), false);
     assert!(is_exempt("/Acme/static/a.css") && !is_exempt("/buy.php/static") && !is_exempt("/../static"));
 }
@@ -166,7 +167,8 @@ fn a_query_may_fit_in_every_spelling_that_some_shop_reads_so() {
         .map(|name| format!("{name}=7"))
         .into_iter()
         .chain(values.map(|value| format!("event_id={value}")));
-    for text in spellings.chain(repeats.map(String::from)) {
+    let endless = format!("{}event_id=7", "a&".repeat(1000));
+    for text in spellings.chain(repeats.map(String::from)).chain([endless]) {
         assert!(wanted.may_fit(&pairs(&text)) && !wanted.surely_fits(&pairs(&text)), "{text}");
     }
     for text in
