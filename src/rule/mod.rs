@@ -22,6 +22,5 @@ pub use location::LocationPattern;
 pub use path::{PathPattern, mistaken_placeholder, names_a_script};
 pub use query::{AllowedName, Parameter, QueryPattern};
 pub use request::{Rule, Secret};
-#[allow(unused_imports)]
 pub use sale::{DoneWhen, PossibleSales, Sale, bounded_order_name};
 pub use target::{Target, may_change_things};
