@@ -138,7 +138,10 @@ fn a_rule_that_is_unlikely_to_be_meant_gets_one_warning() {
         ("done_when = [{ path = '/thanks/{id}', methods = 'GET', status = 200 }]", "no {order}"),
         ("done_when = [{ path = '/a', methods = 'POST', status = 200, location = '/b' }]", "may never apply"),
         ("checkout = [{ path = '/pay', user_agent = 'Mozilla' }]", "can be avoided"),
-        ("checkout = [{ path = '/{org}/pay' }]\nbypass = [{ path = '/acme' }]", "covers checkout rule 1"),
+        (
+            "checkout = [{ path = '/acme/{event}/pay' }]\nbypass = [{ path = '/acme' }]",
+            "covers checkout rule 1",
+        ),
         (
             "checkout = [{ query.wc-ajax = 'checkout' }]\nbypass = [{ path = '/', exact = true }]",
             "covers checkout",
@@ -176,6 +179,7 @@ fn sensible_rules_get_no_warning() {
           { cookie = { preview = "long secret" } },
           { user_agent = "Pingdom", from = ["192.0.2.0/24"] },
           { methods = ["OPTIONS"] },
+          { path = "/control", allow_query = [] },
         ]
         checkout = [{ path = "/{org}/rock/pay", methods = ["POST"] }, { query = { wc-ajax = "checkout" } }]
         done_when = [

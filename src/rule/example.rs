@@ -53,7 +53,10 @@ impl Rule {
     pub fn opens_checkout(&self, checkout: &Rule) -> bool {
         // A checkout that is named by its query is one on every path below its own.
         let goes_deeper = !checkout.exact && !checkout.query.is_empty();
-        let path = example(checkout.path.as_ref(), self.path.as_ref(), goes_deeper);
+        // A bypass for `/static` beside a checkout at `/{org}/pay` says that `static` is no `org`.
+        // So the checkout's placeholders are filled first, with nothing from the bypass.
+        let top = PathPattern::new(&example(checkout.path.as_ref(), None, false));
+        let path = example(top.as_ref(), self.path.as_ref(), goes_deeper);
         let mut parameters = BTreeMap::new();
         for (name, value) in checkout.query.entries().chain(self.query.entries()) {
             let chosen = parameters.entry(name).or_insert(value);
