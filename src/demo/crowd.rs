@@ -10,7 +10,8 @@ use serde_json::Value;
 use tokio::task::JoinSet;
 use tokio::time::sleep;
 
-use super::coupons::login_token;
+use super::coupons::{STOCK, login_token};
+use super::seats::{SEATS, Status, label};
 use crate::room::Room;
 use crate::visitor::headers;
 
@@ -35,7 +36,7 @@ pub async fn run(gateway: SocketAddr, room: Arc<Room>, line: u64, login_secret: 
             let login = login_secret
                 .as_ref()
                 .and_then(|secret| login_token(secret, &format!("simulated-{round}-{arrival}")));
-            visitors.spawn(Visitor { gateway: gateway.to_string(), token: None, login }.visit());
+            visitors.spawn(Visitor { gateway: gateway.to_string(), token: None, login }.visit(room.clone()));
         }
         sleep(Duration::from_millis(500)).await;
     }
@@ -58,15 +59,19 @@ impl Visitor {
         Some(serde_json::from_slice(response.body()).unwrap_or_default())
     }
 
-    async fn visit(mut self) -> Option<Value> {
+    async fn visit(mut self, room: Arc<Room>) -> Option<Value> {
         let mut status = self.send(Method::POST, "/_ropeline/join", String::new()).await?;
         while status["state"] == "waiting" && !rand::random_bool(0.004) {
             sleep(Duration::from_secs_f64(status["poll_after_seconds"].as_f64()?)).await;
             status = self.send(Method::GET, "/_ropeline/status", String::new()).await?;
         }
         if status["state"] == "admitted" {
-            self.send(Method::GET, "/", String::new()).await?;
-            if self.login.is_some() { self.maybe_claim().await } else { self.pick_a_seat().await }?;
+            // Whatever comes of it, the visitor then gives up the turn.
+            if self.login.is_some() {
+                self.maybe_claim(&room).await;
+            } else {
+                self.maybe_buy_a_seat().await;
+            }
         }
         self.send(Method::POST, "/_ropeline/leave", String::new()).await
     }
@@ -75,26 +80,32 @@ impl Visitor {
         sleep(Duration::from_millis(rand::random_range(1000..6000))).await;
     }
 
-    async fn maybe_claim(&mut self) -> Option<Value> {
+    /// The crowd stops at half of the stock, so that a demo that is left running does not sell out.
+    async fn maybe_claim(&mut self, room: &Room) -> Option<()> {
+        self.send(Method::GET, "/drop", String::new()).await?;
         self.ponder().await;
-        self.send(
-            Method::POST,
-            if rand::random_bool(0.15) { "/_ropeline/claim" } else { "/_ropeline/leave" },
-            String::new(),
-        )
-        .await
+        if rand::random_bool(0.15) && room.snapshot().view.figures.sold < STOCK / 2 {
+            self.send(Method::POST, "/_ropeline/claim", String::new()).await?;
+        }
+        Some(())
     }
 
-    async fn pick_a_seat(&mut self) -> Option<Value> {
-        self.ponder().await;
-        let map: Vec<String> =
+    async fn seats(&mut self, status: Status) -> Option<Vec<usize>> {
+        let map: Vec<Status> =
             serde_json::from_value(self.send(Method::GET, "/seats", String::new()).await?).ok()?;
-        let seat = format!("seat={}", (0..map.len()).choose(&mut rand::rng())?);
-        self.send(Method::POST, "/hold", seat.clone()).await?;
+        Some((0..map.len()).filter(|seat| map[*seat] == status).collect())
+    }
+
+    /// The crowd buys a third of the hall at most, and leaves the rest for people.
+    async fn maybe_buy_a_seat(&mut self) -> Option<()> {
+        self.send(Method::GET, "/", String::new()).await?;
         self.ponder().await;
-        // Half of the hall is left for people.
-        let buys =
-            rand::random_bool(0.2) && map.iter().filter(|seat| *seat == "sold").count() < map.len() / 2;
-        self.send(Method::POST, if buys { "/checkout" } else { "/hold" }, seat).await
+        let free = self.seats(Status::Free).await?;
+        let choice = format!("seats={}", label(free.into_iter().choose(&mut rand::rng())?));
+        self.send(Method::POST, "/hold", choice.clone()).await?;
+        self.ponder().await;
+        let buys = rand::random_bool(0.2) && self.seats(Status::Sold).await?.len() < SEATS / 3;
+        self.send(Method::POST, if buys { "/checkout" } else { "/release" }, choice).await?;
+        Some(())
     }
 }

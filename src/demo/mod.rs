@@ -8,8 +8,9 @@ mod seats;
 use std::net::{Ipv4Addr, SocketAddr};
 
 use anyhow::Context as _;
-use axum::response::Html;
+use axum::response::{Html, IntoResponse, Response};
 use clap::Args;
+use http::StatusCode;
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 
@@ -79,10 +80,8 @@ pub async fn start(options: &Options) -> anyhow::Result<Demo> {
 fn config(options: &Options, shop: SocketAddr, login_secret: Option<&str>) -> anyhow::Result<Config> {
     let Options { listen, admin_listen, .. } = options;
     let sale = match login_secret {
-        Some(secret) => format!(
-            "title = 'Coupon drop'\nstock = 1000\nclaims = true\nidentity = {{ secret = '{secret}', cookie = 'session', login_url = '/login' }}"
-        ),
-        None => "title = 'The Night Ferries, live'\nmax_active = 200\nmax_session = '10m'".to_owned(),
+        Some(secret) => coupons::room(secret),
+        None => box_office::ROOM.to_owned(),
     };
     // The whole crowd has one address.
     let text = format!(
@@ -92,6 +91,11 @@ fn config(options: &Options, shop: SocketAddr, login_secret: Option<&str>) -> an
         PER_SECOND * 10,
     );
     Ok(Config::read(&text, &Context { variable: &|_| None, ..Context::named("demo") })?)
+}
+
+fn not_found(headline: &str) -> Response {
+    let text = "<h1>{{ headline }}</h1><p><a href=/>Go to the start</a></p>";
+    (StatusCode::NOT_FOUND, page(text, minijinja::context! { headline })).into_response()
 }
 
 /// Renders one of the demo's pages, with its text escaped.

@@ -1,11 +1,8 @@
-//! The waiting page, the demo and the dashboard, in Chromium.
-
-use std::io::{BufRead, BufReader};
+//! The waiting page and the dashboard, in Chromium.
 
 use crate::prelude::*;
 use crate::support::browser::{Browser, Tab};
-use crate::support::gateway::{ADMIN_TOKEN, ropeline};
-use crate::support::process::{Process, free_port};
+use crate::support::gateway::ADMIN_TOKEN;
 
 const POSITION: &str = "[data-ropeline=position]";
 
@@ -171,74 +168,6 @@ async fn the_page_speaks_korean_and_explains_a_draw_in_the_operators_colours() {
         "48,#008080"
     );
     tab.photograph("draw-korean-dark").await;
-}
-
-/// Returns the shop's address and the dashboard's link.
-fn demo(flags: &[&str]) -> (Process, String, String) {
-    let [listen, admin] = [0; 2].map(|_| format!("127.0.0.1:{}", free_port()));
-    let mut command = ropeline(&std::env::temp_dir());
-    let mut process = Process::spawn(
-        command
-            .args(["demo", "--listen", &listen, "--admin-listen", &admin])
-            .args(flags)
-            .stdout(std::process::Stdio::piped()),
-    );
-    let mut links = BufReader::new(process.0.stdout.take().unwrap())
-        .lines()
-        .filter_map(|line| Some(format!("http{}", line.unwrap().split_once("http")?.1)));
-    (process, links.next().unwrap(), links.next().unwrap())
-}
-
-#[tokio::test]
-async fn in_the_demo_a_newcomer_waits_in_a_real_line_and_buys_a_seat() {
-    let browser = Browser::start().await;
-    let (_demo, shop, dashboard) = demo(&[]);
-    let tab = browser.open(&shop).await;
-    tab.shows("You’re in line").await;
-    assert!(tab.text(POSITION).await.parse::<u32>().unwrap() > 50);
-    eventually("the line has moved", async || {
-        tab.text(POSITION).await.parse().is_ok_and(|position: u32| position < 80)
-    })
-    .await;
-    tab.photograph("page").await;
-    tab.shows("STAGE").await;
-    eventually("a seat is held", async || {
-        tab.click("button.free").await;
-        pause(1.0).await;
-        !tab.text("#buy").await.is_empty()
-    })
-    .await;
-    tab.photograph("box-office").await;
-    tab.click("#buy").await;
-    tab.shows("See you there").await;
-
-    tab.resize(1440, 860).await;
-    tab.go(&dashboard).await;
-    tab.shows("Limited by the rate").await;
-    assert!(
-        tab.eval("document.querySelector('.line').getAttribute('d').split('L').length")
-            .await
-            .parse::<u32>()
-            .unwrap()
-            > 5,
-        "no history"
-    );
-    assert_eq!(tab.eval("location.hash").await, "");
-}
-
-#[tokio::test]
-async fn in_the_coupon_demo_a_user_signs_in_waits_and_is_issued_a_coupon() {
-    let browser = Browser::start().await;
-    let (_demo, shop, _) = demo(&["--coupons"]);
-    let tab = browser.open(&shop).await;
-    tab.shows("Sign in").await;
-    tab.fill("input", "민수").await;
-    tab.click("button").await;
-    tab.shows("You’re in line").await;
-    tab.shows("Claim my coupon").await;
-    tab.click("#claim").await;
-    tab.shows("Your coupon, 민수: SAVE20-").await;
-    tab.photograph("coupon").await;
 }
 
 #[tokio::test]

@@ -122,6 +122,7 @@ async fn waits_and_then_shops(browser: &Browser, library: &str, case: &Case) {
     let tab = browser.open(&format!("{}{LOBBY}", gateway.url())).await;
     if case.html.contains("class=hovered") {
         rest_pointer_on_link(&tab).await;
+        assert_eq!(gateway.room().await["waiting"], 0);
         assert_eq!(tab.eval("document.querySelector('meta[http-equiv]')").await, "null");
     }
     click_if_needed(&tab, case).await;

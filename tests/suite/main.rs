@@ -8,6 +8,7 @@ mod browser;
 mod checkouts;
 mod commands;
 mod cookies;
+mod demo;
 mod gate;
 mod libraries;
 mod lifecycle;
