@@ -24,6 +24,7 @@ mod rules;
 mod sales;
 mod topologies;
 mod turns;
+mod woocommerce;
 
 /// What nearly every test uses.
 mod prelude {

@@ -48,6 +48,18 @@ pub fn certificates(directory: &std::path::Path) -> String {
 
 /// The first block of code in `language` on a page of the docs.
 pub fn code_in(page: &str, language: &str) -> String {
-    let text = std::fs::read_to_string(format!("{}/docs/{page}", env!("CARGO_MANIFEST_DIR"))).unwrap();
+    first_block(&read_page(page), language)
+}
+
+/// The same, below a heading of the second level.
+pub fn code_in_section(page: &str, heading: &str, language: &str) -> String {
+    first_block(read_page(page).split_once(&format!("\n## {heading}\n")).unwrap().1, language)
+}
+
+fn read_page(page: &str) -> String {
+    std::fs::read_to_string(format!("{}/docs/{page}", env!("CARGO_MANIFEST_DIR"))).unwrap()
+}
+
+fn first_block(text: &str, language: &str) -> String {
     text.split(&format!("```{language}\n")).nth(1).unwrap().split("```").next().unwrap().to_owned()
 }
