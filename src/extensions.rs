@@ -20,3 +20,7 @@ pub struct TunnelTurn {
 /// On a response: how long the visitor took to send the request's body. That is not the shop's slowness.
 #[derive(Clone)]
 pub struct UploadTime(pub Duration);
+
+/// On a response that the proxy made: the shop may have got the request, and has not answered it.
+#[derive(Clone)]
+pub struct Unanswered;

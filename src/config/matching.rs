@@ -65,6 +65,7 @@ impl RoomConfig {
     /// Whether the request may place an order.
     pub fn is_checkout(&self, target: &Target<'_>) -> bool {
         match target.may_change_things() {
+            // It may fit a rule of `checkout`, or one of `done_when`.
             true => self.has_sale_rule_for(target),
             false => self.checkout_for(target).is_some(),
         }

@@ -51,6 +51,20 @@ fn config(root: &Section<'_>) -> Config {
             format!("{:?} is also in a room's `hosts`. Keep it in one place", host.as_str()),
         );
     }
+    let route_prefix = root.get("route_prefix", from_text(route_prefix)).unwrap_or("/_ropeline".into());
+    let is_under_routes = |path: &str| {
+        format!("{path}/").to_lowercase().starts_with(&format!("{route_prefix}/").to_lowercase())
+    };
+    let hidden_room = rooms.iter().find(|room| room.paths.iter().any(|path| is_under_routes(path.as_str())));
+    if let Some(room) = hidden_room.filter(|_| root.has("route_prefix")) {
+        root.mistake(
+            "route_prefix",
+            format!(
+                "would hide the paths of room {:?} from the shop. Write \"{route_prefix}/_ropeline\"",
+                room.name
+            ),
+        );
+    }
     Config {
         listen,
         secret,
@@ -58,7 +72,7 @@ fn config(root: &Section<'_>) -> Config {
         trusted_proxies: root.list("trusted_proxies", from_text(values::range)),
         ungated_hosts,
         cors_origins: root.list("cors_origins", from_text(values::origin)),
-        route_prefix: root.get("route_prefix", from_text(route_prefix)).unwrap_or("/_ropeline".into()),
+        route_prefix,
         tls: tls::server(root.section("tls")),
         upstream,
         redis,

@@ -86,6 +86,8 @@ fn settings_that_cannot_work_are_refused() {
         let message = read(&format!("{SHOP}{lines}")).unwrap_err();
         assert!(message.contains(said), "{lines}: {message}");
     }
+    let hiding = format!("route_prefix = '/Tickets'\n{SHOP}max_active = 1\npaths = '/tickets/rock'");
+    assert!(read(&hiding).unwrap_err().contains("Write \"/Tickets/_ropeline\""));
     assert!(read("").unwrap_err().contains("upstream.url: is missing"));
 }
 

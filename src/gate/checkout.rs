@@ -47,21 +47,14 @@ pub enum Sequel {
     Unknown,
 }
 
-/// `is_recent` says that the turn ended within `done_grace`. Later, only a request that had to wait is a repeat.
-pub async fn sequel(
-    asker: &Asker<'_>,
-    entrance: &Entrance,
-    id: VisitorId,
-    number: Number,
-    is_recent: bool,
-) -> Sequel {
+pub async fn sequel(asker: &Asker<'_>, entrance: &Entrance, id: VisitorId, number: Number) -> Sequel {
     let Some(earlier) = entrance.room.earlier_checkout(id, number, patience(asker)).await else {
         return Sequel::Repeat(still_with_shop(asker));
     };
     let Some(confirmation) = read(asker, id, &earlier) else { return Sequel::Unknown };
     let is_repeat = confirmation.request == fingerprint(&asker.head.method, &asker.head.uri)
         || entrance.config.is_checkout(&asker.target());
-    if is_repeat && (is_recent || earlier.overlapped) {
+    if is_repeat {
         Sequel::Repeat(asker.confirm(entrance, number, &confirmation, earlier.overlapped))
     } else {
         Sequel::Unrelated

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use super::checkout::{self, Sequel};
+use super::checkout::{self, Sequel, sequel};
 use super::clearance::{Clearance, Pass};
 use super::triage::{Triage, triage};
-use crate::queue::Number;
+use crate::queue::{Number, VisitorId};
 use crate::room::{Outcome, Purpose, State};
 use crate::site::{Entrance, Node, network};
 use crate::store::Entry;
@@ -29,11 +29,10 @@ pub enum Question {
     /// Where does this token stand?
     Look(Shown),
     Join(Entry),
-    /// The token's turn is over. Is this a second click on its checkout?
-    Sequel {
-        token: Token,
-        in_grace: bool,
-    },
+    /// The shop has just ended the token's turn. Is this a second click?
+    InGrace(Token),
+    /// The same for a checkout whose token is of no more use.
+    LateCheckout(Token),
 }
 
 pub struct Shown {
@@ -110,12 +109,14 @@ fn by_standing(asker: &Asker<'_>, entrance: &Arc<Entrance>, shown: Shown, mut ou
     if outcome.state == State::Admitted && shown.purpose(asker) != Purpose::Enter {
         return turn_away(asker, entrance, Outcome { state: State::Waiting, position: Some(1), ..outcome });
     }
-    let may_be_second_click = outcome.state == State::Done
+    let is_over = outcome.is_void() || outcome.in_grace;
+    let may_be_second_click = is_over
         && !asker.is_read_only()
+        && !shown.lacks_login
         && (outcome.in_grace || entrance.config.is_checkout(&asker.target()));
-    if may_be_second_click && !shown.lacks_login {
-        let question = Question::Sequel { token: shown.token, in_grace: outcome.in_grace };
-        return Decision::Ask(entrance.clone(), question);
+    if may_be_second_click {
+        let question = if outcome.in_grace { Question::InGrace } else { Question::LateCheckout };
+        return Decision::Ask(entrance.clone(), question(shown.token));
     }
     if outcome.is_void() { without_token(asker, entrance) } else { follow(asker, entrance, outcome) }
 }
@@ -185,23 +186,23 @@ async fn ask(asker: &Asker<'_>, entrance: &Arc<Entrance>, question: Question) ->
             let outcome = entrance.room.ask(&shown.token, shown.purpose(asker)).await;
             by_standing(asker, entrance, shown, outcome)
         }
-        Question::Join(entry) => join(asker, entrance, entry).await,
+        Question::Join(entry) => join(asker, entrance, entry, VisitorId::random()).await,
         Question::Choose => match Box::pin(asker.settle_cookies(entrance)).await {
             Some(token) => with_token(asker, entrance, token, true),
             None => without_token(asker, entrance),
         },
-        Question::Sequel { token, in_grace } => Box::pin(after_turn(asker, entrance, token, in_grace)).await,
+        Question::InGrace(token) => Box::pin(in_grace(asker, entrance, token)).await,
+        Question::LateCheckout(token) => Box::pin(late_checkout(asker, entrance, token)).await,
     }
 }
 
-async fn join(asker: &Asker<'_>, entrance: &Arc<Entrance>, entry: Entry) -> Decision {
-    let outcome = asker.join(entrance, entry).await;
+async fn join(asker: &Asker<'_>, entrance: &Arc<Entrance>, entry: Entry, id: VisitorId) -> Decision {
+    let outcome = asker.join_as(entrance, entry, id).await;
     // The user has bought, perhaps by the first click of two that both came with no token.
     if outcome.state == State::Done
         && !asker.is_read_only()
         && let Some(user) = asker.newcomer(entrance, entry)
-        && let Sequel::Repeat(reply) =
-            Box::pin(checkout::sequel(asker, entrance, user.id, Number::default(), true)).await
+        && let Sequel::Repeat(reply) = Box::pin(sequel(asker, entrance, user.id, Number::default())).await
     {
         return Decision::Reply(reply);
     }
@@ -212,17 +213,32 @@ async fn join(asker: &Asker<'_>, entrance: &Arc<Entrance>, entry: Entry) -> Deci
     }
 }
 
-async fn after_turn(asker: &Asker<'_>, entrance: &Arc<Entrance>, token: Token, in_grace: bool) -> Decision {
-    let rules = entrance.room.snapshot().view.rules.clone();
-    let may_shop_again = rules.stock.is_none() && !rules.identity;
-    match checkout::sequel(asker, entrance, token.id, token.number, in_grace).await {
-        Sequel::Repeat(reply) => Decision::Reply(reply),
-        _ if !in_grace => without_token(asker, entrance),
-        // A ticket would replace the pass with which the confirmation page still loads. So this takes only a turn.
-        Sequel::Unrelated if may_shop_again => match asker.join(entrance, Entry::Once).await {
-            outcome if outcome.state == State::Admitted => follow(asker, entrance, outcome),
-            _ => turn_away(asker, entrance, State::Done),
-        },
+async fn in_grace(asker: &Asker<'_>, entrance: &Arc<Entrance>, token: Token) -> Decision {
+    let may_shop_again =
+        entrance.config.identity.is_none() && entrance.room.snapshot().view.rules.stock.is_none();
+    match sequel(asker, entrance, token.id, token.number).await {
+        Sequel::Repeat(reply) => return Decision::Reply(reply),
+        Sequel::Unrelated if may_shop_again => {}
+        Sequel::Unrelated | Sequel::Unknown => return turn_away(asker, entrance, State::Done),
+    }
+    // The finished pass still loads the confirmation page, and still shows a second click for what it
+    // is. So no ticket replaces it, and nor does the turn of a script, which may be that page's own.
+    let outcome = asker.join(entrance, Entry::Once).await;
+    let is_script = asker.is_browser() && !asker.is_page_load();
+    match outcome.state {
+        State::Admitted => follow(asker, entrance, Outcome { issued: !is_script, ..outcome }),
         _ => turn_away(asker, entrance, State::Done),
     }
+}
+
+/// Both clicks of a double click show the same dead token. So the id under which they join follows
+/// from it, and they get one turn between them.
+async fn late_checkout(asker: &Asker<'_>, entrance: &Arc<Entrance>, token: Token) -> Decision {
+    let next_id = VisitorId::hashed(&format!("after {:?} {}", token.id, token.number.time().as_micros()));
+    for (id, number) in [(token.id, token.number), (next_id, Number::default())] {
+        if let Sequel::Repeat(reply) = sequel(asker, entrance, id, number).await {
+            return Decision::Reply(reply);
+        }
+    }
+    join(asker, entrance, entry(asker), next_id).await
 }

@@ -3,16 +3,17 @@
 use std::sync::Arc;
 
 use http::header::LOCATION;
-use http::{HeaderMap, Response, Uri};
+use http::{HeaderMap, Response, StatusCode, Uri};
 
 use crate::config::values::MAX_COUNT;
+use crate::extensions::Unanswered;
 use crate::queue::VisitorId;
 use crate::room::Conclusion;
 use crate::rule::{PossibleSales, Sale, Target, bounded_order_name};
 use crate::site::Entrance;
 use crate::store::{Order, Purchase};
 use crate::token::{Stage, Token};
-use crate::visitor::{Asker, Confirmation, fingerprint, headers, local_path};
+use crate::visitor::{Asker, CheckoutResult, Confirmation, fingerprint, headers, local_path};
 
 /// The room and the visitor to whom a sale would belong, as things stood when the request began.
 pub struct Attribution {
@@ -101,7 +102,7 @@ impl Attribution {
                 (Sale { items, order }, Evidence::Reported)
             }
             (None, Some(sale)) => (Sale { order: reported.order.or(sale.order), ..sale }, Evidence::Inferred),
-            (None, None) => return self.note_redirect_to_confirmation(token, answer),
+            (None, None) => return self.note_checkout_without_sale(token, answer),
         };
         if self.only_reads() && !self.may_show_new_sale(token, &sale, evidence) {
             return;
@@ -114,9 +115,16 @@ impl Attribution {
         });
         match (token, purchase) {
             (Some(token), purchase) => {
-                let confirmation = self.has_turn.then(|| self.confirmation(token, sale.items > 0, answer));
-                let confirmation = confirmation.flatten();
-                let conclusion = Conclusion { ends_turn: self.has_turn, sale: purchase, order, confirmation };
+                let result = if sale.items > 0 { CheckoutResult::Ordered } else { CheckoutResult::Answered };
+                let confirmation =
+                    if self.has_turn { self.confirmation(token, result, answer) } else { None };
+                let conclusion = Conclusion {
+                    ends_turn: self.has_turn,
+                    sale: purchase,
+                    order,
+                    confirmation,
+                    is_in_doubt: false,
+                };
                 self.entrance.room.conclude(token, conclusion);
             }
             (None, Some(purchase)) => self.entrance.room.record_sale(purchase, order),
@@ -166,29 +174,38 @@ impl Attribution {
         self.uri.path_and_query().map_or("/", |target| target.as_str())
     }
 
-    /// The sale is counted when that page is loaded. But after a second click, the browser never loads it.
-    fn note_redirect_to_confirmation<B>(&self, token: Option<&Token>, answer: &Response<B>) {
+    /// A checkout that is no sale may be no failure either.
+    fn note_checkout_without_sale<B>(&self, token: Option<&Token>, answer: &Response<B>) {
         let Some(token) = token.filter(|_| self.is_checkout && self.has_turn) else { return };
-        if redirect(answer).is_some_and(|location| self.entrance.config.is_confirmation(location)) {
-            let confirmation = self.confirmation(token, false, answer);
-            self.entrance.room.conclude(token, Conclusion { confirmation, ..Conclusion::default() });
+        let is_in_doubt = answer.extensions().get::<Unanswered>().is_some()
+            || answer.status() == StatusCode::GATEWAY_TIMEOUT;
+        // The sale is counted when that page is loaded. But after a second click, the browser never loads it.
+        let leads_to_order =
+            redirect(answer).is_some_and(|location| self.entrance.config.is_confirmation(location));
+        if is_in_doubt || leads_to_order {
+            let result = if is_in_doubt { CheckoutResult::Unknown } else { CheckoutResult::Answered };
+            let confirmation = self.confirmation(token, result, answer);
+            self.entrance
+                .room
+                .conclude(token, Conclusion { confirmation, is_in_doubt, ..Conclusion::default() });
         }
     }
 
-    fn confirmation<B>(&self, token: &Token, ordered: bool, answer: &Response<B>) -> Option<String> {
+    fn confirmation<B>(&self, token: &Token, result: CheckoutResult, answer: &Response<B>) -> Option<String> {
         // A page that shows the order is its confirmation. A checkout that is a GET must not be led back to itself.
         let this_page = (self.only_reads() && !self.is_checkout).then(|| local_path(self.target()));
         let location = redirect(answer).or(this_page.as_deref());
         let request = fingerprint(&self.method, &self.uri);
-        Confirmation::new(token, request, ordered, location, answer.headers())
+        Confirmation::new(token, request, result, location, answer.headers())
             .seal(&self.entrance.keys, token.id)
     }
 }
 
 /// Where the answer sends a browser with a GET, or where it says that it has created something.
 fn redirect<B>(answer: &Response<B>) -> Option<&str> {
-    let location = answer.headers().get(LOCATION)?.to_str().ok()?;
-    matches!(answer.status().as_u16(), 201 | 301..=303).then_some(location)
+    let location =
+        answer.headers().get(LOCATION).filter(|_| matches!(answer.status().as_u16(), 201 | 301..=303));
+    location.or(answer.headers().get("hx-redirect"))?.to_str().ok()
 }
 
 /// What the shop has told the gate in its answer's headers.

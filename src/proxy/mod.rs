@@ -30,7 +30,7 @@ use pool::Pool;
 use upload::Upload;
 
 use crate::config::Upstream;
-use crate::extensions::{TunnelTurn, UploadTime};
+use crate::extensions::{TunnelTurn, Unanswered, UploadTime};
 use crate::log::Throttle;
 
 /// The shop may close an idle connection just as a request leaves on it. A request that cannot be
@@ -79,6 +79,9 @@ impl Proxy {
         if status.is_client_error() {
             // None of the wait was the shop's.
             response.extensions_mut().insert(UploadTime(Duration::MAX));
+        }
+        if matches!(failure, Failure::Slow | Failure::Broken(_)) {
+            response.extensions_mut().insert(Unanswered);
         }
         *response.status_mut() = status;
         response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("text/plain; charset=utf-8"));

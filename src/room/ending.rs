@@ -15,12 +15,15 @@ pub struct Conclusion {
     pub ends_turn: bool,
     pub sale: Option<Purchase>,
     pub order: Option<Order>,
-    /// For a repeat of the checkout.
+    /// For a repeat of the checkout. It is kept for `done_grace`.
     pub confirmation: Option<String>,
+    /// The checkout may have failed, so its confirmation must not hold up another try for long.
+    pub is_in_doubt: bool,
 }
 
 impl Room {
-    pub fn conclude(&self, token: &Token, Conclusion { ends_turn, sale, order, confirmation }: Conclusion) {
+    pub fn conclude(&self, token: &Token, conclusion: Conclusion) {
+        let Conclusion { ends_turn, sale, order, confirmation, is_in_doubt } = conclusion;
         let now = self.now();
         let up_to = Number::at(now).max(token.number);
         // A turn that is over already starts no new grace.
@@ -31,7 +34,7 @@ impl Room {
         }
         let ending =
             ends_turn.then_some(Ending { number: token.number, up_to, graced: true, restored: false });
-        let grace = if ends_turn { self.view.load().rules.done_grace } else { Span::ZERO };
+        let grace = if is_in_doubt { Span::ZERO } else { self.view.load().rules.done_grace };
         let until = now + grace.max(SHORTEST_CONFIRMATION);
         let confirmation = confirmation.map(|sealed| Confirmed { up_to, until, sealed });
         self.report(Finish { ending, sale, order, confirmation, ..Finish::of(token.id) });

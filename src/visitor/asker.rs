@@ -114,11 +114,15 @@ impl<'a> Asker<'a> {
 
     /// The visitor as a newcomer, unless the room wants a login and there is none.
     pub fn newcomer(&self, entrance: &'a Entrance, entry: Entry) -> Option<Newcomer> {
+        self.newcomer_as(entrance, entry, VisitorId::random())
+    }
+
+    fn newcomer_as(&self, entrance: &'a Entrance, entry: Entry, id: VisitorId) -> Option<Newcomer> {
         let user = match &entrance.config.identity {
             Some(identity) => Some(self.logins(identity).find_map(|login| identity.login.user(login))?),
             None => None,
         };
-        let id = user.as_deref().map_or_else(VisitorId::random, VisitorId::hashed);
+        let id = user.as_deref().map_or(id, VisitorId::hashed);
         let rules = &entrance.config.settings.rules;
         // The store decides whether the visitor is early. A second's margin covers the two clocks.
         let may_be_early = |_: &Timestamp| rules.window(entrance.room.now() - SECOND) == Window::Before;
@@ -130,8 +134,13 @@ impl<'a> Asker<'a> {
     }
 
     pub async fn join(&self, entrance: &'a Entrance, entry: Entry) -> Outcome {
+        self.join_as(entrance, entry, VisitorId::random()).await
+    }
+
+    /// A user has an id of their own, which comes before `id`.
+    pub async fn join_as(&self, entrance: &'a Entrance, entry: Entry, id: VisitorId) -> Outcome {
         let refusal = entrance.room.refusal();
-        let Some(newcomer) = self.newcomer(entrance, entry) else {
+        let Some(newcomer) = self.newcomer_as(entrance, entry, id) else {
             return refusal.unwrap_or(State::LoginRequired).into();
         };
         if let Some(client) = self.source.client.filter(|_| refusal.is_none()) {

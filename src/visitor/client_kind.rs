@@ -54,7 +54,9 @@ impl Asker<'_> {
     }
 
     pub fn is_robot(&self) -> bool {
-        self.header(USER_AGENT).is_some_and(|agent| ROBOT_MARKS.iter().any(|mark| mentions(agent, mark)))
+        let agent = self.header(USER_AGENT).unwrap_or_default();
+        // Cubot makes phones.
+        ROBOT_MARKS.iter().any(|mark| mentions(agent, mark)) && !mentions(agent, "cubot")
     }
 
     /// The browser guesses that its user will want this, and may be wrong.

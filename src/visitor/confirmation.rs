@@ -6,6 +6,7 @@ use http::{HeaderMap, HeaderValue, Method, StatusCode, Uri};
 use serde::{Deserialize, Serialize};
 
 use super::asker::Asker;
+use super::detour::Library;
 use super::reply::{Content, JSON, Reply, reply};
 use super::status::Status;
 use crate::queue::{Number, VisitorId};
@@ -16,11 +17,21 @@ use crate::token::{Keys, Token};
 /// Of the location and the cookies together. Past it, a second click is only told of the order.
 const MAX_BYTES: usize = 8 << 10;
 
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CheckoutResult {
+    Ordered,
+    /// The shop ended the turn with no sale, or sent the visitor to a page that may show one.
+    Answered,
+    /// The shop did not answer.
+    Unknown,
+}
+
 #[derive(Serialize, Deserialize)]
 pub struct Confirmation {
     /// Its [`fingerprint`].
     pub request: VisitorId,
-    pub ordered: bool,
+    result: CheckoutResult,
     location: Option<String>,
     cookies: Vec<String>,
     /// The cookies are for the device that showed this token, and for no other of the same user.
@@ -31,7 +42,7 @@ impl Confirmation {
     pub fn new(
         token: &Token,
         request: VisitorId,
-        ordered: bool,
+        result: CheckoutResult,
         location: Option<&str>,
         answer: &HeaderMap,
     ) -> Self {
@@ -41,7 +52,7 @@ impl Confirmation {
         if cookies.iter().chain(&location).map(String::len).sum::<usize>() > MAX_BYTES {
             (cookies, location) = (Vec::new(), None);
         }
-        Self { request, ordered, location, cookies, token_number: token.number }
+        Self { request, result, location, cookies, token_number: token.number }
     }
 
     pub fn seal(&self, keys: &Keys, owner: VisitorId) -> Option<String> {
@@ -67,16 +78,26 @@ impl Asker<'_> {
         confirmation: &Confirmation,
         overlapped: bool,
     ) -> Reply {
+        if confirmation.result == CheckoutResult::Unknown {
+            return self.error(
+                StatusCode::CONFLICT,
+                "The shop did not answer an earlier attempt at this order, so this one was not sent. \
+                 That attempt may have gone through: check before you order again",
+            );
+        }
         let (outcome, snapshot) = (Outcome::from(State::Done), entrance.room.snapshot());
         let location = confirmation.location.as_deref();
         let status = Status {
-            ordered: confirmation.ordered,
+            ordered: confirmation.result == CheckoutResult::Ordered,
             confirmation: location,
             ..Status::new(&entrance.config.name, &snapshot, &outcome)
         };
         // An app that sends a finished pass expects a refusal, and finds the location in it.
         let follows_redirect = overlapped || self.is_page_load() || self.is_browser();
         let mut reply = match location {
+            Some(location) if self.library() == Some(Library::Htmx) => {
+                self.detour(Library::Htmx, location, StatusCode::OK, Default::default())
+            }
             Some(_) if follows_redirect => {
                 reply(StatusCode::SEE_OTHER, JSON, Content::Whole(status.json().into()))
             }

@@ -36,16 +36,17 @@ impl<'a> Asker<'a> {
 
     /// The same for a request to the shop. A shopper makes many, and not all of them can bring the login.
     pub fn may_shop_as(&self, entrance: &'a Entrance, token: &Token) -> bool {
-        let (Some(identity), Some(user), Some(_)) =
-            (&entrance.config.identity, &token.user, token.taken_at())
-        else {
-            return self.may_act_as(entrance, token);
+        let (Some(identity), Some(user)) = (&entrance.config.identity, &token.user) else { return true };
+        let is_taken = token.taken_at().is_some();
+        let cannot_bring_login = match identity.cookie {
+            // Only scripts can send `Authorization`.
+            None => self.is_page_load() || (is_taken && self.is_read_only()),
+            // Browsers hold a `SameSite=Lax` login back from a payment's return by POST.
+            Some(_) => is_taken && !self.is_read_only() && self.is_cross_site(),
         };
-        // Only scripts can send `Authorization`, and a payment's return from another site may come with no login.
-        let cannot_bring_login =
-            if identity.cookie.is_none() { self.is_read_only() } else { self.is_cross_site() };
         // The signature was checked when the turn was taken.
-        let is_signed_in = || self.logins(identity).any(|login| claimed_user(login).as_ref() == Some(user));
-        cannot_bring_login || is_signed_in() || self.has_token_in_header(entrance)
+        let is_still_signed_in =
+            || is_taken && self.logins(identity).any(|login| claimed_user(login).as_ref() == Some(user));
+        cannot_bring_login || is_still_signed_in() || self.may_act_as(entrance, token)
     }
 }

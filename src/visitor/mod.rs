@@ -21,7 +21,7 @@ mod target;
 mod tokens;
 
 pub use asker::{Asker, Peer, Source};
-pub use confirmation::{Confirmation, fingerprint};
+pub use confirmation::{CheckoutResult, Confirmation, fingerprint};
 pub use delivery::Delivery;
 pub use detour::local_path;
 pub use reply::{Content, Reply, error};

@@ -198,7 +198,7 @@ async fn take_place(asker: &Asker<'_>, entrance: &Entrance, token: Option<Token>
 ))]
 async fn wait(asker: &Asker<'_>, entrance: &Entrance, token: Option<Token>) -> Reply {
     // Any site can make a browser send a GET, so only a page that someone is looking at takes a place.
-    if !asker.is_page_load() || asker.is_prefetch() || asker.is_robot() {
+    if !asker.is_page_load() || asker.is_prefetch() || (asker.is_robot() && token.is_none()) {
         return asker.turn_away(entrance, &State::None.into());
     }
     let outcome = take_place(asker, entrance, token).await;

@@ -104,11 +104,11 @@ impl<'a> Asker<'a> {
         tokens.dedup_by_key(|token| token.id);
 
         let outcomes = join_all(tokens.iter().map(|token| entrance.room.visit(token, Purpose::Poll))).await;
-        let mut live: Vec<(Worth, Token)> = std::iter::zip(outcomes, tokens)
-            .filter_map(|(outcome, shown)| Some((Worth::of(&outcome)?, outcome.token.unwrap_or(shown))))
+        let mut live: Vec<(Preference, Token)> = std::iter::zip(outcomes, tokens)
+            .filter_map(|(outcome, shown)| Some((Preference::of(&outcome)?, outcome.token.unwrap_or(shown))))
             .collect();
         // The older of two tickets is kept. In a draw, to keep the luckier would give its place away.
-        live.sort_by_key(|(worth, token)| (*worth, token.number));
+        live.sort_by_key(|(preference, token)| (*preference, token.number));
         let mut live = live.into_iter().map(|(_, token)| token);
         let best = live.next();
         live.for_each(|other| entrance.room.give_up(&other));
@@ -121,14 +121,14 @@ const MAX_ROOMS_SHOWN: usize = 32;
 
 /// The best comes first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Worth {
+enum Preference {
     Shopping,
     SeeingConfirmation,
     Called,
     Waiting,
 }
 
-impl Worth {
+impl Preference {
     fn of(outcome: &Outcome) -> Option<Self> {
         let is_taken = outcome.token.as_ref().is_some_and(|token| token.taken_at().is_some());
         match outcome.state {

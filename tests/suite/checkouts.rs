@@ -12,7 +12,7 @@ use tokio::sync::watch;
 
 use crate::prelude::*;
 use crate::support::browser::Browser;
-use crate::support::jar::{Jar, NAVIGATION};
+use crate::support::jar::{FETCH, Jar, NAVIGATION};
 use crate::support::link::Link;
 
 const BY_LOCATION: &str =
@@ -327,10 +327,55 @@ async fn the_page_says_that_nothing_was_submitted_only_when_that_is_known() {
 }
 
 #[tokio::test]
-async fn a_checkout_that_the_shop_never_answers_is_not_called_unsent() {
+async fn a_checkout_that_the_shop_never_answers_is_neither_called_unsent_nor_sent_again() {
     let till = Till::start().await;
-    let gateway = Gateway::start(&till.shop.url, &format!("upstream.timeout = '200ms'\n{OPEN_ROOM}")).await;
+    let gateway =
+        Gateway::start(&till.shop.url, &format!("upstream.timeout = '1s'\n{OPEN_ROOM}{BY_LOCATION}")).await;
+    let buyer = shopper(&gateway).await;
     till.is_open.send_replace(false);
-    let answer = shopper(&gateway).await.submit("/pay").await;
-    assert!(answer.status == 504 && answer.text.contains("may have gone through"), "{}", answer.text);
+    let mut answers = join_all([buyer.submit("/pay"), buyer.submit("/pay")]).await;
+    answers.sort_by_key(|answer| answer.status);
+    assert_eq!((answers[0].status, answers[1].status, till.payments()), (409, 504, 1));
+    assert!(answers.iter().all(|answer| answer.text.contains("may have gone through")), "{answers:?}");
+
+    till.is_open.send_replace(true);
+    eventually("another try goes ahead", async || buyer.submit("/pay").await.status == 303).await;
+}
+
+#[tokio::test]
+async fn a_script_on_the_confirmation_page_neither_replaces_the_finished_pass_nor_holds_the_cap() {
+    let till = Till::start().await;
+    let gateway = Gateway::start(
+        &till.shop.url,
+        &format!("[rooms.shop]\nmax_active = 1\nhold_turn = '1h'\n{BY_LOCATION}"),
+    )
+    .await;
+    let buyer = shopper(&gateway).await;
+    buyer.submit("/pay").await;
+    gateway.until("sold", 1).await;
+    assert_eq!(buyer.send(Method::POST, "/analytics", FETCH).await.status, 200);
+    buyer.open("/order/A1").await;
+    assert_eq!((buyer.submit("/pay").await.header("location"), till.payments()), ("/order/A1", 1));
+    let htmx = buyer.send(Method::POST, "/pay", &[FETCH, &[("hx-request", "true")]].concat()).await;
+    assert_eq!(htmx.header("hx-redirect"), "/order/A1");
+
+    let next = Jar::new(&gateway.url());
+    eventually("the next is in", async || next.open("/").await.status == 200).await;
+}
+
+#[tokio::test]
+async fn a_double_click_with_a_pass_that_has_run_out_is_one_order() {
+    let till = Till::start().await;
+    let config = format!("{OPEN_ROOM}idle_timeout = '2s'\ndone_grace = '0s'\n{BY_LOCATION}");
+    let gateway = Gateway::start(&till.shop.url, &config).await;
+    let buyer = shopper(&gateway).await;
+    gateway.until("active", 1).await;
+    gateway.until("active", 0).await;
+    let click = || buyer.send_only(Method::POST, "/pay", NAVIGATION);
+    let (_, second) = till.overlap(click(), click()).await;
+    let third = click().await;
+    assert_eq!(
+        ([second.header("location"), third.header("location")], till.payments()),
+        (["/order/A1"; 2], 1)
+    );
 }

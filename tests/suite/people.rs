@@ -172,3 +172,12 @@ async fn whoever_uses_a_browser_after_its_user_signed_out_gets_neither_their_tur
     let mut her_app = Visitor { token: Some(ticket), ..gateway.visitor() };
     assert_eq!((her_app.get("/").await.status, her_app.post("/_ropeline/claim").await.status), (200, 200));
 }
+
+#[tokio::test]
+async fn where_only_scripts_can_send_the_login_a_page_load_needs_none() {
+    let (_shop, gateway) = site(&format!("{OPEN_ROOM}identity.secret = \"{LOGIN_SECRET}\"")).await;
+    let (browser, bearer) = (Jar::new(&gateway.url()), format!("Bearer {}", login("ann")));
+    browser.send(Method::POST, "/_ropeline/join", &[FETCH, &[("authorization", &bearer)]].concat()).await;
+    assert_eq!((browser.open("/").await.status, browser.submit("/cart").await.status), (200, 200));
+    assert_eq!(browser.send(Method::POST, "/cart", FETCH).await.state(), "login_required");
+}
