@@ -4,12 +4,13 @@
 //! that flaps then looks slow rather than down.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use fred::prelude::*;
 use fred::types::config::Server;
 use parking_lot::Mutex;
-use tokio::time::{Instant, sleep, timeout_at};
+use tokio::time::{Instant, sleep, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 
 use super::attempts::{Latest, RETRY_PAUSE, first_success, no_answer};
@@ -22,7 +23,6 @@ const RECONNECT_WAIT: Duration = Duration::from_millis(800);
 const MAX_ATTEMPTS: usize = 8;
 /// A link to a server that refuses to serve is replaced no more often than this.
 const UNUSABLE_PAUSE: Duration = Duration::from_millis(100);
-/// A server that was the primary this recently is dialled without asking a sentinel.
 const STILL_PRIMARY_FOR: Duration = Duration::from_secs(2);
 
 /// Redis answers each connection in order, and takes turns between them. So each kind of work has
@@ -66,12 +66,19 @@ pub enum Whereabouts {
     AskSentinels,
 }
 
+/// The server that last showed itself to be the primary.
+#[derive(Clone)]
+struct Known {
+    server: Server,
+    /// Until then it is dialled without asking a sentinel.
+    trusted_until: Instant,
+}
+
 pub struct Primary {
     config: Config,
     whereabouts: Whereabouts,
     link: Latest<Arc<Link>>,
-    /// The server that last showed itself to be the primary, and when.
-    last_known: Mutex<Option<(Server, Instant)>>,
+    last_known: Mutex<Option<Known>>,
     inspection: Inspection,
 }
 
@@ -96,19 +103,39 @@ impl Primary {
 
     async fn dial(self: Arc<Self>) -> Stored<Arc<Link>> {
         if let Whereabouts::At(server) = &self.whereabouts {
-            return first_success(1, |_| Link::open(&self.config, server.clone())).await;
+            return first_success(1, |_| self.open(server)).await;
         }
-        let is_recent = |(_, at): &(Server, Instant)| at.elapsed() < STILL_PRIMARY_FOR;
-        let recent = self.last_known.lock().clone().filter(is_recent).map(|(server, _)| server);
+        let last_known = self.last_known.lock().clone();
+        let recent = last_known.as_ref().filter(|known| Instant::now() < known.trusted_until);
         let sentinels = self.config.server.hosts();
-        let attempt = async |number: usize| {
-            let server = match &recent {
-                Some(server) if number == 0 => server.clone(),
-                _ => self.ask_sentinel(sentinels.iter().cycle().nth(number)).await?,
-            };
-            Link::open(&self.config, server).await
+        let has_sentinel_answered = AtomicBool::new(false);
+        let attempt = async |number: usize| match recent {
+            Some(known) if number == 0 => self.open(&known.server).await,
+            _ => {
+                let server = self.ask_sentinel(sentinels.iter().cycle().nth(number)).await?;
+                has_sentinel_answered.store(true, Relaxed);
+                self.open(&server).await
+            }
         };
-        first_success(sentinels.len() + usize::from(recent.is_some()), attempt).await
+        match (first_success(sentinels.len() + usize::from(recent.is_some()), attempt).await, &last_known) {
+            // A link may be too poor for a sentinel's longer exchange, and still reach the primary.
+            (Err(error), Some(known)) if !has_sentinel_answered.load(Relaxed) => {
+                timeout(RECONNECT_WAIT, self.open(&known.server)).await.ok().and_then(Result::ok).ok_or(error)
+            }
+            (outcome, _) => outcome,
+        }
+    }
+
+    /// A link that flaps may be cut during the greeting. An attempt that follows at once has the longest to finish.
+    async fn open(&self, server: &Server) -> Stored<Arc<Link>> {
+        match Link::open(&self.config, server.clone()).await {
+            Err(StoreError::Unavailable(_)) => Link::open(&self.config, server.clone()).await,
+            outcome => outcome,
+        }
+    }
+
+    fn remember(&self, server: &Server, trusted_until: Instant) {
+        *self.last_known.lock() = Some(Known { server: server.clone(), trusted_until });
     }
 
     async fn ask_sentinel(&self, sentinel: Option<&Server>) -> Stored<Server> {
@@ -125,7 +152,7 @@ impl Primary {
                 StoreError::Unavailable(format!("the sentinel knows no primary named {service_name:?}"))
             })?;
         let server = Server::new(host, port);
-        *self.last_known.lock() = Some((server.clone(), Instant::now()));
+        self.remember(&server, Instant::now() + STILL_PRIMARY_FOR);
         Ok(server)
     }
 
@@ -171,10 +198,10 @@ impl Primary {
             // Another step has given the server up, and closed the link under this one.
             (_, Some(error)) => return Err(Failure::Unusable(error.clone())),
             (Err(Failure::Broken(_)), None) => {
-                *self.last_known.lock() = Some((link.server.clone(), connection.answered_at()));
+                self.remember(&link.server, connection.answered_at() + STILL_PRIMARY_FOR);
             }
             (Err(Failure::Unusable(error)), None) => {
-                *self.last_known.lock() = None;
+                self.remember(&link.server, Instant::now());
                 *unusable = Some(error.clone());
             }
         }
