@@ -108,6 +108,10 @@ impl Recovery {
         self.rebuild_until.is_some_and(|until| now < until)
     }
 
+    pub fn has_begun_rebuilding(&self) -> bool {
+        self.rebuild_until.is_some()
+    }
+
     fn is_settling(&self, now: Timestamp) -> bool {
         self.settle_until.is_some_and(|until| now < until)
     }

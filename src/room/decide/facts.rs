@@ -47,9 +47,10 @@ pub fn place_of(token: &Token) -> Place {
 }
 
 impl Facts<'_> {
-    /// The store's data has not heard of this token's visitor since it came into being.
+    /// The store's data has not heard of this token's visitor since it came into being. A node that is
+    /// cut off backdates the passes that it renews, so the token's number counts too.
     pub(super) fn predates_data(&self, token: &Token) -> bool {
-        self.view.born().is_some_and(|born| token.reported_at < born)
+        self.view.born().is_some_and(|born| token.reported_at.max(token.number.time()) < born)
     }
 
     /// The data is so new that some who stood in an earlier line may not have polled yet.
