@@ -1,4 +1,13 @@
 import js from "@eslint/js";
 import globals from "globals";
 
-export default [js.configs.recommended, { languageOptions: { globals: globals.browser }, rules: { eqeqeq: "error" } }];
+export default [
+  js.configs.recommended,
+  { languageOptions: { globals: globals.browser }, rules: { eqeqeq: "error" } },
+  // The waiting page runs in browsers from 2018, where a catch must name its error.
+  {
+    files: ["src/page/script/*.js"],
+    languageOptions: { ecmaVersion: 2017 },
+    rules: { "no-unused-vars": ["error", { caughtErrors: "none" }] },
+  },
+];

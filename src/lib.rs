@@ -15,6 +15,7 @@ mod extensions;
 mod gate;
 mod in_flight;
 mod log;
+mod page;
 mod parse;
 mod proxy;
 mod queue;
@@ -28,7 +29,6 @@ mod simulation;
 mod site;
 mod store;
 mod tcp;
-mod template;
 mod token;
 mod visitor;
 

@@ -1,6 +1,7 @@
 //! The config file and the environment, as checked types. `docs/config.md` is the reference.
 
 mod explain;
+mod look;
 mod matching;
 mod read;
 mod reader;
@@ -24,7 +25,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use ipnet::IpNet;
-pub(crate) use room::{Identity, Look, RoomConfig};
+pub(crate) use room::{Identity, RoomConfig};
 
 use crate::parse::host::Pattern;
 use crate::parse::origin;

@@ -3,28 +3,24 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use base64::Engine;
 use http::{HeaderValue, StatusCode, Uri};
 
 use super::reader::{Parsed, Section};
 use super::rules;
 use super::tls::without_mark;
 use super::values::{self, MAX_COUNT, count, flag, from_text, one_of, span, whole, words};
+use crate::page::Look;
 use crate::parse::host::Pattern;
 use crate::queue::adapt::Adapt;
 use crate::queue::{Early, MILLISECOND, Rules, SECOND, Span};
 use crate::room::{Settings, WhenDown};
 use crate::rule::{AllowedName, DoneWhen, Parameter, PathPattern, QueryPattern, Rule};
-use crate::template::Template;
 use crate::token::login::Login;
 
 /// What login pages commonly take. Any other parameter could name another page to a front controller.
 const LOGIN_PARAMETERS: &str = "next continue from redirect redirect_to redirect_uri return return_to return_url returnTo \
     returnUrl ReturnUrl callbackUrl error lang locale";
 const MAX_ROOMS: usize = 2000;
-const MAX_TEMPLATE: u64 = 1 << 20;
-/// The logo is sent inside every page.
-const MAX_LOGO: u64 = 128 << 10;
 
 pub struct RoomConfig {
     pub name: String,
@@ -47,16 +43,6 @@ pub struct Identity {
     pub login_url: Option<String>,
     /// Keeps `login_url` reachable: its host, if it names one, and its path.
     pub login_page: Option<(Option<String>, Rule)>,
-}
-
-#[derive(Default)]
-pub struct Look {
-    pub title: Option<String>,
-    pub message: Option<String>,
-    /// A URL.
-    pub logo: Option<String>,
-    pub color: Option<String>,
-    pub template: Option<Template>,
 }
 
 pub fn read_all(root: &Section<'_>, when_down: WhenDown, shared: bool) -> Vec<Arc<RoomConfig>> {
@@ -116,7 +102,7 @@ fn room(name: &str, section: &Section<'_>, settings: Settings) -> RoomConfig {
         waiting_status: status.unwrap_or(StatusCode::TOO_MANY_REQUESTS),
         claims: section.get("claims", flag) == Some(true),
         identity: identity(&section.section("identity")),
-        look: look(section),
+        look: super::look::read(section),
     }
 }
 
@@ -254,43 +240,4 @@ fn login_url(text: &str) -> Parsed<(String, (Option<String>, Rule))> {
         ..Rule::default()
     };
     Ok((url, (parts.host().map(str::to_owned), page)))
-}
-
-fn look(section: &Section<'_>) -> Look {
-    let template = section.file("template", MAX_TEMPLATE, |bytes| {
-        let source = std::str::from_utf8(without_mark(&bytes))
-            .map_err(|_| "is not UTF-8 text. Save it again with the encoding UTF-8")?;
-        Template::new(source)
-    });
-    Look {
-        title: section.get("title", words(200)),
-        message: section.get("message", words(2000)),
-        logo: section.get("logo", from_text(|text| logo(section, text))),
-        color: section.get("color", from_text(color)),
-        template,
-    }
-}
-
-fn logo(section: &Section<'_>, text: &str) -> Parsed<String> {
-    if text.starts_with("https://") || text.starts_with("http://") {
-        return Ok(text.to_owned());
-    }
-    let kind = match text.rsplit('.').next().unwrap_or_default().to_ascii_lowercase().as_str() {
-        "svg" => "svg+xml".to_owned(),
-        "jpg" => "jpeg".to_owned(),
-        kind @ ("png" | "jpeg" | "webp" | "gif" | "avif") => kind.to_owned(),
-        _ => return Err("must be an SVG, PNG, JPEG, WebP, AVIF or GIF file, or an https:// URL".into()),
-    };
-    Ok(format!(
-        "data:image/{kind};base64,{}",
-        base64::prelude::BASE64_STANDARD.encode(section.file_named(text, MAX_LOGO)?)
-    ))
-}
-
-fn color(text: &str) -> Parsed<String> {
-    let digits = text.trim_start_matches('#');
-    let is_color = [3, 6].contains(&digits.len()) && digits.bytes().all(|byte| byte.is_ascii_hexdigit());
-    is_color
-        .then(|| format!("#{digits}"))
-        .ok_or_else(|| "must be a colour in hex, such as \"#b4233c\"".into())
 }

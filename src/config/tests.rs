@@ -121,19 +121,6 @@ fn risky_settings_are_warned_of() {
 }
 
 #[test]
-fn a_template_is_tried_out_when_it_is_read() {
-    use crate::template::Template;
-    assert!(Template::new("{{ head }}{{ position }}").is_ok());
-    for (source, said) in [
-        ("{{ position }}", "{{ head }}"),
-        ("{{ head }}{{ postion }}", "variables"),
-        ("{% if %}", "not a valid"),
-    ] {
-        assert!(Template::new(source).err().unwrap().contains(said), "{source}");
-    }
-}
-
-#[test]
 fn the_secret_file_is_private_stable_and_versioned() {
     let directory = tempfile::tempdir().unwrap();
     let path = directory.path().join("secret");

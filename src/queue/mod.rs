@@ -15,6 +15,7 @@ mod number;
 mod overrides;
 pub mod poll;
 pub mod recovery;
+mod reference;
 pub mod retention;
 mod rules;
 mod time;
@@ -24,6 +25,7 @@ mod visitor_id;
 
 pub use number::{LineId, Number, Score};
 pub use overrides::{Change, Overrides};
+pub use reference::Reference;
 pub use rules::{Early, Rate, Rules, Window};
 pub use time::{MILLISECOND, MINUTE, SECOND, Span, Timestamp, Uptime};
 pub use visitor_id::VisitorId;

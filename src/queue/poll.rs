@@ -10,8 +10,14 @@ pub enum Outlook {
     /// There is no estimate: only a position.
     Position(u64),
     /// The room opens in this many seconds, and the turn may come at that moment.
-    Opening(f64),
+    Opening { opens_in: f64, crowd: u64 },
+    /// The sale is over, but the operator may add stock or time. A turn would then come unannounced.
+    Reopening,
 }
+
+/// At the opening everyone wants to know their place. They are told to ask at about this many a second,
+/// unless they were asking faster already.
+const OPENING_POLLS: f64 = 10_000.0;
 
 /// The longest that anyone is told to stay away: two polls can be lost before a visitor is set aside.
 pub fn longest(rules: &Rules) -> f64 {
@@ -24,8 +30,8 @@ pub fn interval(rules: &Rules, outlook: Outlook, first: bool, jitter: f64) -> f6
     let (wanted, mut ceiling) = match outlook {
         Outlook::Wait(wait) => (wait / 10.0, within_hold.max(wait / 4.0)),
         Outlook::Position(position) => (1.0 + position as f64 / 100.0, within_hold),
-        // The interval is not aimed at the opening, so that second is like any other.
-        Outlook::Opening(opens_in) => (opens_in + within_hold, within_hold.max(opens_in / 2.0)),
+        Outlook::Opening { opens_in, .. } => (opens_in + within_hold, within_hold.max(opens_in / 2.0)),
+        Outlook::Reopening => (within_hold, within_hold),
     };
     ceiling = ceiling.min(longest(rules));
     if first {
@@ -33,11 +39,22 @@ pub fn interval(rules: &Rules, outlook: Outlook, first: bool, jitter: f64) -> f6
     }
     let spread = if first { 0.75 } else { 0.25 };
     let interval = wanted.max(1.0).min(ceiling) * (1.0 - spread * jitter);
-    if ceiling >= 1.0 {
-        interval.round().clamp(1.0, ceiling.floor())
-    } else {
-        (interval * 100.0).ceil() / 100.0
+    if ceiling < 1.0 {
+        return (interval * 100.0).ceil() / 100.0;
     }
+    let interval = interval.round().clamp(1.0, ceiling.floor());
+    match outlook {
+        Outlook::Opening { opens_in, crowd } => hasten(interval, opens_in, crowd, ceiling),
+        _ => interval,
+    }
+}
+
+/// Left alone, the first polls after the opening are spread over a whole `round`. They are drawn towards
+/// the opening as far as the crowd's size allows, and stay evenly spread.
+fn hasten(interval: f64, opens_in: f64, crowd: u64, round: f64) -> f64 {
+    let opening = opens_in.ceil().max(1.0);
+    let squeeze = (crowd as f64 / OPENING_POLLS / round).min(1.0);
+    interval.min(opening + ((interval - opening) * squeeze).floor().max(0.0))
 }
 
 #[cfg(test)]
@@ -54,25 +71,46 @@ mod tests {
     #[test]
     fn with_one_second_timeouts_polls_still_come_in_time() {
         let rules = Rules { absent_after: SECOND, hold_turn: SECOND, ..Rules::default() };
-        for outlook in [Outlook::Wait(0.0), Outlook::Wait(1e4), Outlook::Position(9), Outlook::Opening(5.0)] {
+        let opening = Outlook::Opening { opens_in: 5.0, crowd: 9 };
+        for outlook in [Outlook::Wait(0.0), Outlook::Wait(1e4), Outlook::Position(9), opening] {
             let interval = interval(&rules, outlook, false, 0.0);
             assert!(interval > 0.1 && interval < 0.4, "{outlook:?}: {interval}");
         }
     }
 
-    #[test]
-    fn the_opening_second_gets_no_more_polls_than_those_before_it() {
+    /// The polls in each second, up to each visitor's first after an opening at 300 s. It is scaled up from
+    /// a sample.
+    fn polls_around_an_opening(crowd: u64) -> Vec<u64> {
         use rand::{RngExt, SeedableRng, rngs::StdRng};
-        let mut rng = StdRng::seed_from_u64(2);
-        let mut polls = [0u32; 400];
-        for _ in 0..50_000 {
+        let (mut rng, sample) = (StdRng::seed_from_u64(2), crowd.min(50_000));
+        let mut polls = vec![0; 400];
+        for _ in 0..sample {
             let (mut at, mut first) = (rng.random_range(0.0..200.0), true);
             while at < 300.0 {
-                at += interval(&Rules::default(), Outlook::Opening(300.0 - at), first, rng.random());
-                polls[at as usize] += 1;
+                let outlook = Outlook::Opening { opens_in: 300.0 - at, crowd };
+                at += interval(&Rules::default(), outlook, first, rng.random());
+                polls[at as usize] += crowd / sample;
                 first = false;
             }
         }
+        polls
+    }
+
+    #[test]
+    fn a_thousand_ask_within_a_second_of_the_opening() {
+        assert_eq!(polls_around_an_opening(1000)[300], 1000);
+    }
+
+    #[test]
+    fn a_hundred_thousand_ask_within_ten_seconds_and_evenly() {
+        let polls = polls_around_an_opening(100_000);
+        assert_eq!(polls[300..310].iter().sum::<u64>(), 100_000);
+        assert!(polls.iter().all(|count| *count < 15_000), "{:?}", &polls[295..315]);
+    }
+
+    #[test]
+    fn a_million_ask_no_faster_at_the_opening_than_before_it() {
+        let polls = polls_around_an_opening(1_000_000);
         let usual = polls[270..298].iter().max().unwrap();
         assert!(polls[298..].iter().all(|count| *count < usual * 12 / 10), "{:?}", &polls[270..330]);
     }

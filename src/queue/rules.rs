@@ -165,6 +165,12 @@ impl Rules {
         self.absent_after.min(self.hold_turn) - self.slack()
     }
 
+    /// How long a turn is held for someone who has missed one and come back. They may ask less often than
+    /// `hold_turn`, and would then miss every offer without ever hearing of it.
+    pub fn hold_again(&self) -> Span {
+        self.absent_after.min(3 * self.hold_turn).max(self.hold_turn)
+    }
+
     pub fn renew_pass_after(&self) -> Span {
         self.idle_timeout / 10
     }
@@ -195,6 +201,6 @@ impl Rules {
 
     /// How long the end of a turn must be remembered: until no pass for it can be in date.
     pub fn turn_memory(&self) -> Span {
-        self.hold_turn.max(self.pass_lease()) + self.done_grace + 5 * SECOND
+        self.hold_again().max(self.pass_lease()) + self.done_grace + 5 * SECOND
     }
 }

@@ -9,13 +9,19 @@ use sha2::{Digest, Sha256};
 const LENGTH: usize = 14;
 const ALPHABET: &[u8; 64] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_";
 
-/// 84 bits as URL-safe text: random, or a hash of the user where a room has `identity`.
+/// Up to 84 bits as URL-safe text: random, or a hash of the user where a room has `identity`.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct VisitorId([u8; LENGTH]);
 
 impl VisitorId {
     pub fn random() -> Self {
         Self::from_bits(rand::random())
+    }
+
+    /// For a visitor with no login. 60 bits make a short reference, and among ten million others a newcomer
+    /// meets their own id once in 10^11 times.
+    pub fn anonymous() -> Self {
+        Self::from_bits(rand::random::<u128>() >> 68)
     }
 
     /// The hash has no key, so that a user keeps one id across key rotations.
@@ -25,6 +31,19 @@ impl VisitorId {
 
     pub fn from_bits(bits: u128) -> Self {
         Self(std::array::from_fn(|place| ALPHABET[(bits >> (6 * place)) as usize % 64]))
+    }
+
+    pub fn bits(self) -> u128 {
+        /// Each character's place in the alphabet.
+        const VALUES: [u8; 256] = {
+            let (mut values, mut place) = ([0; 256], 0);
+            while place < ALPHABET.len() {
+                values[ALPHABET[place] as usize] = place as u8;
+                place += 1;
+            }
+            values
+        };
+        self.0.iter().rfold(0, |bits, byte| bits << 6 | u128::from(VALUES[usize::from(*byte)]))
     }
 
     pub fn parse(text: &str) -> Option<Self> {

@@ -3,6 +3,7 @@
 mod backend;
 mod by_host;
 mod limiter;
+mod onlookers;
 pub mod routing;
 
 use std::collections::HashMap;
@@ -16,6 +17,7 @@ use backend::Backend;
 use futures_util::future::join_all;
 use http::HeaderValue;
 pub use limiter::{Limiter, network};
+use onlookers::Onlookers;
 use routing::Router;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -84,15 +86,18 @@ pub struct Entrance {
 
 /// How often this node has given each state as its answer.
 #[derive(Default)]
-pub struct Answers([AtomicU64; State::ALL.len()]);
+pub struct Answers {
+    by_state: [AtomicU64; State::ALL.len()],
+    pub onlookers: Onlookers,
+}
 
 impl Answers {
     pub fn count(&self, state: State) {
-        self.0[state as usize].fetch_add(1, Relaxed);
+        self.by_state[state as usize].fetch_add(1, Relaxed);
     }
 
     pub fn total(&self, state: State) -> u64 {
-        self.0[state as usize].load(Relaxed)
+        self.by_state[state as usize].load(Relaxed)
     }
 }
 

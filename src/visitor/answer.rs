@@ -4,7 +4,6 @@ use http::StatusCode;
 use http::header::*;
 
 use super::asker::Asker;
-use super::detour::local_path;
 use super::reply::{Content, JSON, Reply, error, reply};
 use super::status::Status;
 use super::{headers, page};
@@ -19,7 +18,7 @@ impl Asker<'_> {
         let status = Status {
             claim_id: extra.claim_id,
             error: extra.error,
-            ..Status::new(&entrance.config.name, &snapshot, outcome)
+            ..Status::at(entrance, &snapshot, outcome)
         };
         let mut reply =
             reply(extra.code.unwrap_or(status.code()), JSON, Content::Whole(status.json().into()));
@@ -32,7 +31,7 @@ impl Asker<'_> {
     /// The answer to a request for the shop that is not forwarded.
     pub fn turn_away(&self, entrance: &Entrance, outcome: &Outcome) -> Reply {
         let snapshot = entrance.room.snapshot();
-        let status = Status::new(&entrance.config.name, &snapshot, outcome);
+        let status = Status::at(entrance, &snapshot, outcome);
         self.label(entrance, outcome, snapshot.now, self.refusal(entrance, outcome, &status))
     }
 
@@ -53,6 +52,7 @@ impl Asker<'_> {
             Some(library) => {
                 self.detour(library, &self.waiting_page_url(entrance, library), code, status.json().into())
             }
+            None if self.is_link_previewer() => page::render(self, entrance, outcome, status, StatusCode::OK),
             None if is_page => page::render(self, entrance, outcome, status, code),
             None => reply(code, JSON, Content::Whole(status.json().into())),
         };
@@ -69,11 +69,7 @@ impl Asker<'_> {
     }
 
     fn login_url(&self, entrance: &Entrance) -> Option<HeaderValue> {
-        let url = entrance.config.identity.as_ref()?.login_url.as_ref()?;
-        let here = local_path(self.head.uri.path_and_query()?.as_str());
-        url.replace("{return_to}", &form_urlencoded::byte_serialize(here.as_bytes()).collect::<String>())
-            .try_into()
-            .ok()
+        self.login_url_for(entrance, &self.own_address())?.try_into().ok()
     }
 
     /// Counts the answer, and adds its state and any new token.

@@ -26,7 +26,7 @@ struct Watcher {
     room: Arc<Room>,
     token: Token,
     opened_at: Timestamp,
-    /// The last status sent, without its jittered field.
+    /// The last status sent, without the fields that change by themselves.
     sent: Option<Vec<u8>>,
     ended: bool,
 }
@@ -87,7 +87,8 @@ impl Watcher {
         let mut events = Vec::new();
         if let Some(outcome) = &outcome {
             let status = Status::new(self.room.name(), &snapshot, outcome);
-            let gist = Some(Status { poll_after_seconds: None, ..status.clone() }.json());
+            let gist =
+                Some(Status { poll_after_seconds: None, closes_in_seconds: None, ..status.clone() }.json());
             if self.sent != gist {
                 self.sent = gist;
                 events = [b"data: ", &status.json()[..], b"\n\n"].concat();

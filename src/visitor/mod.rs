@@ -1,17 +1,20 @@
 //! What visitors see of the gateway: the routes under `/_ropeline/`, and the waiting page.
 
+mod addresses;
 mod answer;
 mod asker;
+mod assets;
 mod client_kind;
 mod confirmation;
 mod cookie_budget;
+mod cookie_check;
 mod delivery;
 mod detour;
 mod events;
 pub mod headers;
-mod language;
 mod logins;
 mod page;
+mod preview;
 mod reply;
 mod room_query;
 pub mod routes;

@@ -1,155 +1,63 @@
-//! The waiting page: the built-in one, or the operator's template. `docs/page.md` lists the variables.
+//! The waiting page as an answer: what the request adds to the status, and how it is sent.
 
-use std::sync::LazyLock;
-
-use http::header::{ACCEPT_LANGUAGE, REFERER};
+use http::header::{ACCEPT_LANGUAGE, CONTENT_LANGUAGE};
 use http::{HeaderValue, StatusCode};
-use minijinja::{Value, context};
+use serde::Serialize;
 
 use super::asker::Asker;
-use super::language::Language;
+use super::assets::{can_decode, label_encoding};
+use super::headers::FETCH_DEST;
 use super::reply::{Content, HTML, JSON, Reply, reply};
 use super::status::Status;
 use super::submission::Submission;
-use crate::config::Look;
-use crate::room::{Outcome, State};
+use crate::page::{Encoding, Figures, Pace, Page, gzip};
+use crate::queue::poll::{self, Outlook};
+use crate::room::{Outcome, Snapshot};
 use crate::site::Entrance;
-use crate::template::Template;
-use crate::token::{Progress, Token};
+use crate::token::{Stage, Token};
 
-static BUILT_IN: LazyLock<Option<Template>> = LazyLock::new(|| {
-    Template::new(
-        &compact(include_str!("page.html")).replace("/* page.css */", &compact(include_str!("page.css"))),
-    )
-    .ok()
-});
-static SCRIPT: LazyLock<String> = LazyLock::new(|| compact(include_str!("page.js")));
+/// Compressing a page costs more than making it. So only one that would pass this size is compressed.
+const LIGHT_PAGE: usize = 2500;
+/// About what the headers add, and what a token adds to those with its cookies.
+const HEADER_BYTES: usize = 300;
+const TOKEN_BYTES: usize = 1300;
+/// In seconds, for [`Pace::Soon`].
+const SOON: f64 = 2.0;
 
-/// Drops indentation, and comments that have their lines to themselves.
-fn compact(source: &str) -> String {
-    let is_comment = |line: &str| ["//", "/**", "* ", "*/"].iter().any(|start| line.starts_with(start));
-    source
-        .lines()
-        .map(str::trim)
-        .filter(|line| !line.is_empty() && !is_comment(line))
-        .collect::<Vec<_>>()
-        .join("\n")
-}
-
-/// Everything that a page shows.
-struct Page<'a> {
-    look: &'a Look,
-    language: &'a Language,
+/// What the script starts from. `page/script/types.d.ts` has the same fields.
+#[derive(Serialize)]
+struct ScriptData<'a> {
     status: &'a Status<'a>,
-    progress: Progress,
-    /// The request's path and query.
-    target: &'a str,
-    /// A request that was not a GET must not be repeated by a reload.
-    submission: Submission,
-    route_prefix: &'a str,
-    no_cookies: bool,
+    routes: &'a str,
+    /// For how many seconds after a poll the place is sure to be kept.
+    keep: u64,
+    /// The seconds between polls for [`Pace::Slowly`].
+    recheck: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    first: Option<u64>,
+    /// `opens_in_seconds`, with its fraction.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    opens_in: Option<f64>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    facts: &'a [&'static str],
+    /// Where the visitor is going, if reloading would not take them there.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    onward: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    login: Option<&'a str>,
+    /// This page is the answer to a form, so the form is one step back.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    posted: bool,
 }
 
-impl Page<'_> {
-    /// The lowest position that the visitor has been told.
-    fn position(&self) -> Option<u64> {
-        self.status
-            .position
-            .map(|position| self.progress.lowest.map_or(position, |lowest| lowest.min(position)))
-    }
-
-    /// Makes a browser without scripts load the page again.
-    fn refresh_tag(&self) -> Option<String> {
-        if self.submission != Submission::None || self.no_cookies || self.status.state == State::LoginRequired
-        {
-            return None;
-        }
-        let after = self.status.poll_after_seconds? as u64;
-        // The tag needs a URL, or a page whose address has a fragment would only scroll. A whole
-        // path could name another host, as `//example.com` does, so only its last part is used.
-        let (path, query) = self.target.split_at(self.target.find('?').unwrap_or(self.target.len()));
-        let here = format!("./{}{query}", path.rsplit('/').next().unwrap_or_default());
-        let here = here.replace('&', "&amp;").replace('"', "&quot;").replace('<', "&lt;");
-        Some(format!("<noscript><meta http-equiv=\"refresh\" content=\"{after}; url={here}\"></noscript>"))
-    }
-
-    fn head(&self) -> String {
-        let Self { status, submission, route_prefix, no_cookies, .. } = *self;
-        let status = Status { position: self.position(), ..status.clone() };
-        let data = serde_json::json!({
-            "status": status,
-            "first": self.progress.first,
-            "submission": submission,
-            "routes": route_prefix,
-            "noCookies": no_cookies,
-        });
-        format!(
-            "{}<link rel=\"icon\" href=\"data:,\">\n<script id=\"ropeline-data\" type=\"application/json\">[{},{}]</script>\n<script type=\"module\">{}</script>",
-            self.refresh_tag().unwrap_or_default(),
-            data.to_string().replace('<', "\\u003c"),
-            self.language.json,
-            *SCRIPT,
-        )
-    }
-
-    /// In the operator's template.
-    fn render_own(&self, template: &Template) -> Option<String> {
-        let html = template.render(self.variables());
-        if let Err(error) = &html
-            && template.failure_warning.is_due()
-        {
-            let room = self.status.room;
-            tracing::error!(room, "the template failed, so the built-in page is shown: {error}");
-        }
-        html.ok()
-    }
-
-    /// `page.js` chooses the same words.
-    fn variables(&self) -> Value {
-        let Self { look, language, status, .. } = *self;
-        let position = self.position().filter(|_| !self.no_cookies);
-        let state = match status.state {
-            _ if self.no_cookies => "no_cookies",
-            State::Early if position.is_none() => "draw",
-            _ if status.ordered => "ordered",
-            state => state.name(),
-        };
-        let in_line = matches!(state, "waiting" | "early" | "draw");
-        let notices = [
-            ("not_submitted", self.submission == Submission::NotSent),
-            ("perhaps_submitted", self.submission == Submission::Doubtful),
-            ("paused", status.paused && in_line),
-            ("may_sell_out", status.may_sell_out),
-        ];
-        let notices = notices.iter().filter(|(_, shown)| *shown).map(|(key, _)| language.word(key));
-        let wait = status.opens_in_seconds.or(status.eta_seconds).map(|seconds| language.span(seconds));
-        let first = self.progress.first.or(position).unwrap_or(1).max(1);
-        context! {
-            head => Value::from_safe_string(self.head()),
-            lang => language.tag,
-            room => status.room,
-            state => state,
-            title => look.title.as_deref().unwrap_or(language.word("title")),
-            message => look.message.as_deref().unwrap_or_default(),
-            logo => look.logo.as_deref().unwrap_or_default(),
-            color => look.color.as_deref().unwrap_or_default(),
-            headline => language.word(state),
-            detail => language.word(&format!("{state}_detail")),
-            notice => notices.chain(status.message).collect::<Vec<_>>().join("\n"),
-            position => position.map(|position| language.number(position)).unwrap_or_default(),
-            waiting => language.number(status.waiting),
-            wait => wait.as_deref().unwrap_or(language.word("unknown")),
-            progress => 100 * first.saturating_sub(position.unwrap_or(first)) / first,
-            labels => context! {
-                position => language.word("position"),
-                waiting => language.word("line"),
-                wait => language.word(if status.opens_in_seconds.is_some() { "opens" } else { "wait" }),
-                progress => language.word("progress"),
-                back => language.word("back"),
-                again => language.word("again"),
-            },
-        }
-    }
+/// One visitor's page, before it is rendered.
+pub struct Answer<'a> {
+    pub asker: &'a Asker<'a>,
+    pub entrance: &'a Entrance,
+    pub outcome: &'a Outcome,
+    pub status: &'a Status<'a>,
+    /// The cookie of the page before this one has not come back.
+    pub no_cookies: bool,
 }
 
 pub fn render(
@@ -159,67 +67,159 @@ pub fn render(
     status: &Status<'_>,
     code: StatusCode,
 ) -> Reply {
-    let look = &entrance.config.look;
-    let here = asker.head.uri.path_and_query().map_or("/", |target| target.as_str());
-    // The page has refreshed itself, and the cookie that it set has not come back.
-    let from_itself = asker.header(REFERER).is_some_and(|referer| asker.is_own(referer, here.as_bytes()));
-    let page = Page {
-        look,
-        language: Language::choose(asker.header(ACCEPT_LANGUAGE).unwrap_or_default()),
-        status,
-        progress: outcome.token.as_ref().map(Token::progress).unwrap_or_default(),
-        target: here,
-        submission: if status.ordered { Submission::Ordered } else { asker.submission(entrance) },
-        route_prefix: &asker.site.config.route_prefix,
-        no_cookies: from_itself && asker.is_read_only() && outcome.issued && !asker.has_cookie(entrance),
-    };
-    let own = look.template.as_ref().and_then(|template| page.render_own(template));
-    let Some(html) = own.or_else(|| BUILT_IN.as_ref()?.render(page.variables()).ok()) else {
-        return reply(code, JSON, Content::Whole(status.json().into()));
-    };
-    let mut reply = reply(code, HTML, Content::Whole(html.into()));
-    reply.headers_mut().insert(http::header::CONTENT_LANGUAGE, HeaderValue::from_static(page.language.tag));
-    reply
+    Answer { asker, entrance, outcome, status, no_cookies: false }.reply(code)
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::template::sample_variables;
+impl Answer<'_> {
+    pub fn reply(&self, code: StatusCode) -> Reply {
+        let Self { asker, entrance, outcome, .. } = *self;
+        let (look, snapshot) = (&entrance.config.look, entrance.room.snapshot());
+        let progress = outcome.token.as_ref().map(Token::progress).unwrap_or_default();
+        // A page never shows a position above the lowest that its ticket has been told.
+        let position = self.status.position.map(|position| position.min(progress.lowest.unwrap_or(position)));
+        let status = Status { position, ..self.status.clone() };
 
-    #[test]
-    fn a_template_is_tried_out_with_the_variables_of_a_real_page() {
-        let status = Status {
-            room: "shop",
-            state: State::Waiting,
-            position: Some(12_000),
-            waiting: 48_211,
-            eta_seconds: Some(160),
-            poll_after_seconds: Some(15.0),
-            paused: false,
-            opens_in_seconds: None,
-            may_sell_out: false,
-            message: None,
-            claim_id: None,
-            error: None,
-            ordered: false,
-            confirmation: None,
-        };
-        let page = Page {
-            look: &Look::default(),
-            language: Language::choose(b""),
+        let note = self.note();
+        let mut circumstances = Vec::from_iter(note);
+        let elsewhere = self.onward();
+        let onward = elsewhere.clone().unwrap_or_else(|| asker.own_address());
+        let login_url = asker.login_url_for(entrance, &onward);
+        for (fact, holds) in [
+            ("ordered", status.ordered),
+            ("no_cookies", self.no_cookies),
+            ("can_sign_in", login_url.is_some()),
+        ] {
+            circumstances.extend(holds.then_some(fact));
+        }
+
+        let rules = &snapshot.view.rules;
+        let recheck = poll::interval(rules, Outlook::Reopening, false, rand::random());
+        let opens_at = rules.opens_at.filter(|_| status.opens_in_seconds.is_some());
+        let data = ScriptData {
             status: &status,
-            progress: Progress::default(),
-            target: "/",
-            submission: Submission::None,
-            route_prefix: "/_ropeline",
-            no_cookies: false,
+            routes: &asker.site.config.route_prefix,
+            keep: (rules.keep_place - rules.renew_ticket_after()).seconds() as u64,
+            recheck,
+            first: progress.first,
+            opens_in: opens_at.map(|opens_at| (opens_at - snapshot.now).seconds()),
+            facts: &circumstances,
+            onward: elsewhere.as_deref(),
+            login: login_url.as_deref(),
+            posted: !asker.is_read_only(),
         };
-        let names = |variables: Value| -> Vec<Value> {
-            let labels = variables.get_attr("labels").unwrap();
-            variables.try_iter().unwrap().chain(labels.try_iter().unwrap()).collect()
+        let reference = status.reference.map(|reference| reference.to_string());
+        let mut page = Page {
+            look,
+            language: look.languages.choose(asker.header(ACCEPT_LANGUAGE).unwrap_or_default()),
+            route_prefix: data.routes,
+            room: status.room,
+            state: status.state,
+            figures: figures(&status, &snapshot, progress.first, reference.as_deref()),
+            circumstances: &circumstances,
+            onward: &onward,
+            login_url: data.login,
+            refresh: None,
+            data: &serde_json::to_string(&data).unwrap_or_default(),
+            with_preview: !asker.has(FETCH_DEST) && !asker.has_cookie(entrance),
         };
-        assert_eq!(names(page.variables()), names(sample_variables()));
-        assert!(BUILT_IN.as_ref().unwrap().render(page.variables()).unwrap().contains("ropeline-data"));
+        let refresh_after = match page.scene().pace {
+            Pace::Told => status.poll_after_seconds,
+            Pace::Soon => Some(SOON),
+            Pace::Slowly => Some(recheck),
+            Pace::Never => None,
+        };
+        page.refresh = refresh_after.map(|after| (after as u64, self.refresh_url(&onward, note)));
+
+        let Some(html) = page.render() else {
+            return reply(code, JSON, Content::Whole(status.json().into()));
+        };
+        let mut reply = self.pack(code, html);
+        if let Ok(tag) = HeaderValue::from_str(&page.language.tag) {
+            reply.headers_mut().insert(CONTENT_LANGUAGE, tag);
+        }
+        reply
+    }
+
+    /// What the visitor must go on being told, on the pages that follow too.
+    fn note(&self) -> Option<&'static str> {
+        let submission =
+            if self.status.ordered { Submission::Ordered } else { self.asker.submission(self.entrance) };
+        match submission {
+            Submission::Ordered => None,
+            Submission::NotSent => Some("not_sent"),
+            Submission::Doubtful => Some("maybe_sent"),
+            Submission::None => self.asker.note().or_else(|| self.has_lost_place().then_some("expired")),
+        }
+    }
+
+    /// The request came with a ticket that had run out, and has been given a worse one.
+    fn has_lost_place(&self) -> bool {
+        let Some(new) = self.outcome.token.as_ref().filter(|token| token.is_fresh()) else { return false };
+        self.asker.token(self.entrance).is_ok_and(|old| {
+            // A user's place can outlast their ticket.
+            let is_same_place = old.id == new.id && old.score == new.score;
+            matches!(old.stage, Stage::Ticket(_)) && old.expires_at <= new.number.time() && !is_same_place
+        })
+    }
+
+    /// Where the visitor is going, unless that is this very address.
+    fn onward(&self) -> Option<String> {
+        let asker = self.asker;
+        if self.status.ordered {
+            Some(self.status.confirmation.unwrap_or("/").to_owned())
+        } else if !asker.is_read_only() {
+            Some(asker.form_address())
+        } else if self.no_cookies || asker.note().is_some() {
+            Some(asker.destination().unwrap_or_else(|| "/".into()))
+        } else {
+            None
+        }
+    }
+
+    fn refresh_url(&self, onward: &str, note: Option<&str>) -> String {
+        let Self { asker, entrance, .. } = *self;
+        // It is never left out, since a page whose address has a fragment would then only scroll.
+        let next = match note {
+            Some(note) => asker.route_url("wait", entrance, &[("to", onward), ("note", note)]),
+            None => onward.to_owned(),
+        };
+        if self.outcome.issued && !asker.has_cookie(entrance) {
+            asker.route_url("check", entrance, &[("to", &next)])
+        } else {
+            next
+        }
+    }
+
+    fn pack(&self, code: StatusCode, html: String) -> Reply {
+        let size = html.len() + HEADER_BYTES + if self.outcome.issued { TOKEN_BYTES } else { 0 };
+        if size > LIGHT_PAGE
+            && can_decode(self.asker, Encoding::Gzip)
+            && let Some(packed) = gzip(html.as_bytes(), flate2::Compression::default())
+        {
+            return label_encoding(reply(code, HTML, Content::Whole(packed)), Encoding::Gzip);
+        }
+        reply(code, HTML, Content::Whole(html.into()))
+    }
+}
+
+fn figures<'a>(
+    status: &Status<'a>,
+    snapshot: &Snapshot,
+    first: Option<u64>,
+    reference: Option<&'a str>,
+) -> Figures<'a> {
+    let closes_at = snapshot.view.rules.closes_at;
+    Figures {
+        position: status.position,
+        first,
+        waiting: status.waiting,
+        eta_seconds: status.eta_seconds,
+        opens_in_seconds: status.opens_in_seconds,
+        closes_in_seconds: status.closes_in_seconds,
+        closes_at: closes_at.and_then(|at| jiff::Timestamp::from_microsecond(at.as_micros()).ok()),
+        paused: status.paused,
+        may_sell_out: status.may_sell_out,
+        reference,
+        message: status.message,
     }
 }

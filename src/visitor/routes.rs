@@ -7,11 +7,10 @@ use http::{Method, StatusCode};
 
 use super::answer::Extra;
 use super::asker::Asker;
-use super::detour::local_path;
-use super::events;
 use super::reply::{Content, JSON, Reply, error, reply};
 use super::room_query::{InRoom, choose_room};
 use super::status::Status;
+use super::{assets, cookie_check, events};
 use crate::room::{ClaimOutcome, Outcome, Purpose, State};
 use crate::site::{Entrance, Node};
 use crate::store::Entry;
@@ -28,6 +27,8 @@ enum Action {
     Leave,
     Claim,
     Wait,
+    Check,
+    Asset,
     Health,
 }
 
@@ -51,6 +52,9 @@ pub fn start(asker: &Asker<'_>, node: &Arc<Node>) -> Started {
         Ok(resolved) => resolved,
         Err(reply) => return Started::Answered(*reply),
     };
+    if action == Action::Check {
+        return Started::Answered(cookie_check::check(asker, entrance));
+    }
     let token = match asker.token(entrance) {
         Err(Unreadable::Newer) => return Started::Answered(asker.refuse_newer_token()),
         token => token.ok(),
@@ -98,11 +102,13 @@ fn resolve<'a>(asker: &Asker<'a>) -> Result<(Action, &'a Arc<Entrance>), Box<Rep
         "/leave" => (Action::Leave, Method::POST),
         "/claim" => (Action::Claim, Method::POST),
         "/wait" => (Action::Wait, Method::GET),
+        "/check" => (Action::Check, Method::GET),
+        name if name.starts_with("/assets/") => (Action::Asset, Method::GET),
         "/health" => (Action::Health, Method::GET),
         _ => {
             return Err(error(
                 StatusCode::NOT_FOUND,
-                "the routes here are join, status, events, leave, claim, wait and health",
+                "the routes here are join, status, events, leave, claim, wait, check, assets and health",
             )
             .into());
         }
@@ -120,6 +126,9 @@ fn resolve<'a>(asker: &Asker<'a>) -> Result<(Action, &'a Arc<Entrance>), Box<Rep
     }
     if action == Action::Health {
         return Err(health(asker.node).into());
+    }
+    if let Some(file) = name.and_then(|name| name.strip_prefix("/assets/")) {
+        return Err(assets::serve(asker, file).into());
     }
     if method == Method::POST && asker.is_from_elsewhere() {
         return Err(error(
@@ -202,12 +211,11 @@ async fn wait(asker: &Asker<'_>, entrance: &Entrance, token: Option<Token>) -> R
         return asker.turn_away(entrance, &State::None.into());
     }
     let outcome = take_place(asker, entrance, token).await;
-    if outcome.state != State::Admitted {
+    if outcome.state != State::Admitted || asker.has_form_to_resend() {
         return asker.turn_away(entrance, &outcome);
     }
-    let mut query = form_urlencoded::parse(asker.head.uri.query().unwrap_or_default().as_bytes());
-    let to = query.find(|(key, _)| key == "to").map(|(_, to)| local_path(&to));
-    let location = to.and_then(|to| to.try_into().ok()).unwrap_or(HeaderValue::from_static("/"));
+    let location =
+        asker.destination().and_then(|to| to.try_into().ok()).unwrap_or(HeaderValue::from_static("/"));
     let mut reply =
         asker.tell(entrance, &outcome, Extra { code: Some(StatusCode::SEE_OTHER), ..Extra::default() });
     reply.headers_mut().insert(LOCATION, location);
@@ -296,5 +304,5 @@ async fn claim(asker: &Asker<'_>, entrance: &Entrance, token: Option<Token>) -> 
 }
 
 #[derive(utoipa::OpenApi)]
-#[openapi(paths(join, status, events::open, leave, claim, wait, health))]
+#[openapi(paths(join, status, events::open, leave, claim, wait, cookie_check::check, assets::serve, health))]
 pub struct Description;

@@ -3,12 +3,17 @@
 use http::StatusCode;
 use serde::{Serialize, Serializer};
 
+use crate::queue::Reference;
 use crate::queue::poll::{self, Outlook};
 use crate::room::{Outcome, Snapshot, State};
+use crate::site::Entrance;
 use crate::token::Token;
 
 /// A full line is worth another try this often, in seconds.
 const RETRY_FULL: f64 = 100.0;
+/// A new ticket up to this position is asked back within a second. It then counts as a person's, and its
+/// turn may have come already.
+const FRONT: u64 = 100;
 
 #[derive(Clone, Debug, PartialEq, Serialize, utoipa::ToSchema)]
 pub struct Status<'a> {
@@ -27,6 +32,9 @@ pub struct Status<'a> {
     /// With `early` and `not_open`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub opens_in_seconds: Option<u64>,
+    /// In line, in a room with `closes_at`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub closes_in_seconds: Option<u64>,
     /// Present, and true, when the stock will probably run out before this visitor's turn.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     #[schema(required = false)]
@@ -34,6 +42,13 @@ pub struct Status<'a> {
     /// The operator's live message.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub message: Option<&'a str>,
+    /// A code for the visitor to give to support. It is of no use as a token.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<String>, example = "7K3M-9QX2-B4TD")]
+    pub reference: Option<Reference>,
+    /// When the ticket was issued, in Unix seconds. It tells one of a user's tickets from the next.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub joined_at: Option<f64>,
     /// After a claim.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub claim_id: Option<&'a str>,
@@ -58,10 +73,24 @@ fn whole_if_possible<S: Serializer>(seconds: &Option<f64>, serializer: S) -> Res
 }
 
 impl<'a> Status<'a> {
+    /// For the answer to a request. It also counts those who wait for the opening with no ticket.
+    pub fn at(entrance: &'a Entrance, snapshot: &'a Snapshot, outcome: &Outcome) -> Self {
+        let mut status = Self::new(&entrance.config.name, snapshot, outcome);
+        if outcome.state == State::NotOpen {
+            let crowd = entrance.answers.onlookers.count(snapshot.now) * snapshot.view.nodes.max(1);
+            let outlook = opening(snapshot, crowd);
+            status.poll_after_seconds =
+                Some(poll::interval(&snapshot.view.rules, outlook, false, rand::random()));
+        }
+        status
+    }
+
     pub fn new(room: &'a str, snapshot: &'a Snapshot, outcome: &Outcome) -> Self {
         let (view, state) = (&snapshot.view, outcome.state);
         let opens_in = view.rules.opens_at.map(|opens_at| (opens_at - snapshot.now).seconds().max(0.0));
         let opens_in = opens_in.filter(|_| matches!(state, State::Early | State::NotOpen));
+        let closes_at = view.rules.closes_at.filter(|_| matches!(state, State::Waiting | State::Early));
+        let token = outcome.token.as_ref();
         Self {
             room,
             state,
@@ -71,8 +100,11 @@ impl<'a> Status<'a> {
             poll_after_seconds: poll_after(snapshot, outcome, rand::random()),
             paused: view.is_paused(),
             opens_in_seconds: opens_in.map(|opens_in| opens_in.ceil() as u64),
+            closes_in_seconds: closes_at.map(|closes_at| (closes_at - snapshot.now).seconds().ceil() as u64),
             may_sell_out: outcome.position.is_some_and(|position| view.may_sell_out(position)),
             message: view.overrides.message.as_deref(),
+            reference: token.map(|token| Reference(token.id)),
+            joined_at: token.map(|token| (token.number.time().as_micros() / 1000) as f64 / 1000.0),
             claim_id: None,
             error: None,
             ordered: false,
@@ -103,15 +135,22 @@ impl<'a> Status<'a> {
 /// In seconds. `jitter` is in `0..1`.
 pub fn poll_after(snapshot: &Snapshot, outcome: &Outcome, jitter: f64) -> Option<f64> {
     let rules = &snapshot.view.rules;
+    let is_new = outcome.token.as_ref().is_some_and(Token::is_fresh);
     let outlook = match (outcome.state, outcome.eta) {
         (State::Admitted | State::Done | State::Closed | State::SoldOut, _) => return None,
         (State::Limited, wait) => return Some((wait.unwrap_or(0.0) + 2.0 * jitter).ceil().max(1.0)),
-        (State::Early | State::NotOpen, _) => Outlook::Opening(
-            rules.opens_at.map_or(0.0, |opens_at| (opens_at - snapshot.now).seconds().max(0.0)),
-        ),
+        (State::Early | State::NotOpen, _) => opening(snapshot, snapshot.view.figures.waiting),
+        (State::Waiting, _) if is_new && outcome.position.is_some_and(|position| position <= FRONT) => {
+            Outlook::Wait(0.0)
+        }
         (State::Waiting, Some(eta)) => Outlook::Wait(eta),
         (State::Waiting, None) => Outlook::Position(outcome.position.unwrap_or(1)),
         (State::Full | State::None | State::LoginRequired, _) => Outlook::Wait(RETRY_FULL),
     };
-    Some(poll::interval(rules, outlook, outcome.token.as_ref().is_some_and(Token::is_fresh), jitter))
+    Some(poll::interval(rules, outlook, is_new, jitter))
+}
+
+fn opening(snapshot: &Snapshot, crowd: u64) -> Outlook {
+    let opens_at = snapshot.view.rules.opens_at.unwrap_or(snapshot.now);
+    Outlook::Opening { opens_in: (opens_at - snapshot.now).seconds().max(0.0), crowd }
 }

@@ -5,8 +5,7 @@
 use super::asker::Asker;
 use crate::site::Entrance;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Submission {
     /// The request only asked for a page.
     None,

@@ -34,7 +34,8 @@ async fn a_busy_room_answers_with_a_page_or_json_and_never_with_success() {
     let mut api =
         visitor.with(Method::POST, "/api", &[("accept", "application/json, text/plain, */*")]).await;
     assert!(api.status == 429 && api.json["poll_after_seconds"].take().is_u64());
-    let expected = json!({ "room": "shop", "state": "waiting", "position": 1, "waiting": 1, "eta_seconds": null, "poll_after_seconds": null, "paused": true });
+    assert!(api.json["reference"].take().is_string() && api.json["joined_at"].take().is_f64());
+    let expected = json!({ "room": "shop", "state": "waiting", "reference": null, "joined_at": null, "position": 1, "waiting": 1, "eta_seconds": null, "poll_after_seconds": null, "paused": true });
     assert_eq!(api.json, expected);
     assert_eq!((gateway.visitor().poll().await.status, shop.targets().len()), (401, 0));
 }

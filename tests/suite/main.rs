@@ -16,6 +16,7 @@ mod limits;
 mod line;
 mod network;
 mod outages;
+mod page;
 mod people;
 mod proxy;
 mod quiet_rooms;

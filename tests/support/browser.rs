@@ -1,7 +1,9 @@
 //! Real Chromium. With `ROPELINE_TEST_SCREENSHOTS` set to a directory, pages are photographed into it.
 
 use chromiumoxide::cdp::browser_protocol::emulation::{MediaFeature, SetDeviceMetricsOverrideParams};
+use chromiumoxide::cdp::browser_protocol::network::SetCookieParams;
 use chromiumoxide::cdp::browser_protocol::page::NavigateParams;
+use chromiumoxide::cdp::js_protocol::runtime::EvaluateParams;
 use chromiumoxide::page::ScreenshotParams;
 use chromiumoxide::{BrowserConfig, Page};
 use futures_util::StreamExt;
@@ -50,7 +52,7 @@ impl Browser {
     }
 
     /// The size of a phone.
-    async fn blank_tab(&self) -> Tab {
+    pub async fn blank_tab(&self) -> Tab {
         let tab = Tab(self.browser.new_page("about:blank").await.unwrap());
         tab.resize(390, 760).await;
         tab
@@ -62,10 +64,9 @@ impl Browser {
         tab
     }
 
-    /// As from the address bar, which needs no script.
     pub async fn type_address(&self, url: &str) -> Tab {
         let tab = self.blank_tab().await;
-        tab.0.execute(NavigateParams::new(url)).await.unwrap();
+        tab.type_address(url).await;
         tab
     }
 }
@@ -75,6 +76,34 @@ pub struct Tab(pub Page);
 impl Tab {
     pub async fn go(&self, url: &str) {
         self.eval(&format!("location.href = {url:?}")).await;
+    }
+
+    /// As from the address bar, which needs no script.
+    pub async fn type_address(&self, url: &str) {
+        self.0.execute(NavigateParams::new(url)).await.unwrap();
+    }
+
+    pub async fn before_each_page(&self, script: &str) {
+        self.0.evaluate_on_new_document(script).await.unwrap();
+    }
+
+    pub async fn set_cookie(&self, url: &str, name: &str, value: &str) {
+        let cookie = SetCookieParams::builder().url(url).name(name).value(value).path("/");
+        self.0.execute(cookie.build().unwrap()).await.unwrap();
+    }
+
+    pub async fn set_time_zone(&self, zone: &str) {
+        self.0.emulate_timezone(zone).await.unwrap();
+    }
+
+    /// What axe-core finds, with its best practices too. Empty if that is nothing.
+    pub async fn accessibility_violations(&self) -> String {
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/node_modules/axe-core/axe.min.js");
+        let axe = std::fs::read_to_string(path).expect("axe-core is missing. tests/run installs it");
+        let run = "axe.run().then(({ violations }) => 'found:' + violations.map((rule) => rule.id + rule.nodes[0].html))";
+        let expression = EvaluateParams::builder().expression(format!("{axe};\n{run}")).await_promise(true);
+        let found = self.evaluate(expression.build().unwrap()).await;
+        found.strip_prefix("found:").expect("axe-core has not run").to_owned()
     }
 
     pub async fn resize(&self, width: i64, height: i64) {
@@ -87,8 +116,10 @@ impl Tab {
 
     /// Empty while the page is being replaced.
     pub async fn eval(&self, script: &str) -> String {
-        let expression =
-            chromiumoxide::cdp::js_protocol::runtime::EvaluateParams::new(format!("String({script})"));
+        self.evaluate(EvaluateParams::new(format!("String({script})"))).await
+    }
+
+    async fn evaluate(&self, expression: EvaluateParams) -> String {
         let value = self.0.execute(expression).await.ok().and_then(|reply| reply.result.result.value);
         value.and_then(|value| Some(value.as_str()?.to_owned())).unwrap_or_default()
     }
@@ -100,6 +131,10 @@ impl Tab {
     pub async fn shows(&self, text: &str) {
         eventually(&format!("the page shows {text:?}"), async || self.text("body").await.contains(text))
             .await;
+    }
+
+    pub async fn until(&self, condition: &str) {
+        eventually(condition, async || self.eval(condition).await == "true").await;
     }
 
     pub async fn click(&self, selector: &str) {

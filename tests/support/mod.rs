@@ -3,6 +3,8 @@
 #![allow(dead_code, reason = "each user needs a part")]
 
 pub mod browser;
+pub mod firefox;
+pub mod front;
 pub mod gateway;
 pub mod jar;
 pub mod link;

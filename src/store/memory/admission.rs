@@ -122,7 +122,9 @@ impl Step<'_> {
     pub(super) fn begin_turn(&mut self, id: VisitorId, stage: Stage, score: Option<Score>) {
         let number = self.stamp();
         self.data.visitors.turns.insert(id, TurnRecord { stage, number, score });
-        self.data.visitors.active.insert(id, self.clock + self.rules.hold_turn);
+        let has_missed = score.is_some() && self.misses(id) > 0;
+        let hold = if has_missed { self.rules.hold_again() } else { self.rules.hold_turn };
+        self.data.visitors.active.insert(id, self.clock + hold);
         self.data.totals.offered += 1;
         self.data.totals.entered += u64::from(stage == Stage::Entered);
     }

@@ -17,6 +17,7 @@ on_both_stores! {
     a_pause_or_a_stall_is_not_made_up,
     the_absent_are_skipped_and_come_back_to_their_old_place,
     a_ticket_is_offered_three_turns_at_most,
+    a_client_that_asks_less_often_than_a_turn_is_held_still_finds_one,
     a_taken_turn_ends_when_idle_and_spends_its_ticket,
     an_item_stays_reserved_while_its_request_is_in_flight,
     a_repeated_sale_or_claim_is_recorded_once,
@@ -139,9 +140,22 @@ async fn a_ticket_is_offered_three_turns_at_most(mut store: Subject) {
     store.rules.paused = false;
     for _ in 0..3 {
         assert!(matches!(store.look(ticket).await, Standing::Waiting { position: 1, .. }));
-        assert_eq!(store.run(2 * SECOND).await, [id(1)]);
+        assert_eq!(store.run(4 * SECOND).await, [id(1)]);
     }
     assert_eq!(store.look(ticket).await, Standing::Done);
+}
+
+/// As with the default timeouts, and a poll every 62 s or 119 s.
+async fn a_client_that_asks_less_often_than_a_turn_is_held_still_finds_one(mut store: Subject) {
+    for (visitor, interval) in [(1, 6200 * MILLISECOND), (2, 11_900 * MILLISECOND)] {
+        store.rules = Rules { paused: true, hold_turn: 6 * SECOND, absent_after: 12 * SECOND, ..cap(9) };
+        let ticket = store.queue(visitor).await;
+        store.rules.paused = false;
+        store.run(interval).await;
+        assert!(matches!(store.look(ticket).await, Standing::Waiting { position: 1, .. }));
+        store.run(interval).await;
+        assert!(matches!(store.look(ticket).await, Standing::Turn(_)));
+    }
 }
 
 async fn a_taken_turn_ends_when_idle_and_spends_its_ticket(mut store: Subject) {

@@ -79,7 +79,8 @@ end
 local function begin_turn(id, stage, score)
   local turn = { stage = stage, number = stamp(), score = score }
   write_turn(id, turn)
-  redis.call("ZADD", ACTIVE, clock + rules.hold_turn, id)
+  local has_missed = score and select(2, kept_place(id)) > 0
+  redis.call("ZADD", ACTIVE, clock + (has_missed and rules.hold_again or rules.hold_turn), id)
   count("offered")
   if stage == "entered" then
     count("entered")

@@ -1,0 +1,22 @@
+//! The waiting page: its scenes, words, files and HTML. It knows no HTTP, which is `visitor`'s part.
+//!
+//! The server renders a small shell that is true by itself, and that refreshes itself. The script in
+//! `script/`, if it runs, takes over from the refresh and keeps the same shell current.
+
+mod asset;
+mod bundle;
+mod color;
+mod language;
+mod logo;
+mod look;
+mod scene;
+mod shell;
+mod template;
+
+pub use asset::{Asset, Encoding, gzip};
+
+pub use language::{Language, Languages};
+pub use logo::Logo;
+pub use look::{Brand, Look};
+pub use scene::Pace;
+pub use shell::{Figures, Page, read_template};

@@ -1,0 +1,185 @@
+//! What the page says, as one table. The script is given the same table, so the two cannot disagree.
+//!
+//! A row applies when all the terms of its `when` hold. A term is a fact, `a|b` for either, or `!a`.
+//! The facts are the visitor's state, such as `waiting`, and these:
+//!
+//! | Fact | Holds when |
+//! |---|---|
+//! | `placed`, `estimated` | The position is known; the wait is |
+//! | `opening` | The countdown has ended, and the visitor has yet to hear what that means for them |
+//! | `paused`, `may_sell_out` | The status says so |
+//! | `may_close`, `closes_soon` | The sale closes before the expected turn; within an hour |
+//! | `not_sent`, `maybe_sent`, `ordered` | The visitor sent a form, and this became of it |
+//! | `can_sign_in` | The room has a `login_url` |
+//! | `no_cookies` | A ticket's cookie did not come back |
+//! | `expired` | An earlier ticket ran out |
+//! | `replaced`, `left` | An earlier ticket stopped working; was given up. Only the script knows these |
+//! | `offline`, `overdue` | Polls fail; and have for so long that the place may be gone. The same |
+
+use serde::Serialize;
+
+#[derive(Serialize)]
+pub struct Scene {
+    /// Its detail is the word `<name>_detail`.
+    pub name: &'static str,
+    when: &'static str,
+    /// The word for its headline, if that is not `name`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    headline: Option<&'static str>,
+    pub pace: Pace,
+    /// The word on its link.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub link: Option<&'static str>,
+    /// Templates are given its name as their `state`, in place of the visitor's state.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    is_state: bool,
+}
+
+/// When the page asks again by itself.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Pace {
+    /// After `poll_after_seconds`.
+    Told,
+    /// In a moment, since a turn is at stake.
+    Soon,
+    /// The scene looks final, but the operator or the visitor can change that.
+    Slowly,
+    /// Asking again would take a ticket that the visitor may not want, so it is left to the link.
+    Never,
+}
+
+const fn scene(name: &'static str, when: &'static str, pace: Pace) -> Scene {
+    Scene { name, when, headline: None, pace, link: None, is_state: false }
+}
+
+impl Scene {
+    const fn link(self, word: &'static str) -> Self {
+        Self { link: Some(word), ..self }
+    }
+
+    const fn headed(self, word: &'static str) -> Self {
+        Self { headline: Some(word), ..self }
+    }
+
+    const fn also_a_state(self) -> Self {
+        Self { is_state: true, ..self }
+    }
+
+    pub fn headline(&self) -> &'static str {
+        self.headline.unwrap_or(self.name)
+    }
+}
+
+/// The first that applies is shown.
+pub static SCENES: [Scene; 19] = [
+    scene("no_cookies", "no_cookies", Pace::Never).link("again").also_a_state(),
+    scene("left", "left", Pace::Never).link("rejoin"),
+    scene("ordered", "ordered", Pace::Never).link("continue"),
+    scene("opening", "opening", Pace::Told),
+    scene("draw", "early !placed", Pace::Told).also_a_state(),
+    scene("early", "early", Pace::Told),
+    scene("unlikely", "waiting may_sell_out|may_close", Pace::Told).headed("waiting"),
+    scene("waiting", "waiting", Pace::Told),
+    scene("not_open", "not_open", Pace::Told),
+    scene("resend", "admitted not_sent|maybe_sent", Pace::Soon)
+        .headed("admitted")
+        .link("back")
+        .also_a_state(),
+    scene("admitted", "admitted", Pace::Soon).link("continue"),
+    scene("login_required", "login_required can_sign_in", Pace::Slowly).link("sign_in"),
+    scene("login_required", "login_required", Pace::Slowly).link("again"),
+    scene("done", "done", Pace::Never).link("again"),
+    scene("closed", "closed", Pace::Slowly),
+    scene("sold_out", "sold_out", Pace::Slowly),
+    scene("full", "full", Pace::Told),
+    scene("limited", "limited", Pace::Told),
+    scene("none", "", Pace::Soon),
+];
+
+/// Each is a word, and when it is said. All that apply are shown, and then the operator's message.
+pub static NOTICES: [(&str, &str); 12] = [
+    ("not_submitted", "not_sent"),
+    ("send_again", "not_sent waiting|early|not_open|full !left !no_cookies"),
+    ("perhaps_submitted", "maybe_sent"),
+    ("expired", "expired waiting|early|not_open|full"),
+    ("replaced", "replaced waiting|early|not_open|full"),
+    ("paused", "paused waiting|early !offline"),
+    ("may_sell_out", "may_sell_out"),
+    ("may_close", "may_close"),
+    ("closes_soon", "closes_soon !estimated"),
+    ("offline", "offline"),
+    ("offline_safe", "offline waiting|early !overdue"),
+    ("offline_long", "offline waiting|early overdue"),
+];
+
+fn applies(when: &str, facts: &[&str]) -> bool {
+    when.split_whitespace().all(|term| match term.strip_prefix('!') {
+        Some(fact) => !facts.contains(&fact),
+        None => term.split('|').any(|fact| facts.contains(&fact)),
+    })
+}
+
+pub fn choose(facts: &[&str]) -> &'static Scene {
+    let [.., last] = &SCENES;
+    SCENES.iter().find(|scene| applies(scene.when, facts)).unwrap_or(last)
+}
+
+/// What a template is given as `state`, if that is not the visitor's state.
+pub fn special_state(facts: &[&str]) -> Option<&'static str> {
+    Some(SCENES.iter().find(|scene| scene.is_state && applies(scene.when, facts))?.name)
+}
+
+pub fn notices(facts: &[&str]) -> impl Iterator<Item = &'static str> {
+    NOTICES.iter().filter(|(_, when)| applies(when, facts)).map(|(word, _)| *word)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+    use crate::page::Language;
+    use crate::room::State;
+
+    #[test]
+    fn every_scene_has_its_words_and_a_way_on() {
+        let english = Language::english();
+        for scene in &SCENES {
+            assert!(scene.pace != Pace::Never || scene.link.is_some(), "{} is a dead end", scene.name);
+            for word in [scene.headline()].into_iter().chain(scene.link) {
+                assert_ne!(english.word(word), "", "{word}");
+            }
+        }
+        assert!(NOTICES.iter().all(|(word, _)| !english.word(word).is_empty()));
+        // The browser tests go through the scenes by these words.
+        let details: BTreeSet<_> = english.keys().filter_map(|key| key.strip_suffix("_detail")).collect();
+        assert_eq!(details, SCENES.iter().map(|scene| scene.name).collect());
+    }
+
+    #[test]
+    fn every_state_has_a_scene_of_its_own() {
+        for state in State::ALL {
+            assert_eq!(choose(&[state.name(), "placed"]).name, state.name());
+        }
+    }
+
+    #[test]
+    fn the_tables_name_only_facts_that_are_described() {
+        let description: String =
+            include_str!("scene.rs").lines().filter(|line| line.starts_with("//!")).collect();
+        let conditions = SCENES.iter().map(|scene| scene.when).chain(NOTICES.iter().map(|(_, when)| *when));
+        for fact in conditions.flat_map(|when| when.split([' ', '|', '!'])).filter(|fact| !fact.is_empty()) {
+            let is_state = State::ALL.iter().any(|state| state.name() == fact);
+            assert!(is_state || description.contains(&format!("`{fact}`")), "{fact}");
+        }
+    }
+
+    #[test]
+    fn a_form_is_to_be_sent_again_only_while_a_turn_can_come() {
+        let said = |facts: &[&str]| notices(facts).collect::<Vec<_>>();
+        assert_eq!(said(&["waiting", "not_sent"]), ["not_submitted", "send_again"]);
+        assert_eq!(said(&["sold_out", "not_sent"]), ["not_submitted"]);
+        assert_eq!(said(&["waiting", "maybe_sent"]), ["perhaps_submitted"]);
+    }
+}

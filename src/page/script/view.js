@@ -1,0 +1,84 @@
+// Fills in every element that has a data-ropeline attribute, so it also serves an operator's template.
+
+import { clock, countdown, number, say, span } from "./format.js";
+import { page, words } from "./given.js";
+import { isInLine, situation, visit } from "./visit.js";
+
+/** @param {string} name */
+export const parts = (name) =>
+  /** @type {NodeListOf<HTMLElement>} */ (document.querySelectorAll(`[data-ropeline="${name}"]`));
+
+/**
+ * Text that has not changed is left alone, or a screen reader would say it again.
+ * @type {(name: string, text: string) => void}
+ */
+function fill(name, text) {
+  for (const part of parts(name)) {
+    if (part.textContent !== text) part.textContent = text;
+  }
+}
+
+const waitLabel = () => (visit.status.opens_in_seconds === undefined ? words.wait : words.opens);
+let shownLabel = waitLabel();
+
+/** A template may have `labels.wait` anywhere in its text. */
+function showWaitLabel() {
+  const label = waitLabel();
+  if (label === shownLabel) return;
+  const texts = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
+  while (texts.nextNode()) {
+    const text = /** @type {Text} */ (texts.currentNode);
+    if (text.data.includes(shownLabel)) text.data = text.data.replace(shownLabel, label);
+  }
+  fill("wait-label", label);
+  shownLabel = label;
+}
+
+function showWait() {
+  const { opensAt, heardAt } = visit;
+  const eta = visit.status.eta_seconds;
+  if (opensAt) {
+    fill("wait", countdown(opensAt));
+    fill("clock", clock(opensAt));
+  } else {
+    fill("wait", eta === null ? words.unknown : span(eta));
+    fill("clock", eta && eta >= 60 ? say("around", clock(heardAt + 1000 * eta)) : "");
+  }
+}
+
+/** @param {Scene} scene */
+function showWaysOn({ link }) {
+  fill("link", link ? words[link] : "");
+  for (const part of parts("link")) {
+    part.hidden = !link;
+    part.setAttribute("href", (link === "sign_in" && page.login) || page.onward || location.href);
+  }
+  for (const part of parts("back")) part.hidden = !page.posted || isInLine();
+  for (const part of parts("tools")) part.hidden = !isInLine();
+}
+
+/** Returns the scene that it has shown. */
+export function show() {
+  const { status, reference } = visit;
+  const { scene, state, notices } = situation();
+  const headline = words[scene.headline || scene.name];
+  const position = status.position ? number(visit.lowest) : "";
+  const sentences = notices.map((word) => say(word, clock(visit.closesAt)));
+  Object.assign(document.documentElement.dataset, { state, scene: scene.name });
+  showWaitLabel();
+  fill("headline", headline);
+  fill("detail", words[`${scene.name}_detail`]);
+  fill("notice", sentences.concat(status.message || []).join("\n"));
+  fill("position", position);
+  fill("waiting", number(status.waiting));
+  fill("reference", reference && say("reference", reference));
+  for (const part of parts("tab")) {
+    fill("tab", String(part.textContent).replace(/^.*? · /, `${position || headline} · `));
+  }
+  for (const bar of parts("progress")) {
+    if (position) bar.setAttribute("value", String(100 - (100 * visit.lowest) / visit.first));
+  }
+  showWait();
+  showWaysOn(scene);
+  return scene;
+}
