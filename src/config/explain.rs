@@ -51,7 +51,7 @@ impl Config {
         );
         for room in &self.rooms {
             lines.push(format!("\nRoom {}:", room.name));
-            lines.extend(room.explanation().into_iter().map(|line| format!("  {line}")));
+            lines.extend(room.explanation(&self.route_prefix).into_iter().map(|line| format!("  {line}")));
         }
         lines.join("\n")
     }
@@ -100,7 +100,7 @@ fn name_rooms(names: &[&str]) -> String {
 }
 
 impl RoomConfig {
-    fn explanation(&self) -> Vec<String> {
+    fn explanation(&self, route_prefix: &str) -> Vec<String> {
         let rules = self.settings.rules.overridden(&Overrides::default());
         let hosts: Vec<&str> = self.hosts.iter().map(|host| host.as_str()).collect();
         let hosts = if hosts.is_empty() { "every host".into() } else { hosts.join(", ") };
@@ -148,7 +148,7 @@ impl RoomConfig {
         }));
         lines.extend(rules.closes_at.map(|closes_at| format!("Closes at {}.", time_text(closes_at))));
         lines.extend(rules.stock.map(|stock| format!("Has {stock} items, and each turn reserves one.")));
-        lines.extend(self.claims.then(|| "Takes claims at POST /_ropeline/claim.".into()));
+        lines.extend(self.claims.then(|| format!("Takes claims at POST {route_prefix}/claim.")));
         lines.extend(
             self.identity
                 .as_ref()

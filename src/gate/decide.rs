@@ -186,7 +186,7 @@ async fn ask(asker: &Asker<'_>, entrance: &Arc<Entrance>, question: Question) ->
             let outcome = entrance.room.ask(&shown.token, shown.purpose(asker)).await;
             by_standing(asker, entrance, shown, outcome)
         }
-        Question::Join(entry) => join(asker, entrance, entry, VisitorId::random()).await,
+        Question::Join(entry) => join(asker, entrance, entry, VisitorId::anonymous()).await,
         Question::Choose => match Box::pin(asker.settle_cookies(entrance)).await {
             Some(token) => with_token(asker, entrance, token, true),
             None => without_token(asker, entrance),

@@ -114,7 +114,7 @@ impl<'a> Asker<'a> {
 
     /// The visitor as a newcomer, unless the room wants a login and there is none.
     pub fn newcomer(&self, entrance: &'a Entrance, entry: Entry) -> Option<Newcomer> {
-        self.newcomer_as(entrance, entry, VisitorId::random())
+        self.newcomer_as(entrance, entry, VisitorId::anonymous())
     }
 
     fn newcomer_as(&self, entrance: &'a Entrance, entry: Entry, id: VisitorId) -> Option<Newcomer> {
@@ -134,7 +134,7 @@ impl<'a> Asker<'a> {
     }
 
     pub async fn join(&self, entrance: &'a Entrance, entry: Entry) -> Outcome {
-        self.join_as(entrance, entry, VisitorId::random()).await
+        self.join_as(entrance, entry, VisitorId::anonymous()).await
     }
 
     /// A user has an id of their own, which comes before `id`.

@@ -46,11 +46,9 @@ impl Asker<'_> {
             _ if is_whole_page && self.is_read_only() => self.head.uri.clone(),
             page => page.unwrap_or_default(),
         };
-        let query = form_urlencoded::Serializer::new(String::new())
-            .append_pair("room", &entrance.config.name)
-            .append_pair("to", destination.path_and_query().map_or("/", |target| target.as_str()))
-            .finish();
-        format!("{}/wait?{query}", self.site.config.route_prefix)
+        let mut parameters = vec![("to", destination.path_and_query().map_or("/", |target| target.as_str()))];
+        parameters.extend(self.submission(entrance).note().map(|note| ("note", note)));
+        self.route_url("wait", entrance, &parameters)
     }
 
     /// `json` is for a library that needs no particular body.

@@ -9,7 +9,6 @@ use super::assets::{can_decode, label_encoding};
 use super::headers::FETCH_DEST;
 use super::reply::{Content, HTML, JSON, Reply, reply};
 use super::status::Status;
-use super::submission::Submission;
 use crate::page::{Encoding, Figures, Pace, Page, gzip};
 use crate::queue::poll::{self, Outlook};
 use crate::room::{Outcome, Snapshot};
@@ -142,14 +141,11 @@ impl Answer<'_> {
 
     /// What the visitor must go on being told, on the pages that follow too.
     fn note(&self) -> Option<&'static str> {
-        let submission =
-            if self.status.ordered { Submission::Ordered } else { self.asker.submission(self.entrance) };
-        match submission {
-            Submission::Ordered => None,
-            Submission::NotSent => Some("not_sent"),
-            Submission::Doubtful => Some("maybe_sent"),
-            Submission::None => self.asker.note().or_else(|| self.has_lost_place().then_some("expired")),
+        if self.status.ordered {
+            return None;
         }
+        let note = self.asker.submission(self.entrance).note().or_else(|| self.asker.note());
+        note.or_else(|| self.has_lost_place().then_some("expired"))
     }
 
     /// The request came with a ticket that had run out, and has been given a worse one.

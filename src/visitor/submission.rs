@@ -13,8 +13,17 @@ pub enum Submission {
     NotSent,
     /// This request was not sent, but an earlier copy may have been.
     Doubtful,
-    /// An earlier request has placed the order.
-    Ordered,
+}
+
+impl Submission {
+    /// As one of the facts of `page/scene.rs`.
+    pub(super) fn note(self) -> Option<&'static str> {
+        match self {
+            Self::None => None,
+            Self::NotSent => Some("not_sent"),
+            Self::Doubtful => Some("maybe_sent"),
+        }
+    }
 }
 
 impl Asker<'_> {

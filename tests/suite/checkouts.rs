@@ -311,11 +311,11 @@ async fn the_page_says_that_nothing_was_submitted_only_when_that_is_known() {
     let gateway = Gateway::start(&till.shop.url, "[rooms.shop]\nmax_active = 1\ndone_grace = '0s'").await;
     let submission = async |jar: &Jar| {
         let page = jar.submit("/cart").await.text;
-        ["not_sent", "doubtful"].into_iter().find(|kind| page.contains(&format!("\"submission\":\"{kind}\"")))
+        ["Nothing was submitted", "may have gone through"].into_iter().find(|words| page.contains(words))
     };
     let buyer = shopper(&gateway).await;
     let waiting = Jar::new(&gateway.url());
-    assert_eq!([submission(&waiting).await, submission(&waiting).await], [Some("not_sent"); 2]);
+    assert_eq!([submission(&waiting).await, submission(&waiting).await], [Some("Nothing was submitted"); 2]);
 
     waiting.send(Method::POST, "/_ropeline/leave", &[]).await;
     buyer.submit("/done").await;
@@ -323,7 +323,7 @@ async fn the_page_says_that_nothing_was_submitted_only_when_that_is_known() {
     // The first click walks in, and its cookie is lost with its answer.
     let impatient = Jar::new(&gateway.url());
     assert_eq!(impatient.send_only(Method::POST, "/cart", NAVIGATION).await.status, 200);
-    assert_eq!([submission(&impatient).await, submission(&buyer).await], [Some("doubtful"); 2]);
+    assert_eq!([submission(&impatient).await, submission(&buyer).await], [Some("may have gone through"); 2]);
 }
 
 #[tokio::test]

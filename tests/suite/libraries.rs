@@ -134,6 +134,11 @@ async fn waits_and_then_shops(browser: &Browser, library: &str, case: &Case) {
     assert!(!shop.targets().iter().any(|target| target.starts_with("/sale")));
 
     shopper.post("/_ropeline/leave").await;
+    if case.html.contains("post") {
+        tab.shows("Nothing was submitted").await;
+        tab.shows("Go back and submit the form again").await;
+        tab.click("[data-ropeline=link]").await;
+    }
     eventually(&format!("the browser is at {}", case.leads_to), async || {
         tab.eval("location.pathname + location.search").await == case.leads_to
     })

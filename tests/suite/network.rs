@@ -45,6 +45,24 @@ async fn one_nodes_flapping_link_does_not_hold_up_the_others() {
 }
 
 #[tokio::test]
+async fn a_pass_from_a_node_that_is_cut_off_does_not_pass_for_a_loss_of_data() {
+    let (shop, redis) = (Shop::start().await, Redis::start());
+    let link = Link::to(&redis);
+    let healthy = fleet(1, &shop, &redis.url(), OPEN_ROOM).await.remove(0);
+    let cut_off = node_behind(&link, &shop, OPEN_ROOM).await;
+    let mut shopper = healthy.visitor();
+    assert_eq!(shopper.join().await.state(), "admitted");
+    link.cut();
+    cut_off.until("store_up", false).await;
+    for node in [&cut_off, &healthy] {
+        shopper.base = node.url();
+        assert_eq!(shopper.get("/").await.status, 200);
+    }
+    healthy.until_its_clock_has_run(0.3).await;
+    assert_eq!(healthy.visitor().get("/").await.status, 200, "an empty room made a newcomer wait");
+}
+
+#[tokio::test]
 async fn a_node_400_ms_from_redis_comes_back_after_a_hiccup() {
     let (shop, redis) = (Shop::start().await, Redis::start());
     let link = Link::to(&redis);

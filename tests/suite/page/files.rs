@@ -52,7 +52,6 @@ async fn in_every_language_a_first_visit_is_under_8_kb_and_a_reload_under_2500_b
         println!("{language}: {sizes:?}");
         assert!(sizes.iter().all(|(_, reload)| *reload <= 2500), "{language}: {sizes:?}");
     }
-    panic!()
 }
 
 #[tokio::test]
