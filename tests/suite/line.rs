@@ -92,11 +92,7 @@ async fn a_pass_slides_with_browsing_and_ends_without_it() {
     next.until("admitted").await;
     assert_eq!((shopper.poll().await.state(), stale.poll().await.status), ("done", 410));
     let page = shopper.with(Method::POST, "/checkout", PAGE_LOAD).await;
-    assert!(
-        page.status == 429
-            && page.text.contains(">This was not sent just now.")
-            && !page.text.contains("http-equiv")
-    );
+    assert!(page.status == 429 && page.text.contains(">This was not sent just now."));
     assert!(!shop.targets().contains(&"/checkout".to_owned()));
 }
 

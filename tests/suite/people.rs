@@ -128,13 +128,14 @@ async fn the_wait_route_leads_only_to_this_site_and_the_routes_can_move() {
     let htmx = [("hx-request", "true"), ("hx-current-url", "https://shop.test/events?city=7")];
     let refusal = browser.send(Method::POST, "/tickets/cart", &[FETCH, &htmx].concat()).await;
     let wait = refusal.header("hx-redirect");
-    assert_eq!(wait, "/tickets/_line/wait?room=shop&to=%2Fevents%3Fcity%3D7");
+    assert_eq!(wait, "/tickets/_line/wait?room=shop&to=%2Fevents%3Fcity%3D7&note=not_sent");
     assert!(browser.open(wait).await.text.contains("/tickets/_line"));
     assert_eq!(browser.fetch("/tickets/_line/status").await.json["position"], 1);
     assert_eq!(browser.fetch("/_ropeline/health").await.json["status"], "ok");
     assert_eq!(shop.targets(), [""; 0]);
 
     gateway.pause(false).await;
+    let wait = wait.trim_end_matches("&note=not_sent");
     eventually("the page leads on", async || browser.open(wait).await.header("location") == "/events?city=7")
         .await;
     for elsewhere in ["//evil.test", "/%5Cevil.test", "/%09/evil.test", "https://evil.test"] {

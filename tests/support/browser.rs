@@ -3,6 +3,7 @@
 use chromiumoxide::cdp::browser_protocol::emulation::{MediaFeature, SetDeviceMetricsOverrideParams};
 use chromiumoxide::cdp::browser_protocol::network::SetCookieParams;
 use chromiumoxide::cdp::browser_protocol::page::NavigateParams;
+use chromiumoxide::cdp::browser_protocol::target::SetAutoAttachParams;
 use chromiumoxide::cdp::js_protocol::runtime::EvaluateParams;
 use chromiumoxide::page::ScreenshotParams;
 use chromiumoxide::{BrowserConfig, Page};
@@ -90,6 +91,13 @@ impl Tab {
     pub async fn set_cookie(&self, url: &str, name: &str, value: &str) {
         let cookie = SetCookieParams::builder().url(url).name(name).value(value).path("/");
         self.0.execute(cookie.build().unwrap()).await.unwrap();
+    }
+
+    pub async fn install_service_worker(&self, path: &str) {
+        // The driver would pause the worker as it starts, and may detach before it has let it go on.
+        self.0.execute(SetAutoAttachParams::new(false, false)).await.unwrap();
+        self.eval(&format!("navigator.serviceWorker.register({path:?})")).await;
+        self.until("navigator.serviceWorker.controller !== null").await;
     }
 
     pub async fn set_time_zone(&self, zone: &str) {

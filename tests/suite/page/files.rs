@@ -50,7 +50,7 @@ async fn in_every_language_a_first_visit_is_under_8_kb_and_a_reload_under_2500_b
             sizes.push((first_visit, reload));
         }
         println!("{language}: {sizes:?}");
-        assert!(sizes.iter().all(|(_, reload)| *reload <= 2500), "{language}: {sizes:?}");
+        assert!(sizes.iter().all(|(first, reload)| *first <= 8000 && *reload <= 2500), "{language}: {sizes:?}");
     }
 }
 

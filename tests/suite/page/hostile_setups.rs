@@ -79,8 +79,7 @@ async fn a_service_worker_that_caches_everything_does_not_freeze_the_page() {
     let (sale, browser) = (Sale::paused("").await, Browser::start().await);
     let tab = sale.open(&browser, "/form").await;
     tab.shows("The form").await;
-    tab.eval("navigator.serviceWorker.register('/worker.js')").await;
-    tab.until("navigator.serviceWorker.controller !== null").await;
+    tab.install_service_worker("/worker.js").await;
     tab.go(&sale.url("/seats")).await;
     is_at(&tab, "1").await;
     sale.front.until_more(2, "/status").await;

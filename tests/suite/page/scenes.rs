@@ -43,8 +43,8 @@ async fn play(scene: &str, browser: &Browser, look: impl AsyncFn(&Tab)) {
         "opening" => {
             tab.type_address(&sale.url("/")).await;
             is_in_scene(&tab, "not_open").await;
-            sale.reload(&format!("opens_at = {}\nearly = 'refuse'", in_seconds(8))).await;
-            tab.shows("00:0").await;
+            sale.reload(&format!("opens_at = {}\nearly = 'refuse'", in_seconds(10))).await;
+            tab.until("/^..:..$/.test(document.querySelector('[data-ropeline=wait]').innerText)").await;
             front.refuse(&["/join"]);
             see().await;
         }

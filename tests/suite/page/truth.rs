@@ -77,7 +77,7 @@ async fn a_user_who_queues_again_is_shown_the_new_position() {
 
 #[tokio::test]
 async fn a_page_that_is_offline_for_too_long_stops_promising_and_then_says_what_happened() {
-    let (sale, browser) = (Sale::paused("keep_place = '8s'").await, Browser::start().await);
+    let (sale, browser) = (Sale::paused("keep_place = '15s'").await, Browser::start().await);
     let tab = sale.open(&browser, "/").await;
     is_at(&tab, "1").await;
     sale.front.refuse(&["/_ropeline/"]);
