@@ -37,10 +37,15 @@ pub struct Asset {
 
 impl Asset {
     pub(super) fn new(name: impl Into<String>, content_type: &'static str, parts: Vec<Bytes>) -> Self {
-        let hash = parts.iter().fold(Sha256::new(), Sha256::chain_update).finalize();
-        let version = hash.iter().take(4).map(|byte| format!("{byte:02x}")).collect();
+        let version = version_of(parts.iter());
         let (brotli, gzip) = Default::default();
         Self { name: name.into(), content_type, version, is_of_room: false, parts, brotli, gzip }
+    }
+
+    /// Gives both files one version, so that the address of either follows from the other's.
+    pub(super) fn versioned_with(self, other: Self) -> (Self, Self) {
+        let version = version_of(self.parts.iter().chain(&other.parts));
+        (Self { version: version.clone(), ..self }, Self { version, ..other })
     }
 
     pub(super) fn for_one_room(self) -> Self {
@@ -61,7 +66,7 @@ impl Asset {
 
     /// None for a picture that is compressed already.
     pub fn encoded(&self, encoding: Encoding) -> Option<Bytes> {
-        if !self.content_type.starts_with("text/") && !self.content_type.ends_with("+xml") {
+        if self.content_type.starts_with("image/") && !self.content_type.ends_with("+xml") {
             return None;
         }
         match encoding {
@@ -71,6 +76,11 @@ impl Asset {
             }
         }
     }
+}
+
+fn version_of<'a>(parts: impl Iterator<Item = &'a Bytes>) -> String {
+    let hash = parts.fold(Sha256::new(), Sha256::chain_update).finalize();
+    hash.iter().take(4).map(|byte| format!("{byte:02x}")).collect()
 }
 
 pub fn gzip(plain: &[u8], effort: flate2::Compression) -> Option<Bytes> {

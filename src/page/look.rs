@@ -44,7 +44,7 @@ impl Look {
             Some(Logo::File(logo)) => Some(logo),
             _ => None,
         };
-        let scripts = self.languages.all().map(|language| &language.script);
+        let scripts = self.languages.all().flat_map(|language| [&language.script, &language.other_words]);
         [self.styles()].into_iter().chain(logo).chain(scripts).find(|asset| asset.name == name)
     }
 }

@@ -1,7 +1,7 @@
 // Keeps in touch with the waiting room: polls, a stream near the front, and what follows from each answer.
 
 import { ring } from "./alert.js";
-import { page, words } from "./given.js";
+import { page } from "./given.js";
 import { goOn } from "./onward.js";
 import { show } from "./view.js";
 import { isInLine, isOverdue, learn, recall, remember, situation, visit } from "./visit.js";
@@ -33,7 +33,7 @@ async function ask(route, method = "GET") {
   const response = await fetch(routeUrl(route), { method, credentials: "same-origin", signal: request.signal });
   const answer = await response.json();
   // A balancer's error, or a Wi-Fi login page, is no answer from the waiting room.
-  if (!(answer.state in words)) throw new Error();
+  if (answer.room !== page.status.room) throw new Error();
   return answer;
 }
 
