@@ -44,17 +44,19 @@ pub fn interval(rules: &Rules, outlook: Outlook, first: bool, jitter: f64) -> f6
     }
     let interval = interval.round().clamp(1.0, ceiling.floor());
     match outlook {
-        Outlook::Opening { opens_in, crowd } => hasten(interval, opens_in, crowd, ceiling),
+        Outlook::Opening { opens_in, crowd } => hasten(interval, opens_in, crowd, ceiling, jitter),
         _ => interval,
     }
 }
 
 /// Left alone, the first polls after the opening are spread over a whole `round`. They are drawn towards
 /// the opening as far as the crowd's size allows, and stay evenly spread.
-fn hasten(interval: f64, opens_in: f64, crowd: u64, round: f64) -> f64 {
+fn hasten(interval: f64, opens_in: f64, crowd: u64, round: f64, jitter: f64) -> f64 {
     let opening = opens_in.ceil().max(1.0);
     let squeeze = (crowd as f64 / OPENING_POLLS / round).min(1.0);
-    interval.min(opening + ((interval - opening) * squeeze).floor().max(0.0))
+    // Whole seconds would fall two into one second and three into the next, so each is given a fraction.
+    let after_opening = interval - opening + (1000.0 * jitter).fract();
+    interval.min(opening + (after_opening * squeeze).floor().max(0.0))
 }
 
 #[cfg(test)]
