@@ -5,8 +5,9 @@ use crate::queue::{Rate, Span, Timestamp};
 use crate::store::Ticked;
 use crate::store::tuning::EVENTS_PER_TICK;
 
-/// Up to here, news of a turn reaches every node within the 2 s that are promised.
-pub const SUPPORTED_ROUND_TRIP: Span = Span::millis(450);
+/// Up to here, news of a turn reaches every node within the 2 s that are promised. At worst it takes five
+/// round trips: two for the news that is being sent, one and a half for its own, and as many for a tick.
+pub const SUPPORTED_ROUND_TRIP: Span = Span::millis(350);
 /// A burst of work that is cleared within this time is not worth telling of.
 const BRIEFLY: Span = Span::millis(500);
 
@@ -14,8 +15,9 @@ const BRIEFLY: Span = Span::millis(500);
 pub struct Latency {
     /// Of a tick, smoothed. It includes the time that the store takes to run it.
     pub round_trip: Option<Span>,
-    /// Since when every tick has left turns unoffered.
+    /// Since when ticks have left turns unoffered.
     outpaced_since: Option<Timestamp>,
+    was_outpaced: bool,
     /// Since when every tick has left some of the log unread.
     behind_log_since: Option<Timestamp>,
 }
@@ -25,7 +27,9 @@ impl Latency {
         self.round_trip = Some(self.round_trip.map_or(took, |so_far| (so_far * 3 + took) / 4));
         let since =
             |holds: bool, start: Option<Timestamp>| holds.then(|| start.unwrap_or(ticked.figures.now));
-        self.outpaced_since = since(ticked.figures.outpaced, self.outpaced_since);
+        // A tick that comes just after another node's finds the budget spent, so one alone proves nothing.
+        let was_outpaced = std::mem::replace(&mut self.was_outpaced, ticked.figures.outpaced);
+        self.outpaced_since = since(ticked.figures.outpaced || was_outpaced, self.outpaced_since);
         self.behind_log_since = since(ticked.events.len() == EVENTS_PER_TICK, self.behind_log_since);
     }
 
