@@ -29,6 +29,7 @@ fn hot(criterion: &mut Criterion) {
     );
     let ticket = Token {
         id: VisitorId::random(),
+        line: Default::default(),
         number: Number::at(now),
         score: Some(score(0)),
         reported_at: now,

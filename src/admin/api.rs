@@ -34,14 +34,14 @@ type Answer<T> = Result<Json<T>, Problem>;
 pub struct Description;
 
 /// The room that the path names.
-pub struct Named(Arc<Room>);
+pub struct Named(pub Arc<Room>);
 
 impl FromRequestParts<Arc<Node>> for Named {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut http::request::Parts, node: &Arc<Node>) -> Result<Self, Problem> {
-        let name =
-            Path::<String>::from_request_parts(parts, node).await.map(|Path(name)| name).unwrap_or_default();
+        let path = Path::<HashMap<String, String>>::from_request_parts(parts, node).await;
+        let name = path.ok().and_then(|Path(mut path)| path.remove("room")).unwrap_or_default();
         let site = node.site.load();
         site.entrance(&name).map(|entrance| Self(entrance.room.clone())).ok_or_else(|| {
             let mut names: Vec<&str> =

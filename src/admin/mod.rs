@@ -2,6 +2,7 @@
 
 mod api;
 mod change;
+pub mod invitations;
 mod metrics;
 mod problem;
 pub mod report;
@@ -38,6 +39,11 @@ pub fn router(
         .route("/rooms/{room}/sales", get(api::sales))
         .route("/rooms/{room}/history", get(api::history))
         .route("/rooms/{room}/reset", post(api::reset))
+        .route(
+            "/rooms/{room}/invitations",
+            post(invitations::issue).layer(DefaultBodyLimit::max(invitations::MAX_BODY)),
+        )
+        .route("/rooms/{room}/invitations/{key}", delete(invitations::revoke))
         .fallback(async || Problem::new(StatusCode::NOT_FOUND, "no such route. /openapi.json lists them"))
         .layer(middleware::from_fn_with_state(node.clone(), authorize));
     let file = |kind: &'static str, text: &'static str| get(async move || ([(CONTENT_TYPE, kind)], text));
@@ -49,6 +55,7 @@ pub fn router(
             "/dashboard.js",
             file("text/javascript; charset=utf-8", include_str!("dashboard/dashboard.js")),
         )
+        .route("/fairness.js", file("text/javascript; charset=utf-8", include_str!("dashboard/fairness.js")))
         .route("/chart.js", file("text/javascript; charset=utf-8", include_str!("dashboard/chart.js")))
         .route(
             "/metrics",
@@ -85,8 +92,9 @@ async fn authorize(State(node): State<Arc<Node>>, request: Request, next: Next) 
 }
 
 fn description() -> utoipa::openapi::OpenApi {
-    let mut description =
-        api::Description::openapi().merge_from(crate::visitor::routes::Description::openapi());
+    let mut description = api::Description::openapi()
+        .merge_from(invitations::Description::openapi())
+        .merge_from(crate::visitor::routes::Description::openapi());
     description.info.license = None;
     let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
     description.components.get_or_insert_default().add_security_scheme("admin_token", bearer);

@@ -3,8 +3,10 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use crate::queue::sources::Addresses;
 use crate::queue::{Overrides, Rules, Timestamp};
-use crate::room::{Limit, Point, Room, Snapshot};
+use crate::room::{Limit, Point, Room, Snapshot, View};
+use crate::store::Checks;
 
 /// What can be overridden while a room runs. In `overrides`, a missing field is not overridden.
 #[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
@@ -54,12 +56,46 @@ pub struct RoomReport {
     pub store_up: bool,
     /// The line is being put back together from tickets.
     pub rebuilding: bool,
+    /// In the order in which they are served, the ordinary line among them.
+    #[serde(default)]
+    pub lanes: Vec<LaneReport>,
+    /// The turns of staff, which are outside `active` and the cap.
+    #[serde(default)]
+    pub staff: u64,
+    /// Null in a room with no `challenge`.
+    pub checks: Option<Checks>,
+    #[serde(default)]
+    pub addresses: Addresses,
+    pub tickets_per_address: Option<u64>,
     /// What the config file says.
     pub file: Knobs,
     /// What has been changed since, and so comes before the file.
     pub overrides: Knobs,
     /// The newest point of the room's history.
     pub now: Point,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct LaneReport {
+    /// `ordinary` for the ordinary line.
+    pub name: String,
+    pub waiting: u64,
+    pub opens_at: Option<String>,
+}
+
+fn time(time: Timestamp) -> Option<String> {
+    Some(time.calendar()?.to_string())
+}
+
+impl LaneReport {
+    pub fn all(view: &View) -> Vec<Self> {
+        let lanes = view.rules.lines.iter().map(|&line| Self {
+            name: view.rules.lane_name(line).unwrap_or("ordinary").to_owned(),
+            waiting: view.waiting_in(line),
+            opens_at: view.rules.opening(line).and_then(time),
+        });
+        lanes.collect()
+    }
 }
 
 impl Knobs {
@@ -85,8 +121,7 @@ impl RoomReport {
     pub fn of(room: &Room) -> Self {
         let Snapshot { view, now } = room.snapshot();
         let (rules, figures) = (&view.rules, &view.figures);
-        let time = |time: Timestamp| Some(time.calendar()?.to_string());
-        let wait = if figures.quiet { Some(0.0) } else { view.wait(figures.waiting + 1, now) };
+        let wait = if figures.quiet { Some(0.0) } else { view.newcomers_wait(now) };
         Self {
             room: room.name().to_owned(),
             waiting: figures.waiting,
@@ -107,6 +142,11 @@ impl RoomReport {
             nodes: view.nodes,
             store_up: view.outage.is_none(),
             rebuilding: view.is_rebuilding(),
+            lanes: LaneReport::all(&view),
+            staff: figures.staff,
+            checks: view.settings.challenge.as_ref().map(|_| view.checks),
+            addresses: view.addresses(now),
+            tickets_per_address: rules.tickets_per_address,
             file: Knobs::in_file(&view.settings.rules),
             overrides: Knobs::overridden(&view.overrides),
             now: Point::of(&view),

@@ -1,17 +1,14 @@
 //! The admin API from a shell.
 
-use std::net::{Ipv4Addr, Ipv6Addr};
-
-use anyhow::{Context, anyhow, bail, ensure};
 use clap::{Args, Subcommand};
-use http::{Method, Request};
+use http::Method;
 use serde_json::{Map, Value, json};
 
-use super::{ConfigFile, DEFAULT_CONFIG, say};
+use super::api::{Api, Target, load, missing_secret, token};
+use super::{ConfigFile, say};
 use crate::admin::report::RoomReport;
-use crate::config::{self, Config, Secret, values};
 use crate::queue::Span;
-use crate::token::Keys;
+use crate::store::Checks;
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -44,23 +41,6 @@ pub enum Command {
         #[arg(long)]
         json: bool,
     },
-}
-
-#[derive(Args)]
-pub struct Target {
-    /// Optional if there is one room
-    room: Option<String>,
-    /// The same as ROOM
-    #[arg(long = "room", value_name = "ROOM", conflicts_with = "room")]
-    room_flag: Option<String>,
-    #[command(flatten)]
-    file: ConfigFile,
-    /// The admin listener, if not the config's. With ROPELINE_ADMIN_TOKEN, no config is needed
-    #[arg(long, value_name = "URL")]
-    url: Option<String>,
-    /// Print the API's JSON
-    #[arg(long)]
-    json: bool,
 }
 
 #[derive(Args)]
@@ -117,14 +97,8 @@ pub async fn run(command: Command) -> anyhow::Result<()> {
         }
     };
     let api = Api::find(&target)?;
-    let path = match target.room.or(target.room_flag) {
-        Some(room) => format!(
-            "/{}{route}",
-            percent_encoding::utf8_percent_encode(&room, percent_encoding::NON_ALPHANUMERIC)
-        ),
-        None if method == Method::GET => String::new(),
-        None => format!("/{}{route}", api.only_room().await?),
-    };
+    let is_for_all = target.room().is_none() && method == Method::GET;
+    let path = if is_for_all { String::new() } else { api.room_path(&target).await? + route };
     let answer = api.call(method, &path, &body).await?;
     if target.json {
         return say(&format!("{answer:#}"));
@@ -132,113 +106,6 @@ pub async fn run(command: Command) -> anyhow::Result<()> {
     let rooms: Vec<RoomReport> =
         serde_json::from_value(if answer.is_array() { answer } else { json!([answer]) })?;
     say(&rooms.iter().map(describe).collect::<Vec<_>>().join("\n\n"))
-}
-
-/// A gateway that runs from flags has no config file. Its admin token follows from the environment,
-/// or from the secret file that it left in this directory.
-fn load(file: &ConfigFile) -> anyhow::Result<Config> {
-    if file.config.exists() || file.config.as_os_str() != DEFAULT_CONFIG {
-        return Ok(Config::load(&file.config)?);
-    }
-    // Only the secret and the admin listener are used, but a config must have a room.
-    let config = Config::read("[admin]\n[rooms.main]\nmax_active = 1", &config::Context::named("ropeline"))?;
-    if let Some(path) = missing_secret(&config) {
-        bail!(
-            "there is no {DEFAULT_CONFIG} here, and no {}. Run this in the gateway's directory, \
-             or name its config with --config",
-            path.display()
-        );
-    }
-    Ok(config)
-}
-
-/// The secret file, if the admin token would be derived from it and it is not there.
-fn missing_secret(config: &Config) -> Option<&std::path::Path> {
-    let Secret::Kept(path) = &config.secret else { return None };
-    (config.admin.as_ref()?.token.is_none() && !path.exists()).then_some(path)
-}
-
-fn token(config: &Config) -> anyhow::Result<String> {
-    ensure!(
-        config.admin.is_some(),
-        "the config has no [admin] table, so the gateway has no admin listener. Add one, and restart it"
-    );
-    let given = config.admin.as_ref().and_then(|admin| admin.token.clone());
-    given.map_or_else(|| Ok(crate::admin::token(config, &Keys::new(&config.secret()?, &[]))), Ok)
-}
-
-struct Api {
-    server: String,
-    token: String,
-}
-
-impl Api {
-    fn find(target: &Target) -> anyhow::Result<Self> {
-        let server = target.url.as_ref().map(|url| match values::server_url(url) {
-            Ok((false, host, port)) => Ok(format!("{host}:{port}")),
-            _ => Err(anyhow!("--url must be like http://127.0.0.1:8081")),
-        });
-        let server = server.transpose()?;
-        if let (Some(server), Ok(token)) = (server.clone(), std::env::var("ROPELINE_ADMIN_TOKEN")) {
-            return Ok(Self { server, token: token.trim().to_owned() });
-        }
-        let config = load(&target.file)?;
-        if let Some(path) = missing_secret(&config) {
-            bail!(
-                "there is no secret in {}. Start the gateway first, or set its ROPELINE_SECRET here too",
-                path.display()
-            );
-        }
-        let token = token(&config)?;
-        let mut address = config.admin.context("the config has no [admin] table")?.listen;
-        if address.ip().is_unspecified() {
-            address.set_ip(if address.is_ipv4() {
-                Ipv4Addr::LOCALHOST.into()
-            } else {
-                Ipv6Addr::LOCALHOST.into()
-            });
-        }
-        Ok(Self { server: server.unwrap_or(address.to_string()), token })
-    }
-
-    async fn call(&self, method: Method, path: &str, body: &Value) -> anyhow::Result<Value> {
-        let request = Request::builder()
-            .method(method)
-            .uri(format!("/api/rooms{path}"))
-            .header("authorization", format!("Bearer {}", self.token));
-        let response = crate::client::fetch(
-            &self.server,
-            request,
-            if body.is_null() { String::new() } else { body.to_string() },
-        )
-        .await;
-        let response = response.with_context(|| {
-            format!(
-                "cannot reach the admin listener at {}. Is `ropeline serve` running? \
-                 It needs an [admin] table or --admin-listen, and --url names another address",
-                self.server
-            )
-        })?;
-        let answer: Value = serde_json::from_slice(response.body())
-            .with_context(|| format!("{} is not a Ropeline admin listener", self.server))?;
-        match response.status().as_u16() {
-            200 => Ok(answer),
-            401 => bail!(
-                "the gateway refused the admin token. Use the config and the ROPELINE_ variables that it runs with"
-            ),
-            status => bail!(
-                "{}",
-                answer["error"].as_str().map_or(format!("the gateway answered {status}"), str::to_owned)
-            ),
-        }
-    }
-
-    async fn only_room(&self) -> anyhow::Result<String> {
-        let rooms: Vec<RoomReport> = serde_json::from_value(self.call(Method::GET, "", &Value::Null).await?)?;
-        let names: Vec<String> = rooms.into_iter().map(|report| report.room).collect();
-        ensure!(names.len() == 1, "name the room: one of {}", names.join(", "));
-        Ok(names.concat())
-    }
 }
 
 fn describe(report: &RoomReport) -> String {
@@ -273,5 +140,23 @@ fn describe(report: &RoomReport) -> String {
             .filter(|_| report.admit_now != report.admit)
             .map(|admit| format!("  {:<12}{admit}", "adapted to")),
     );
+    lines.extend(fairness(report).into_iter().map(|(name, text)| format!("  {name:<12}{text}")));
     lines.join("\n")
+}
+
+fn fairness(report: &RoomReport) -> Vec<(&'static str, String)> {
+    let mut rows = Vec::new();
+    if report.lanes.len() > 1 {
+        let lanes: Vec<_> =
+            report.lanes.iter().map(|lane| format!("{} {}", lane.name, lane.waiting)).collect();
+        rows.push(("lanes", lanes.join(", ")));
+    }
+    if report.addresses.tickets > 0 {
+        let (share, tickets) = (100.0 * report.addresses.busiest_share, report.addresses.tickets);
+        rows.push(("addresses", format!("the ten busiest took {share:.0}% of {tickets} tickets")));
+    }
+    if let Some(Checks { passed, failed, unanswered }) = report.checks {
+        rows.push(("checks", format!("{passed} passed, {failed} failed, {unanswered} with no verdict")));
+    }
+    rows
 }

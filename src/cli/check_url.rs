@@ -136,13 +136,14 @@ fn gated(asker: &Asker<'_>, room: &RoomConfig) -> String {
         return "It goes to the shop with no turn, as a CORS preflight.".into();
     }
     let login = if room.identity.is_some() { ", and a turn needs a login" } else { "" };
+    let lane = if room.settings.rules.invite_only { ", and is only for those in a lane" } else { "" };
     let body = if asker.is_page_load() {
         "the waiting page"
     } else {
         "JSON (a browser's page load gets the waiting page)"
     };
     format!(
-        "It needs a turn{login}. While its visitor has to wait, it gets {} with {body}.",
+        "It needs a turn{lane}{login}. While its visitor has to wait, it gets {} with {body}.",
         room.waiting_status.as_u16()
     )
 }

@@ -1,7 +1,9 @@
 //! The commands.
 
 mod admin;
+mod api;
 mod check_url;
+mod invite;
 mod serve;
 
 use std::io::{ErrorKind, Write};
@@ -46,6 +48,8 @@ enum Command {
         #[command(flatten)]
         options: rehearse::Options,
     },
+    /// Print invitation links, one a line, or revoke one
+    Invite(invite::Options),
     #[command(flatten)]
     Admin(admin::Command),
 }
@@ -68,6 +72,7 @@ pub fn main() -> ExitCode {
         Command::Rehearse { file, options } => Config::load(file.config)
             .map_err(Into::into)
             .and_then(|config| say(&rehearse::run(&config, &options)?)),
+        Command::Invite(options) => block_on(invite::run(options)),
         Command::Admin(command) => block_on(admin::run(command)),
     };
     let Err(error) = outcome else { return ExitCode::SUCCESS };

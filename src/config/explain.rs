@@ -11,7 +11,7 @@ use crate::store::redis::describe_url;
 /// How many rooms one warning names.
 const MAX_NAMED: usize = 10;
 
-fn time_text(time: Timestamp) -> String {
+pub(super) fn time_text(time: Timestamp) -> String {
     time.calendar().map(|time| time.strftime("%F %T UTC").to_string()).unwrap_or_default()
 }
 
@@ -154,21 +154,18 @@ impl RoomConfig {
                 .as_ref()
                 .map(|_| "Needs a login, and gives each user one place and one purchase.".into()),
         );
+        lines.extend(self.fairness.explanation(&rules));
         lines
     }
 
     fn warnings(&self) -> Vec<&'static str> {
-        let Rules { max_active, max_session, stock, opens_at, closes_at, early, .. } = self.settings.rules;
+        let Rules { max_active, max_session, stock, closes_at, .. } = self.settings.rules;
         let (rules, now) = (&self.settings.rules, Timestamp::of_system());
         let sells = stock.is_some() || self.claims;
         let risks = [
             (
                 max_active.is_some() && max_session.is_none() && stock.is_none(),
                 "with `max_active` and no `max_session`, open tabs can keep every place for ever. Set `max_session`",
-            ),
-            (
-                opens_at.is_some() && early == Early::Lottery && self.identity.is_none(),
-                "a lottery without `identity` rewards holding many tickets. Add `identity`, or set early = \"fifo\"",
             ),
             (
                 sells && !self.settings.shared,
@@ -197,6 +194,7 @@ impl RoomConfig {
                 "with when_down = \"open\", a Redis outage sends the whole line to the shop",
             ),
         ];
-        risks.into_iter().filter_map(|(applies, warning)| applies.then_some(warning)).collect()
+        let risks = risks.into_iter().chain(self.fairness.risks(rules));
+        risks.filter_map(|(applies, warning)| applies.then_some(warning)).collect()
     }
 }

@@ -2,7 +2,7 @@
 
 use super::RoomConfig;
 use crate::parse::host::Pattern;
-use crate::rule::{PathPattern, PossibleSales, QueryPattern, Rule, Target};
+use crate::rule::{PathPattern, PossibleSales, QueryPattern, Rule, Target, escape_url};
 
 /// A host (or every host), a path and a query. Two rooms that have one in common are a tie.
 #[derive(PartialEq, Eq, Hash)]
@@ -24,6 +24,15 @@ impl RoomConfig {
             };
             self.paths.iter().map(place)
         })
+    }
+
+    /// Where an invitation leads if its link does not say: the first of `paths` that has no placeholder.
+    pub fn front_page(&self) -> String {
+        let mut paths = self.paths.iter().map(PathPattern::as_str);
+        let path = escape_url(paths.find(|path| !path.contains('{')).unwrap_or("/"));
+        let parameters = self.query.entries().filter_map(|(name, value)| Some((name, value?)));
+        let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(parameters).finish();
+        if query.is_empty() { path } else { format!("{path}?{query}") }
     }
 
     pub fn is_on(&self, host: &str) -> bool {

@@ -1,6 +1,7 @@
 //! The config file and the environment, as checked types. `docs/config.md` is the reference.
 
 mod explain;
+mod fairness;
 mod look;
 mod matching;
 mod read;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use http::{HeaderValue, StatusCode, Uri};
 
+use super::fairness::Fairness;
 use super::reader::{Parsed, Section};
 use super::rules;
 use super::tls::without_mark;
@@ -34,6 +35,7 @@ pub struct RoomConfig {
     pub waiting_status: StatusCode,
     pub claims: bool,
     pub identity: Option<Identity>,
+    pub fairness: Fairness,
     pub look: Look,
 }
 
@@ -66,8 +68,10 @@ pub fn read_all(root: &Section<'_>, when_down: WhenDown, shared: bool) -> Vec<Ar
     let mut rooms: Vec<Arc<RoomConfig>> = Vec::new();
     let mut covered = HashMap::new();
     for (name, section) in sections {
-        let (rules, adapt) = (rules(&section), adapt(&section));
-        let room = room(name, &section, Settings { rules, adapt, when_down, shared });
+        let (mut rules, adapt) = (rules(&section), adapt(&section));
+        let fairness = Fairness::read(&section, &mut rules);
+        let settings = Settings { rules, adapt, when_down, shared, challenge: fairness.widget() };
+        let room = room(name, &section, settings, fairness);
         let owners = room.places().map(|place| *covered.entry(place).or_insert(name));
         if let Some(other) = owners.filter(|owner| *owner != name).min() {
             section.mistake(
@@ -83,7 +87,7 @@ pub fn read_all(root: &Section<'_>, when_down: WhenDown, shared: bool) -> Vec<Ar
     rooms
 }
 
-fn room(name: &str, section: &Section<'_>, settings: Settings) -> RoomConfig {
+fn room(name: &str, section: &Section<'_>, settings: Settings, fairness: Fairness) -> RoomConfig {
     if !values::is_identifier(name, "-_") {
         section.mistake("", "a room's name goes into a cookie's name, so it must be 1 to 64 ASCII letters, digits, - or _. `title` can be in any language");
     }
@@ -102,6 +106,7 @@ fn room(name: &str, section: &Section<'_>, settings: Settings) -> RoomConfig {
         waiting_status: status.unwrap_or(StatusCode::TOO_MANY_REQUESTS),
         claims: section.get("claims", flag) == Some(true),
         identity: identity(&section.section("identity")),
+        fairness,
         look: super::look::read(section),
     }
 }

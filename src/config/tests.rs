@@ -24,6 +24,24 @@ fn the_starter_file_is_valid_and_safe_also_with_every_comment_enabled() {
 }
 
 #[test]
+fn a_timed_sale_is_warned_of_until_it_has_a_defence() {
+    let manual = include_str!("../../docs/fairness.md").split("```toml\n").nth(1).unwrap();
+    let defended = format!("upstream.url = 'http://127.0.0.1:3000'\n{}", manual.split("```").next().unwrap());
+    assert_eq!(read(&defended).unwrap().warnings(), [""; 0]);
+    assert!(!read(&defended).unwrap().explanation().contains("the-secret-key"));
+    for (lines, said) in [
+        ("", "a lottery with no defence"),
+        ("early = 'refuse'", "a timed sale with no defence"),
+        ("tickets_per_address = 5", "can do nothing about it"),
+        ("invite_only = true", "only staff can enter"),
+        ("lanes = [{ name = 'a', opens_at = 2101-01-01T00:00:00Z }]", "opens later than the room"),
+    ] {
+        let text = format!("{SHOP}admit = 1\nevery = '1s'\nopens_at = 2100-01-01T00:00:00Z\n{lines}");
+        assert!(read(&text).unwrap().warnings().concat().contains(said), "{lines}");
+    }
+}
+
+#[test]
 fn a_file_as_people_save_it_means_the_same() {
     let clean =
         read(&format!("{SHOP}admit = 750\nevery = '10s'\nhold_turn = '90s'\ntitle = '봄 콘서트'")).unwrap();
@@ -80,6 +98,19 @@ fn settings_that_cannot_work_are_refused() {
         ("max_active = 1\nhosts = 'a.test'\n[cookie]\ndomain = 'b.test'", "not under it"),
         ("max_active = 1\n[tls]\ncert = 'missing.pem'", "cannot read missing.pem"),
         ("max_active = 1\n[rooms.shop.identity]\ncookie = 'a'", "exactly one of"),
+        ("max_active = 1\nlanes = [{ name = 'Staff' }]", "a built-in lane"),
+        ("max_active = 1\nlanes = [{ name = 'a' }, { name = 'a' }]", "an earlier lane"),
+        ("max_active = 1\nlanes = ['fans']", "must be a table"),
+        ("max_active = 1\nlanes = [{ name = 'a', claim = { tier = 'gold' } }]", "needs an `identity`"),
+        ("max_active = 1\nlanes = [{ name = 'a', claim = {} }]", "must name a claim"),
+        (
+            "max_active = 1\nchallenge = { provider = 'turnstile', site_key = 'a', secret = 'b' }",
+            "would check nobody",
+        ),
+        (
+            "max_active = 1\nchallenge = { provider = 'hcaptcha', site_key = 'a', secret = 'a' }",
+            "Use the public key",
+        ),
         ("max_active = 1\nevery = 10s", "line 5: every:"),
         ("max_active = 1\ntitle = “a”", "straight quotes"),
     ] {

@@ -124,10 +124,14 @@ pub fn span_from(text: &str, shortest: Span) -> Parsed<Span> {
 }
 
 pub fn time(value: &DeValue<'_>) -> Parsed<Timestamp> {
-    let text = match value {
-        DeValue::Datetime(time) => time.to_string(),
-        _ => text(value)?.trim().to_owned(),
-    };
+    match value {
+        DeValue::Datetime(time) => time_from(&time.to_string()),
+        _ => time_from(text(value)?),
+    }
+}
+
+pub fn time_from(text: &str) -> Parsed<Timestamp> {
+    let text = text.trim();
     match (text.parse::<jiff::Timestamp>(), text.parse::<jiff::civil::DateTime>()) {
         (Ok(time), _) if (1_200_000_000..7_000_000_000).contains(&time.as_second()) => {
             Ok(Timestamp::from_micros(time.as_microsecond()))

@@ -31,7 +31,11 @@ pub async fn run(gateway: SocketAddr, room: Arc<Room>, line: u64, login_secret: 
         while visitors.try_join_next().is_some() {}
         let swell = 1.0 + (round as f64 / 60.0).sin() / 8.0;
         let missing = ((line as f64 * swell) as u64).saturating_sub(room.snapshot().view.figures.waiting);
-        let most = if room.refusal().is_some() { 0 } else { MAX_VISITORS - visitors.len() };
+        let most = if room.refusal(crate::queue::LineId::ORDINARY).is_some() {
+            0
+        } else {
+            MAX_VISITORS - visitors.len()
+        };
         for arrival in (0..missing).take(most) {
             let login = login_secret
                 .as_ref()

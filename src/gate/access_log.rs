@@ -1,4 +1,4 @@
-//! A line of the access log. It leaves out the query, which may hold the shop's secrets.
+//! A line of the access log. It leaves out the query, which may hold the shop's secrets, and an invitation's code.
 
 use http::Response;
 use http::request::Parts;
@@ -19,7 +19,12 @@ impl AccessEntry {
         if !site.config.log.access {
             return None;
         }
-        let path = head.uri.path().to_owned();
+        let path = match head.uri.path().split_once("/invite/") {
+            Some((before, _code)) if before.ends_with(&site.config.route_prefix) => {
+                format!("{before}/invite/")
+            }
+            _ => head.uri.path().to_owned(),
+        };
         Some(Box::new(Self { started: Instant::now(), method: head.method.clone(), path, source }))
     }
 

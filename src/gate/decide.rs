@@ -1,17 +1,22 @@
 //! Forward or hold.
 
+use std::net::IpAddr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::checkout::{self, Sequel, sequel};
 use super::clearance::{Clearance, Pass};
 use super::triage::{Triage, triage};
-use crate::queue::{Number, VisitorId};
-use crate::room::{Outcome, Purpose, State};
+use crate::queue::{LineId, Number, VisitorId};
+use crate::room::{Outcome, Purpose, Reason, State};
 use crate::site::{Entrance, Node, network};
-use crate::store::Entry;
+use crate::store::{Entry, Sighting};
 use crate::token::{Token, Unreadable};
-use crate::visitor::routes::{self, Started};
+use crate::visitor::routes::{self, AnyBody, Started};
 use crate::visitor::{Asker, Reply, error};
+
+/// A network is forgotten after a minute with no request, so a try before that may well succeed.
+const RETRY_NETWORK: Duration = Duration::from_secs(15);
 
 pub enum Decision {
     Reply(Reply),
@@ -33,6 +38,13 @@ pub enum Question {
     InGrace(Token),
     /// The same for a checkout whose token is of no more use.
     LateCheckout(Token),
+    /// May the pass be used on this network too?
+    Roam(Box<(Pass, Roaming)>),
+}
+
+pub struct Roaming {
+    network: IpAddr,
+    has_turn: bool,
 }
 
 pub struct Shown {
@@ -126,13 +138,36 @@ fn follow(asker: &Asker<'_>, entrance: &Arc<Entrance>, outcome: Outcome) -> Deci
     let only_reads = || asker.is_read_only() && !asker.has(http::header::UPGRADE);
     match outcome {
         Outcome { state: State::Admitted, token: Some(token), issued, .. } => {
-            forward(Clearance::by_pass(asker, entrance, Pass { token, issued }, true))
+            by_pass(asker, entrance, Pass { token, issued }, true)
         }
         Outcome { in_grace: true, token: Some(token), issued, .. } if only_reads() => {
-            forward(Clearance::by_pass(asker, entrance, Pass { token, issued }, false))
+            by_pass(asker, entrance, Pass { token, issued }, false)
         }
         outcome => turn_away(asker, entrance, outcome),
     }
+}
+
+fn by_pass(asker: &Asker<'_>, entrance: &Arc<Entrance>, pass: Pass, has_turn: bool) -> Decision {
+    if entrance.config.settings.rules.networks_per_pass.is_some()
+        && let Some(network) = asker.source.client.map(network)
+        && !entrance.room.is_known_network(pass.token.id, network)
+    {
+        return Decision::Ask(entrance.clone(), Question::Roam((pass, Roaming { network, has_turn }).into()));
+    }
+    forward(Clearance::by_pass(asker, entrance, pass, has_turn))
+}
+
+async fn roam(asker: &Asker<'_>, entrance: &Arc<Entrance>, pass: Pass, roaming: Roaming) -> Decision {
+    let Roaming { network, has_turn } = roaming;
+    let sighting = Sighting { id: pass.token.id, network: asker.site.keys.network_hash(network.into()) };
+    if entrance.room.roam(sighting, network).await {
+        return forward(Clearance::by_pass(asker, entrance, pass, has_turn));
+    }
+    turn_away(
+        asker,
+        entrance,
+        Outcome { reason: Some(Reason::TooManyNetworks), ..Outcome::limited(RETRY_NETWORK) },
+    )
 }
 
 /// A preflight, a sub-resource and a prefetch are nobody's arrival, and take neither a place nor a turn.
@@ -149,7 +184,7 @@ fn without_token(asker: &Asker<'_>, entrance: &Arc<Entrance>) -> Decision {
         None if is_preflight || (entrance.room.is_quiet() && !needs_login) => {
             forward(Clearance::exempt(asker, entrance))
         }
-        None => turn_away(asker, entrance, entrance.room.refusal().unwrap_or(State::None)),
+        None => turn_away(asker, entrance, entrance.room.refusal(LineId::ORDINARY).unwrap_or(State::None)),
     }
 }
 
@@ -166,13 +201,13 @@ fn entry(asker: &Asker<'_>) -> Entry {
 
 impl Decision {
     /// Waits for the store, if the decision needs it.
-    pub async fn settle(mut self, asker: &Asker<'_>) -> Result<Clearance, Reply> {
+    pub async fn settle(mut self, asker: &Asker<'_>, body: &mut AnyBody) -> Result<Clearance, Reply> {
         loop {
             self = match self {
                 Self::Forward(clearance) => return Ok(clearance),
                 Self::Reply(reply) => return Err(reply),
                 Self::Checkout(clearance) => return Box::pin(checkout::take_lock(asker, clearance)).await,
-                Self::Route(pending) => return Err(pending.finish(asker).await),
+                Self::Route(pending) => return Err(pending.finish(asker, body).await),
                 Self::Ask(entrance, question) => ask(asker, &entrance, question).await,
             }
         }
@@ -193,6 +228,7 @@ async fn ask(asker: &Asker<'_>, entrance: &Arc<Entrance>, question: Question) ->
         },
         Question::InGrace(token) => Box::pin(in_grace(asker, entrance, token)).await,
         Question::LateCheckout(token) => Box::pin(late_checkout(asker, entrance, token)).await,
+        Question::Roam(question) => Box::pin(roam(asker, entrance, question.0, question.1)).await,
     }
 }
 

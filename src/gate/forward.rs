@@ -88,6 +88,10 @@ impl Forwarding {
         if let (Some(open_request), Some(attribution)) = (&self.open_request, &self.attribution) {
             head.headers.insert(headers::ROOM, attribution.entrance.name_header.clone());
             name_the_visitor(&mut head.headers, open_request.token());
+            let lane = attribution.entrance.config.settings.rules.lane_name(open_request.token().line);
+            if let Some(Ok(lane)) = lane.map(HeaderValue::from_str) {
+                head.headers.insert(headers::LANE, lane);
+            }
             if head.headers.contains_key(UPGRADE) {
                 head.extensions.insert(TunnelTurn { turn: open_request.clone() });
             }

@@ -120,7 +120,7 @@ impl<S> Gate<S> {
         In: Send + 'static,
         Out: Send + 'static,
     {
-        let (head, body) = request.into_parts();
+        let (head, mut body) = request.into_parts();
         let site = self.node.site.load();
         let told_peer = if self.peer.is_none() { peer_in(&head) } else { None };
         let peer = self.peer.as_ref().or(told_peer.as_ref());
@@ -143,7 +143,7 @@ impl<S> Gate<S> {
                     (self.node.clone(), Arc::clone(&site), self.inner.clone(), peer.cloned());
                 Box::pin(async move {
                     let asker = Asker { node: &node, site: &site, head: &head, source };
-                    let clearance = undecided.settle(&asker).await.map_err(Box::new);
+                    let clearance = undecided.settle(&asker, &mut body).await.map_err(Box::new);
                     let forwarding =
                         match clearance.and_then(|clearance| Forwarding::begin(&asker, clearance)) {
                             Ok(forwarding) => forwarding,

@@ -11,14 +11,20 @@ use super::color::Color;
 use super::scene::{NOTICES, SCENES};
 
 /// The words of an ordinary wait, which come with the script. A scene's name stands for its detail too.
-const USUAL_WORDS: &str = "waiting opening admitted continue paused may_sell_out \
-    may_close closes_soon offline offline_safe offline_long wait opens unknown reference alert alert_on leave \
-    leave_confirm around seconds minutes hours days thousands digits";
+const USUAL_WORDS: &str = "waiting opening admitted continue paused offline offline_safe offline_long \
+    wait opens unknown reference alert alert_on leave leave_confirm around seconds minutes hours days thousands digits";
 
 /// A function of a language's tag and words. It is a classic script, which can run while the page is being parsed.
 static CODE: LazyLock<Bytes> = LazyLock::new(|| {
     let (scenes, notices, code) = (json!(SCENES), json!(NOTICES), include_str!("minified/page.js"));
-    format!("((TAG,WORDS)=>{{const SCENES={scenes},NOTICES={notices};{code}}})").into()
+    format!("((TAG,WORDS)=>{{const SCENES={scenes},NOTICES={notices},CHECK=\"{}\";{code}}})", CHECK.version)
+        .into()
+});
+
+/// It shows the widget of a human check, and is fetched only by those who are offered one.
+pub static CHECK: LazyLock<Asset> = LazyLock::new(|| {
+    let code = format!("(()=>{{{}}})()", include_str!("minified/check.js"));
+    Asset::new("check.js", "text/javascript; charset=utf-8", vec![code.into()])
 });
 
 pub static STYLES: LazyLock<Asset> = LazyLock::new(|| styles(Color::DEFAULT));

@@ -10,6 +10,10 @@
 //! | `paused`, `may_sell_out` | The status says so |
 //! | `may_close`, `closes_soon` | The sale closes before the expected turn; within an hour |
 //! | `not_sent`, `maybe_sent`, `ordered` | The visitor sent a form, and this became of it |
+//! | `lane`, `last` | The ticket is in a lane; in the last one |
+//! | `others_first` | Some wait in a lane that goes first |
+//! | `challenge` | A human check would lift the ticket |
+//! | `reason` | The status has a `reason`, which is said before any notice |
 //! | `can_sign_in` | The room has a `login_url` |
 //! | `no_cookies` | A ticket's cookie did not come back |
 //! | `expired` | An earlier ticket ran out |
@@ -72,7 +76,7 @@ impl Scene {
 }
 
 /// The first that applies is shown.
-pub static SCENES: [Scene; 19] = [
+pub static SCENES: [Scene; 21] = [
     scene("no_cookies", "no_cookies", Pace::Never).link("again").also_a_state(),
     scene("left", "left", Pace::Never).link("rejoin"),
     scene("ordered", "ordered", Pace::Never).link("continue"),
@@ -89,6 +93,8 @@ pub static SCENES: [Scene; 19] = [
     scene("admitted", "admitted", Pace::Soon).link("continue"),
     scene("login_required", "login_required can_sign_in", Pace::Slowly).link("sign_in"),
     scene("login_required", "login_required", Pace::Slowly).link("again"),
+    scene("invitation_refused", "invitation_required reason", Pace::Never).link("continue"),
+    scene("invitation_required", "invitation_required", Pace::Slowly),
     scene("done", "done", Pace::Never).link("again"),
     scene("closed", "closed", Pace::Slowly),
     scene("sold_out", "sold_out", Pace::Slowly),
@@ -98,13 +104,17 @@ pub static SCENES: [Scene; 19] = [
 ];
 
 /// Each is a word, and when it is said. All that apply are shown, and then the operator's message.
-pub static NOTICES: [(&str, &str); 12] = [
+pub static NOTICES: [(&str, &str); 16] = [
     ("not_submitted", "not_sent"),
     ("send_again", "not_sent waiting|early|not_open|full !left !no_cookies"),
     ("perhaps_submitted", "maybe_sent"),
     ("expired", "expired waiting|early|not_open|full"),
     ("replaced", "replaced waiting|early|not_open|full"),
     ("paused", "paused waiting|early !offline"),
+    ("priority", "lane !last waiting|early"),
+    ("others_first", "others_first !last"),
+    ("crowded", "last !challenge waiting|early"),
+    ("check", "challenge"),
     ("may_sell_out", "may_sell_out"),
     ("may_close", "may_close"),
     ("closes_soon", "closes_soon !estimated"),
@@ -140,7 +150,7 @@ mod tests {
 
     use super::*;
     use crate::page::Language;
-    use crate::room::State;
+    use crate::room::{Reason, State};
 
     #[test]
     fn every_scene_has_its_words_and_a_way_on() {
@@ -152,6 +162,7 @@ mod tests {
             }
         }
         assert!(NOTICES.iter().all(|(word, _)| !english.word(word).is_empty()));
+        assert!(Reason::ALL.iter().all(|reason| !english.word(reason.name()).is_empty()));
         // The browser tests go through the scenes by these words.
         let details: BTreeSet<_> = english.keys().filter_map(|key| key.strip_suffix("_detail")).collect();
         assert_eq!(details, SCENES.iter().map(|scene| scene.name).collect());

@@ -34,6 +34,11 @@ pub struct Figures<'a> {
     pub closes_at: Option<jiff::Timestamp>,
     pub paused: bool,
     pub may_sell_out: bool,
+    pub lane: Option<&'a str>,
+    pub is_behind_others: bool,
+    pub has_challenge: bool,
+    /// It is the name of a word.
+    pub reason: Option<&'static str>,
     pub reference: Option<&'a str>,
     /// The operator's live message.
     pub message: Option<&'a str>,
@@ -112,6 +117,11 @@ impl Page<'_> {
             ("estimated", eta.is_some()),
             ("opening", figures.opens_in_seconds == Some(0)),
             ("paused", figures.paused),
+            ("lane", figures.lane.is_some()),
+            ("last", figures.lane == Some("last")),
+            ("others_first", figures.is_behind_others),
+            ("challenge", figures.has_challenge),
+            ("reason", figures.reason.is_some()),
             ("may_sell_out", figures.may_sell_out),
             ("may_close", eta.zip(closes_in).is_some_and(|(eta, closes_in)| eta > closes_in)),
             ("closes_soon", closes_in.is_some_and(|closes_in| closes_in < CLOSES_SOON)),
@@ -200,8 +210,8 @@ impl Page<'_> {
             if self.figures.closes_in_seconds < Some(20 * 3600) { "%H:%M UTC" } else { "%F %H:%M UTC" };
         let closing = || self.figures.closes_at.map(|at| at.strftime(format).to_string()).unwrap_or_default();
         let say = |word| self.language.word(word).replace("{time}", &self.language.digits(&closing()));
-        let lines: Vec<_> =
-            scene::notices(facts).map(say).chain(self.figures.message.map(Into::into)).collect();
+        let words = self.figures.reason.into_iter().chain(scene::notices(facts));
+        let lines: Vec<_> = words.map(say).chain(self.figures.message.map(Into::into)).collect();
         lines.join("\n")
     }
 

@@ -1,4 +1,4 @@
-//! What identifies a token, a place and a line.
+//! What identifies a token and a place.
 
 use serde::{Deserialize, Serialize};
 
@@ -56,13 +56,4 @@ impl Score {
     pub fn share_between(self, low: Self, high: Self) -> f64 {
         (self.0 - low.0) as f64 / (high.0 - low.0) as f64
     }
-}
-
-/// One of a room's lines. `Rules::lines` has the order in which they are served.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct LineId(pub u32);
-
-impl LineId {
-    /// The line that every room has.
-    pub const ORDINARY: Self = Self(0);
 }

@@ -112,7 +112,7 @@ impl Recovery {
         self.rebuild_until.is_some()
     }
 
-    fn is_settling(&self, now: Timestamp) -> bool {
+    pub fn is_settling(&self, now: Timestamp) -> bool {
         self.settle_until.is_some_and(|until| now < until)
     }
 

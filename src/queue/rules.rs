@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{LineId, MILLISECOND, MINUTE, Overrides, SECOND, Span, Timestamp};
+use super::{Lane, LineId, MILLISECOND, MINUTE, Overrides, SECOND, Span, Timestamp, VisitorId};
 
 /// What arriving before `opens_at` gets.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -43,6 +43,11 @@ pub struct Rules {
     pub adapts: bool,
     /// In the order in which they are served.
     pub lines: Vec<LineId>,
+    /// Those of `lines` that the config names.
+    pub lanes: Vec<Lane>,
+    pub invite_only: bool,
+    pub tickets_per_address: Option<u64>,
+    pub networks_per_pass: Option<u64>,
     pub paused: bool,
 }
 
@@ -69,6 +74,10 @@ impl Default for Rules {
             identity: false,
             adapts: false,
             lines: vec![LineId::ORDINARY],
+            lanes: Vec::new(),
+            invite_only: false,
+            tickets_per_address: None,
+            networks_per_pass: None,
             paused: false,
         }
     }
@@ -123,6 +132,7 @@ impl Rules {
         Some(Rate { admit, every, burst, batch: self.batch })
     }
 
+    /// Of the room, and so of its ordinary line.
     pub fn window(&self, now: Timestamp) -> Window {
         if self.opens_at.is_some_and(|opens_at| now < opens_at) {
             Window::Before
@@ -137,17 +147,25 @@ impl Rules {
         self.stock.map(|stock| stock.saturating_sub(sold))
     }
 
-    /// Whether a ticket taken at `now` gets its place by lottery.
-    pub fn is_drawing(&self, now: Timestamp) -> bool {
-        self.early == Early::Lottery && self.window(now) == Window::Before
-    }
-
-    /// How many may be in line at `now`.
-    pub fn line_limit(&self, now: Timestamp, sold: u64) -> u64 {
-        match (self.window(now), self.unsold(sold), self.waiting_per_item) {
-            (Window::Open, Some(unsold), Some(each)) => self.max_waiting.min(unsold.saturating_mul(each)),
+    /// How many may be in a line and those ahead of it. A ticket in the last one may yet be lifted, so the
+    /// stock does not limit that.
+    pub fn line_limit(&self, line: LineId, now: Timestamp, sold: u64) -> u64 {
+        match (self.window_of(line, now), self.unsold(sold), self.waiting_per_item) {
+            (Window::Open, Some(unsold), Some(each)) if line != LineId::LAST => {
+                self.max_waiting.min(unsold.saturating_mul(each))
+            }
             _ => self.max_waiting,
         }
+    }
+
+    /// How many addresses have their tickets counted.
+    pub fn max_addresses(&self) -> u64 {
+        self.max_waiting.max(100_000)
+    }
+
+    /// The visitor comes back under the same id on any device, and may buy once.
+    pub fn is_lasting(&self, id: VisitorId) -> bool {
+        self.identity || id.is_invitation()
     }
 
     /// A ticket this old is signed again, and the store hears of it.

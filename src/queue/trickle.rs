@@ -40,10 +40,9 @@ impl Due {
     }
 }
 
-/// What one node has promised to newcomers in the current outage.
+/// What one node has promised to newcomers since one survey.
 #[derive(Debug, Default)]
 pub struct Promises {
-    since: Timestamp,
     count: u64,
     last_due: Timestamp,
 }
@@ -80,9 +79,6 @@ impl Trickle {
 
     /// When a newcomer may enter, and the position that this stands for in the index.
     pub fn promise(&self, promises: &mut Promises, now: Timestamp) -> (Due, u64) {
-        if promises.since != self.since {
-            *promises = Promises { since: self.since, ..Promises::default() };
-        }
         promises.count += 1;
         let position = self.waiting + promises.count * self.nodes;
         if self.free.is_some_and(|free| position > free) {

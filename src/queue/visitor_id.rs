@@ -8,8 +8,10 @@ use sha2::{Digest, Sha256};
 /// 14 characters are the most that Redis fits in a 16-byte allocation.
 const LENGTH: usize = 14;
 const ALPHABET: &[u8; 64] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_";
+/// Ends the id of an invitation, so that the store knows one with no record of it.
+const INVITATION_MARK: &[u8; 3] = b"inv";
 
-/// Up to 84 bits as URL-safe text: random, or a hash of the user where a room has `identity`.
+/// Up to 84 bits as URL-safe text: random, or a hash of the user or of an invitation's key.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct VisitorId([u8; LENGTH]);
 
@@ -27,6 +29,16 @@ impl VisitorId {
     /// The hash has no key, so that a user keeps one id across key rotations.
     pub fn hashed(text: &str) -> Self {
         Self::from_bits(Sha256::digest(text).iter().fold(0, |bits, byte| bits << 8 | u128::from(*byte)))
+    }
+
+    pub fn of_invitation(key: &str) -> Self {
+        let Self(mut text) = Self::hashed(&format!("invitation {key}"));
+        text[LENGTH - INVITATION_MARK.len()..].copy_from_slice(INVITATION_MARK);
+        Self(text)
+    }
+
+    pub fn is_invitation(self) -> bool {
+        self.0.ends_with(INVITATION_MARK)
     }
 
     pub fn from_bits(bits: u128) -> Self {

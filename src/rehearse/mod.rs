@@ -1,5 +1,6 @@
 //! `ropeline rehearse`: a sale, played through the embedded store on a virtual clock.
 
+mod crowd;
 mod plots;
 mod sale;
 
@@ -7,6 +8,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
 use clap::Args;
+use crowd::{Group, Kind};
 use sale::{Outcome, Sale};
 
 use crate::config::{Config, values};
@@ -37,6 +39,18 @@ pub struct Options {
     /// The share of shoppers who buy, which ends the turn. The others keep it until `idle_timeout`
     #[arg(long, value_name = "SHARE", default_value = "50%", value_parser = share)]
     buy: f64,
+    /// A scalper comes too, as early as anyone, and takes this many tickets
+    #[arg(long, value_name = "COUNT", value_parser = clap::value_parser!(u32).range(1..=20_000_000))]
+    scalper_tickets: Option<u32>,
+    /// From this many addresses
+    #[arg(long, value_name = "COUNT", default_value_t = 5, requires = "scalper_tickets", value_parser = clap::value_parser!(u32).range(1..))]
+    scalper_addresses: u32,
+    /// This many more come with invitations, around the opening of their lane
+    #[arg(long, value_name = "COUNT", value_parser = clap::value_parser!(u32).range(1..=20_000_000))]
+    invited: Option<u32>,
+    /// Their lane, if it is not the first
+    #[arg(long, value_name = "NAME", requires = "invited")]
+    lane: Option<String>,
     /// Another seed gives another crowd
     #[arg(long, default_value_t = 1)]
     seed: u64,
@@ -77,8 +91,8 @@ pub fn run(config: &Config, options: &Options) -> anyhow::Result<String> {
         "--head-start needs a room with `opens_at`"
     );
 
-    let outcome = Sale::new(&room.settings.rules, options).play();
-    let mut summary = describe(&outcome, options);
+    let outcome = Sale::new(&room.settings.rules, options, crowd::groups(room, options)?).play();
+    let mut summary = describe(&outcome);
     if room.settings.adapt.is_some() {
         summary.push_str("\nThis is at the full rate. `adapt` lowers it if the shop slows down.");
     }
@@ -93,14 +107,14 @@ fn rounded(span: Span) -> String {
     Span::from_seconds(span.seconds().round()).to_string()
 }
 
-fn describe(outcome: &Outcome, options: &Options) -> String {
+fn describe(outcome: &Outcome) -> String {
     let Outcome { gave_up, turned_away, sold, peak_waiting, peak_shopping, peak_active, .. } = *outcome;
-    let (entered, left_out) = (outcome.waits.len(), outcome.left_out(options.visitors));
+    let (entered, left_out) = (outcome.entered(), outcome.left_out());
     let mut lines = vec![format!(
         "Of {} visitors, {entered} get in, {gave_up} give up, {turned_away} are turned away, and {left_out} are still waiting at the end.",
-        options.visitors
+        outcome.visitors()
     )];
-    if entered > 0 {
+    if !outcome.waits.is_empty() {
         lines.push("\nWaits of those who get in, from the opening or their arrival:".into());
         lines.extend(
             PERCENTILES.map(|percent| format!("  {percent:>3}% within {}", rounded(outcome.wait(percent)))),
@@ -116,13 +130,34 @@ fn describe(outcome: &Outcome, options: &Options) -> String {
             rounded(outcome.stopped_at)
         ),
     });
+    if outcome.groups.len() > 1 {
+        lines.push(format!(
+            "\n  {:<10}{:>10}{:>10}{:>10}  share of the sales",
+            "", "tickets", "get in", "buy"
+        ));
+        for group in outcome.groups.iter().rev() {
+            let name = match group.kind {
+                Kind::Fans => "fans",
+                Kind::Invited => "invited",
+                Kind::Scalper => "scalper",
+            };
+            let (Group { tickets, entered, bought, .. }, share) = (group, 100.0 * outcome.share_of(group));
+            lines.push(format!("  {name:<10}{tickets:>10}{entered:>10}{bought:>10}  {share:.1}%"));
+        }
+    }
     lines.join("\n")
 }
 
 fn json(outcome: &Outcome) -> serde_json::Value {
     let waits = PERCENTILES.map(|percent| (format!("p{percent}"), outcome.wait(percent).seconds().into()));
+    let groups = outcome.groups.iter().rev().map(|group| {
+        let mut figures = serde_json::json!(group);
+        figures["share"] = outcome.share_of(group).into();
+        figures
+    });
     serde_json::json!({
-        "entered": outcome.waits.len(),
+        "groups": groups.collect::<Vec<_>>(),
+        "entered": outcome.entered(),
         "gave_up": outcome.gave_up,
         "turned_away": outcome.turned_away,
         "sold": outcome.sold,

@@ -8,9 +8,8 @@ use rand::rngs::SmallRng;
 use rand::{RngExt, SeedableRng};
 
 use super::Options;
-use crate::queue::{
-    Early, LineId, Number, Overrides, Rules, SECOND, Score, Span, Timestamp, VisitorId, Window,
-};
+use super::crowd::{Group, Kind};
+use crate::queue::{LineId, Number, Overrides, Rules, SECOND, Score, Span, Timestamp, VisitorId, Window};
 use crate::store::memory::{RoomData, Step};
 use crate::store::{
     Call, Ending, Entry, Figures, Finish, Happened, Join, Place, Purchase, Seen, Standing, Stay, Tick,
@@ -25,7 +24,8 @@ const MAX_SAMPLES: usize = 1000;
 
 #[derive(Default)]
 pub struct Outcome {
-    /// Of those who got in, sorted.
+    pub groups: Vec<Group>,
+    /// Of those who got in, but for a scalper. They are sorted.
     pub waits: Vec<Span>,
     pub gave_up: u64,
     pub turned_away: u64,
@@ -55,8 +55,24 @@ impl Outcome {
             .unwrap_or_default()
     }
 
-    pub fn left_out(&self, visitors: u32) -> u64 {
-        u64::from(visitors).saturating_sub(self.waits.len() as u64 + self.gave_up + self.turned_away)
+    pub fn visitors(&self) -> u64 {
+        self.groups.iter().map(|group| u64::from(group.tickets)).sum()
+    }
+
+    fn arrived(&self) -> u64 {
+        self.groups.iter().map(|group| u64::from(group.arrived)).sum()
+    }
+
+    pub fn entered(&self) -> u64 {
+        self.groups.iter().map(|group| group.entered).sum()
+    }
+
+    pub fn left_out(&self) -> u64 {
+        self.visitors().saturating_sub(self.entered() + self.gave_up + self.turned_away)
+    }
+
+    pub fn share_of(&self, group: &Group) -> f64 {
+        group.bought as f64 / self.sold.max(1) as f64
     }
 }
 
@@ -75,6 +91,15 @@ struct Waiting {
     gives_up: bool,
 }
 
+/// A visitor's id holds their number in their group and, above that, the group's place in the list.
+fn id_of(group: usize, number: u32) -> VisitorId {
+    VisitorId::from_bits((group as u128) << 32 | u128::from(number))
+}
+
+fn group_of(id: VisitorId) -> usize {
+    (id.bits() >> 32) as usize
+}
+
 pub struct Sale<'a> {
     options: &'a Options,
     rules: Rules,
@@ -82,7 +107,6 @@ pub struct Sale<'a> {
     absent_after: Span,
     opening: Timestamp,
     random: SmallRng,
-    arrived: u32,
     waiting: HashMap<VisitorId, Waiting>,
     agenda: BinaryHeap<Reverse<(Timestamp, VisitorId, Act)>>,
     shopping: u64,
@@ -90,7 +114,7 @@ pub struct Sale<'a> {
 }
 
 impl<'a> Sale<'a> {
-    pub fn new(rules: &Rules, options: &'a Options) -> Self {
+    pub fn new(rules: &Rules, options: &'a Options, groups: Vec<Group>) -> Self {
         let opening =
             rules.opens_at.or(rules.closes_at.map(|_| Timestamp::of_system())).unwrap_or(SOME_OPENING);
         Self {
@@ -103,25 +127,28 @@ impl<'a> Sale<'a> {
             },
             opening,
             random: SmallRng::seed_from_u64(options.seed),
-            arrived: 0,
             waiting: HashMap::new(),
             agenda: BinaryHeap::new(),
             shopping: 0,
-            outcome: Outcome::default(),
+            outcome: Outcome { groups, ..Outcome::default() },
         }
     }
 
     pub fn play(mut self) -> Outcome {
         let style = ProgressStyle::with_template("{wide_bar} {human_pos} of {human_len} visitors")
             .unwrap_or(ProgressStyle::default_bar());
-        let progress = ProgressBar::new(self.options.visitors.into()).with_style(style);
-        let (mut now, mut sample_every) = (self.opening - self.options.head_start.min(LONGEST), STEP);
+        let progress = ProgressBar::new(self.outcome.visitors()).with_style(style);
+        let openings = self.outcome.groups.iter().map(|group| group.opening(&self.rules, self.opening));
+        let first_arrival = openings.min().unwrap_or(self.opening) - self.options.head_start;
+        let (mut now, mut sample_every) = (first_arrival.max(self.opening - LONGEST), STEP);
         let (mut data, mut tick, rules) = (RoomData::unswept(now), Tick::default(), &self.rules.clone());
         let call =
             Call { rules, rate: rules.rate(None), seen: Seen::default(), slept_until: None, has_line: true };
         loop {
             let mut step = data.begin(call, now);
-            self.arrive(&mut step, now);
+            for group in 0..self.outcome.groups.len() {
+                self.arrive(&mut step, group, now);
+            }
             self.act(&mut step, now);
             let figures = loop {
                 let ticked = step.tick(&tick);
@@ -135,7 +162,7 @@ impl<'a> Sale<'a> {
                     break ticked.figures;
                 }
             };
-            progress.set_position(u64::from(self.arrived).saturating_sub(figures.waiting));
+            progress.set_position(self.outcome.arrived().saturating_sub(figures.waiting));
             if self.record(&figures, &mut sample_every) {
                 break;
             }
@@ -146,22 +173,23 @@ impl<'a> Sale<'a> {
         self.outcome
     }
 
-    fn arrive(&mut self, step: &mut Step<'_>, now: Timestamp) {
-        let Options { visitors, arrive_over, head_start, give_up, .. } = *self.options;
-        // Those who are refused before the opening try again at it.
-        if self.rules.early == Early::Refuse && now < self.opening {
-            return;
-        }
-        let share = (now - self.opening + head_start + Span::micros(1)).ratio(arrive_over + Span::micros(1));
-        while self.arrived < visitors && f64::from(self.arrived) < share * f64::from(visitors) {
-            self.arrived += 1;
-            let (id, draw) =
-                (VisitorId::from_bits(self.arrived.into()), Some(Score::drawn(self.random.random())));
-            match step.join(&Join { id, line: LineId::ORDINARY, draw, entry: Entry::PageLoad }) {
+    fn arrive(&mut self, step: &mut Step<'_>, place: usize, now: Timestamp) {
+        let opening = self.outcome.groups[place].opening(&self.rules, self.opening);
+        while self.outcome.groups[place].is_next_due(&self.rules, self.options, opening, now) {
+            let group = &mut self.outcome.groups[place];
+            group.arrived += 1;
+            let (id, kind) = (id_of(place, group.arrived), group.kind);
+            if self.rules.invite_only && kind != Kind::Invited {
+                self.outcome.turned_away += 1;
+                continue;
+            }
+            let (draw, origin) = (Some(Score::drawn(self.random.random())), group.next_origin(self.options));
+            match step.join(&Join { line: group.line, draw, origin, ..Join::new(id, Entry::PageLoad) }) {
                 Standing::Turn(_) => self.enter(step, id, now, now),
-                Standing::Waiting { number, score, position } => {
-                    step.beat(Place { id, line: LineId::ORDINARY, number, score: Some(score) });
-                    let (since, gives_up) = (now.max(self.opening), self.random.random_bool(give_up));
+                Standing::Waiting { number, score, line, position, .. } => {
+                    step.beat(Place { id, line, number, score: Some(score) });
+                    let gives_up = kind != Kind::Scalper && self.random.random_bool(self.options.give_up);
+                    let since = now.max(opening);
                     self.waiting.insert(id, Waiting { since, gives_up });
                     if gives_up {
                         let patience = self.between(Span::ZERO, self.rough_wait(position));
@@ -197,18 +225,22 @@ impl<'a> Sale<'a> {
     }
 
     fn enter(&mut self, step: &mut Step<'_>, id: VisitorId, since: Timestamp, now: Timestamp) {
-        self.outcome.waits.push(now - since);
+        let group = &mut self.outcome.groups[group_of(id)];
+        let is_scalper = group.kind == Kind::Scalper;
+        group.entered += 1;
+        self.outcome.waits.extend((!is_scalper).then_some(now - since));
         self.shopping += 1;
         let wants = now + self.between(self.options.stay / 2, self.options.stay * 3 / 2);
         let leaves = self.rules.within_session(now, wants);
         step.stay(&Stay {
             id,
+            line: LineId::ORDINARY,
             number: Number::at(now),
             taken_at: now,
             until: leaves + self.rules.idle_timeout,
             restored: false,
         });
-        let buys = leaves == wants && self.random.random_bool(self.options.buy);
+        let buys = is_scalper || (leaves == wants && self.random.random_bool(self.options.buy));
         self.agenda.push(Reverse((leaves, id, if buys { Act::Buy } else { Act::WanderOff })));
     }
 
@@ -224,7 +256,10 @@ impl<'a> Sale<'a> {
                     self.outcome.gave_up += 1;
                     step.finish(&finish);
                 }
-                (Act::Buy, _) => step.finish(&Finish { sale: Some(Purchase::new(id, 1)), ..finish }),
+                (Act::Buy, _) => {
+                    self.outcome.groups[group_of(id)].bought += 1;
+                    step.finish(&Finish { sale: Some(Purchase::new(id, 1)), ..finish });
+                }
                 _ => {}
             }
             self.shopping -= u64::from(matches!(act, Act::Buy | Act::WanderOff));
@@ -250,7 +285,7 @@ impl<'a> Sale<'a> {
             outcome.samples = std::mem::take(&mut outcome.samples).into_iter().step_by(2).collect();
             *sample_every = *sample_every * 2;
         }
-        if self.arrived == self.options.visitors && figures.waiting == 0 {
+        if outcome.arrived() == outcome.visitors() && figures.waiting == 0 {
             outcome.line_ended_at.get_or_insert(at);
         }
         if self.rules.unsold(figures.sold) == Some(0) {
@@ -261,7 +296,7 @@ impl<'a> Sale<'a> {
             self.shopping == 0 && (closed || (outcome.line_ended_at.is_some() && self.waiting.is_empty()));
         let over = emptied || outcome.sold_out_at.is_some() || at >= LONGEST;
         if over {
-            outcome.turned_away += u64::from(self.options.visitors - self.arrived);
+            outcome.turned_away += outcome.visitors() - outcome.arrived();
         }
         over
     }

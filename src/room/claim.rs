@@ -20,7 +20,9 @@ impl Room {
     pub async fn claim(&self, token: &Token) -> ClaimOutcome {
         let outcome = self.visit(token, Purpose::Poll).await;
         let view = self.view.load_full();
-        if matches!(outcome.state, State::Waiting | State::Early) || view.is_reset(token.number) {
+        if matches!(outcome.state, State::Waiting | State::Early | State::InvitationRequired)
+            || view.is_reset(token.number)
+        {
             return ClaimOutcome::Refused(outcome);
         }
         let claim_id = VisitorId::random().as_str().to_owned();
@@ -28,6 +30,7 @@ impl Room {
         match self.claims.ask(claim).await {
             Some(Ok(Claimed::Item { claim_id, sold })) => {
                 self.note_sold(view.seen, sold);
+                self.note_buyer(token.id);
                 if outcome.state == State::Admitted {
                     let now = self.now();
                     self.turns.write().end(token.id, Number::at(now).max(token.number), true, now);

@@ -31,6 +31,9 @@ impl Room {
         // Only the store knows whether an order that was merely shown is a new one.
         if ends_turn && !order.as_ref().is_some_and(|order| order.is_view) {
             self.turns.write().end(token.id, up_to, true, now);
+            if sale.is_some() {
+                self.note_buyer(token.id);
+            }
         }
         let ending =
             ends_turn.then_some(Ending { number: token.number, up_to, graced: true, restored: false });
@@ -68,8 +71,10 @@ impl Room {
     /// The same, but it waits for the store, so that the counts then show it.
     pub async fn leave(&self, token: &Token) {
         self.give_up(token);
-        // What is not sent in time stays in the outbox.
-        let _ = tokio::time::timeout(STORE_WAIT, self.send_turns()).await;
+        if self.view.load().outage.is_none() {
+            // What is not sent in time stays in the outbox.
+            let _ = tokio::time::timeout(STORE_WAIT, self.outbox.until_finishes_are_sent()).await;
+        }
     }
 
     #[cfg(test)]

@@ -34,14 +34,16 @@ impl Limit {
 
 impl View {
     pub fn limit(&self, now: Timestamp) -> Limit {
+        let waiting = self.waiting_in_opened(now);
         match self.rules.window(now) {
             _ if self.outage.is_some() => Limit::StoreDown,
             _ if self.figures.recovery.is_halted() => Limit::DataLoss,
             _ if self.rules.paused => Limit::Pause,
-            Window::Before => Limit::NotOpen,
+            Window::Before if waiting == 0 => Limit::NotOpen,
             Window::Closed => Limit::Closed,
             _ if self.free_items() == Some(0) => Limit::Stock,
             _ if self.figures.waiting == 0 => Limit::Nothing,
+            _ if waiting == 0 => Limit::NotOpen,
             _ if self.free_places() == Some(0) => Limit::Cap,
             _ if self.settings.shared && self.latency.limits(self.rate, now) => Limit::StoreLatency,
             _ if self.rate.is_none() => Limit::Cap,

@@ -3,14 +3,18 @@
 //!
 //! To see what a token gets, start at [`decide::decide`].
 
+mod barred;
 mod batcher;
 mod checkout;
 mod claim;
 mod decide;
 mod ending;
 mod fleet;
+mod join;
 mod latency;
+mod lift;
 mod limit;
+mod networks;
 mod open_requests;
 mod operate;
 mod outage;
@@ -28,6 +32,8 @@ mod visit;
 use std::sync::Arc;
 
 use arc_swap::ArcSwap;
+use barred::Barred;
+pub use barred::{MAX_REVOKED, NotRevoked};
 use batcher::Batcher;
 use checkout::Checkouts;
 pub use checkout::{CheckoutLock, Earlier, Wait};
@@ -35,10 +41,11 @@ pub use claim::ClaimOutcome;
 pub use ending::Conclusion;
 pub use fleet::Fleet;
 pub use limit::Limit;
+use networks::Networks;
 pub use open_requests::OpenRequest;
 use open_requests::OpenRequests;
 use outbox::Outbox;
-pub use outcome::{Newcomer, Outcome, Purpose, State};
+pub use outcome::{Newcomer, Outcome, Purpose, Reason, State};
 use parking_lot::{Mutex, RwLock};
 pub use shop_meter::ShopMeter;
 pub use sleep::PULSE_EVERY;
@@ -46,12 +53,14 @@ use sleep::Usage;
 pub use survey::Point;
 use survey::Surveyor;
 use turns::Turns;
-pub use view::{Settings, Snapshot, View, WhenDown};
+pub use view::{Settings, Snapshot, View, WhenDown, Widget};
 
 use crate::clock::Clock;
 use crate::queue::Timestamp;
+use crate::queue::sources::Sources;
 use crate::store::{
-    Checkout, CheckoutStanding, Claim, Claimed, Join, Place, Standing, Store, StoreError, Stored,
+    Checkout, CheckoutStanding, Checks, Claim, Claimed, Join, Lift, Place, Sighting, Standing, Store,
+    StoreError, Stored,
 };
 
 /// A step is sent again when it finds that the overrides have changed, but not for ever.
@@ -66,6 +75,10 @@ pub struct Room {
     view: ArcSwap<View>,
     editing: Mutex<()>,
     turns: RwLock<Turns>,
+    barred: RwLock<Barred>,
+    networks: Networks,
+    sources: Mutex<Sources>,
+    checks: Mutex<Checks>,
     open_requests: OpenRequests,
     checkouts: Checkouts,
     shop: ShopMeter,
@@ -75,11 +88,14 @@ pub struct Room {
     outbox: Outbox,
     joins: Batcher<Join, Standing>,
     looks: Batcher<Place, Standing>,
+    lifts: Batcher<Lift, Standing>,
+    sightings: Batcher<Sighting, bool>,
     claims: Batcher<Claim, Claimed>,
     checkout_questions: Batcher<Checkout, CheckoutStanding>,
     /// What single jobs keep between one time and the next.
     ticking: tick::Ticking,
     surveyor: tokio::sync::Mutex<Surveyor>,
+    mixed_since: Mutex<Option<Timestamp>>,
     outage_tickets: Mutex<outage::OutageTickets>,
 }
 
@@ -101,6 +117,10 @@ impl Room {
             view: ArcSwap::from_pointee(View::new(settings.into(), now)),
             editing: Mutex::default(),
             turns: RwLock::default(),
+            barred: RwLock::default(),
+            networks: Networks::default(),
+            sources: Mutex::default(),
+            checks: Mutex::default(),
             open_requests: OpenRequests::default(),
             checkouts: Checkouts::default(),
             shop: ShopMeter::default(),
@@ -109,10 +129,13 @@ impl Room {
             outbox: Outbox::default(),
             joins: Batcher::default(),
             looks: Batcher::default(),
+            lifts: Batcher::default(),
+            sightings: Batcher::default(),
             claims: Batcher::default(),
             checkout_questions: Batcher::default(),
             ticking: Default::default(),
             surveyor: Surveyor::new(now).into(),
+            mixed_since: Mutex::default(),
             outage_tickets: Mutex::default(),
         }
     }

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use super::Room;
 use super::view::Snapshot;
 use crate::log::Throttle;
-use crate::queue::{Number, Span, Timestamp, VisitorId};
+use crate::queue::{LineId, Number, Span, Timestamp, VisitorId};
 use crate::store::Stay;
 use crate::token::Token;
 
@@ -188,6 +188,7 @@ impl Room {
         for (id, number, taken_at) in due {
             self.stay(Stay {
                 id,
+                line: LineId::ORDINARY,
                 number,
                 taken_at,
                 until: view.rules.pass_end(taken_at, now),

@@ -1,18 +1,34 @@
 //! Entering and leaving the state [`Down`](crate::queue::recovery::Phase::Down), and the tickets issued in it.
 
+use std::collections::BTreeMap;
+
 use super::Room;
 use super::decide::{self, Door};
 use super::outcome::{Newcomer, Outcome, State};
 use super::view::Outage;
-use crate::queue::Number;
 use crate::queue::trickle::{Due, Promises, Trickle};
+use crate::queue::{LineId, Number, Timestamp};
 use crate::store::StoreError;
+
+/// More than a room can have.
+const MAX_OPENINGS: usize = 32;
 
 /// What this node has given to newcomers by itself.
 #[derive(Default)]
 pub struct OutageTickets {
-    promises: Promises,
+    /// By when they trickle from. Lanes that have opened share one rate, and so one entry.
+    promises: BTreeMap<Timestamp, Promises>,
     last_number: Number,
+}
+
+impl OutageTickets {
+    fn promise(&mut self, trickle: Trickle, now: Timestamp) -> (Due, u64) {
+        // With a store that is only slow, each new survey starts another.
+        if self.promises.len() > MAX_OPENINGS {
+            self.promises.pop_first();
+        }
+        trickle.promise(self.promises.entry(trickle.since).or_default(), now)
+    }
 }
 
 impl Room {
@@ -63,33 +79,42 @@ impl Room {
         }
     }
 
-    /// Whether a newcomer would be admitted at once.
+    /// Whether a newcomer with no invitation would be admitted at once.
     pub fn is_quiet(&self) -> bool {
         let snapshot = self.snapshot();
         let (view, now) = (&snapshot.view, snapshot.now);
-        match decide::door(view, now) {
+        match decide::door(view, LineId::ORDINARY, now) {
+            _ if view.rules.invite_only => false,
             _ if view.outage.is_none() => view.figures.quiet,
             Door::Shut => false,
-            Door::Trickle(trickle) => trickle.called(now) >= view.figures.waiting,
+            Door::Trickle(trickle) => trickle.called(now) >= view.waiting_in_opened(now),
             Door::Open => true,
         }
     }
 
     /// Issues a ticket from this node's clock. Its first poll after the outage puts it in line.
-    pub(super) fn join_without_store(&self, newcomer: Newcomer) -> Outcome {
+    pub(super) fn join_without_store(&self, mut newcomer: Newcomer) -> Outcome {
         let snapshot = self.snapshot();
         let (view, now) = (&snapshot.view, snapshot.now);
-        if let Some(state) = view.refusal(now) {
+        if let Some(state) = view.refusal(newcomer.line, now) {
             return state.into();
         }
-        let is_full = view.figures.waiting >= view.rules.line_limit(now, view.figures.sold);
+        let counted = newcomer.origin.zip(view.rules.tickets_per_address);
+        if counted.is_some_and(|(origin, allowance)| self.sources.lock().has_had(origin, allowance, now)) {
+            newcomer.line = LineId::LAST;
+        }
+        let line = newcomer.line;
+        let ahead: u64 = view.rules.lines_ahead(line, now).map(|ahead| view.waiting_in(ahead)).sum();
+        let is_full = ahead + view.waiting_in(line) >= view.rules.line_limit(line, now, view.figures.sold);
         let mut issued = self.outage_tickets.lock();
-        let (due, position) = match decide::door(view, now) {
+        let (due, total) = match decide::door(view, line, now) {
+            _ if line == LineId::STAFF => (Due::At(now), 1),
             Door::Open => (Due::At(now), 1),
             _ if is_full => return State::Full.into(),
-            Door::Trickle(trickle) => trickle.promise(&mut issued.promises, now),
-            Door::Shut => Trickle { free: Some(0), ..view.trickle() }.promise(&mut issued.promises, now),
+            Door::Trickle(trickle) => issued.promise(trickle, now),
+            Door::Shut => issued.promise(Trickle { free: Some(0), ..view.trickle(line, now) }, now),
         };
+        let in_line = total.saturating_sub(view.surveyed_ahead(line, now)).max(1);
         let last_of_store = view.seen.data.map(|version| version.last).unwrap_or_default();
         let number = issued.last_number.max(last_of_store).next(now);
         issued.last_number = number;
@@ -97,6 +122,6 @@ impl Room {
 
         let token = newcomer.token(number);
         let facts = self.facts(&snapshot, &token);
-        self.carry_out(decide::newcomer_without_store(&facts, &newcomer, token, due, position))
+        self.carry_out(decide::newcomer_without_store(&facts, &newcomer, token, due, in_line))
     }
 }

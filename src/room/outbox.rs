@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use foldhash::HashMap;
 use parking_lot::Mutex;
-use tokio::sync::Notify;
+use tokio::sync::{Notify, watch};
 
 use crate::log::Throttle;
 use crate::queue::{Number, Timestamp, VisitorId};
@@ -48,6 +48,8 @@ pub struct Outbox {
     turns: Mutex<TurnNews>,
     /// An outage or a loss has left news that the store should have before it admits anyone.
     has_backlog: AtomicBool,
+    /// How many finishes the store has had. It changes under the lock of `turns`.
+    finishes_sent: watch::Sender<usize>,
     full_warning: Throttle,
     /// Held for a round, so that no two overlap.
     pub sending: tokio::sync::Mutex<()>,
@@ -107,6 +109,15 @@ impl Outbox {
         self.has_turn_news.notify_one();
     }
 
+    /// Those that are here now.
+    pub async fn until_finishes_are_sent(&self) {
+        let total = {
+            let turns = self.turns.lock();
+            turns.finishes.len() + *self.finishes_sent.borrow()
+        };
+        let _ = self.finishes_sent.subscribe().wait_for(|sent| *sent >= total).await;
+    }
+
     fn warn_of_full(&self, of_what: &str) {
         if self.full_warning.is_due() {
             tracing::warn!("the store is too far behind, and this node can keep no more {of_what}");
@@ -151,6 +162,7 @@ impl Outbox {
             }
         }
         turns.finishes.drain(..round.new_finishes.min(turns.finishes.len()));
+        self.finishes_sent.send_modify(|sent| *sent += round.new_finishes);
         turns.restored_stays.truncate(turns.restored_stays.len().saturating_sub(round.restored_stays));
         turns.restored_ends.truncate(turns.restored_ends.len().saturating_sub(round.restored_ends));
         if round.is_complete {

@@ -2,7 +2,8 @@
 
 use serde::Serialize;
 
-use crate::queue::{Number, Score, VisitorId};
+use crate::queue::sources::Origin;
+use crate::queue::{LineId, Number, Score, VisitorId};
 use crate::store::Entry;
 use crate::token::{Progress, Stage, Token};
 
@@ -20,12 +21,26 @@ pub enum State {
     SoldOut,
     Full,
     Limited,
+    InvitationRequired,
 }
 
 impl State {
-    pub const ALL: [Self; 11] = {
+    pub const ALL: [Self; 12] = {
         use State::*;
-        [Admitted, Waiting, Early, NotOpen, None, LoginRequired, Done, Closed, SoldOut, Full, Limited]
+        [
+            Admitted,
+            Waiting,
+            Early,
+            NotOpen,
+            None,
+            LoginRequired,
+            Done,
+            Closed,
+            SoldOut,
+            Full,
+            Limited,
+            InvitationRequired,
+        ]
     };
 
     pub fn name(self) -> &'static str {
@@ -41,7 +56,63 @@ impl State {
             Self::SoldOut => "sold_out",
             Self::Full => "full",
             Self::Limited => "limited",
+            Self::InvitationRequired => "invitation_required",
         }
+    }
+}
+
+/// What went wrong, where the state alone does not say.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, utoipa::ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Reason {
+    InvitationInvalid,
+    InvitationExpired,
+    InvitationRevoked,
+    InvitationUsed,
+    /// It gives no place just now, and its visitor keeps the one that they have.
+    InvitationLater,
+    TooManyNetworks,
+    CheckFailed,
+    CheckUnanswered,
+}
+
+impl Reason {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::InvitationInvalid => "invitation_invalid",
+            Self::InvitationExpired => "invitation_expired",
+            Self::InvitationRevoked => "invitation_revoked",
+            Self::InvitationUsed => "invitation_used",
+            Self::InvitationLater => "invitation_later",
+            Self::TooManyNetworks => "too_many_networks",
+            Self::CheckFailed => "check_failed",
+            Self::CheckUnanswered => "check_unanswered",
+        }
+    }
+
+    pub const ALL: [Self; 8] = {
+        use Reason::*;
+        [
+            InvitationInvalid,
+            InvitationExpired,
+            InvitationRevoked,
+            InvitationUsed,
+            InvitationLater,
+            TooManyNetworks,
+            CheckFailed,
+            CheckUnanswered,
+        ]
+    };
+
+    /// Those for which an invitation will never give a place.
+    pub const OF_INVITATIONS: [Self; 4] =
+        [Self::InvitationInvalid, Self::InvitationExpired, Self::InvitationRevoked, Self::InvitationUsed];
+}
+
+/// For an invitation that gives no place.
+impl From<Reason> for Outcome {
+    fn from(reason: Reason) -> Self {
+        Self { reason: Some(reason), ..State::InvitationRequired.into() }
     }
 }
 
@@ -62,7 +133,12 @@ pub struct Outcome {
     pub token: Option<Token>,
     /// The token is new or renewed, and must be sent.
     pub issued: bool,
+    /// The one that the visitor is in, or would be.
+    pub line: LineId,
     pub position: Option<u64>,
+    /// How many wait in the lines that go before theirs.
+    pub others_first: u64,
+    pub reason: Option<Reason>,
     /// Seconds until the turn or, with `limited`, until the limit allows another request.
     pub eta: Option<f64>,
     /// With `done`: the shop ended the turn within `done_grace`.
@@ -71,13 +147,23 @@ pub struct Outcome {
 
 impl From<State> for Outcome {
     fn from(state: State) -> Self {
-        Self { state, token: None, issued: false, position: None, eta: None, in_grace: false }
+        Self {
+            state,
+            token: None,
+            issued: false,
+            line: LineId::ORDINARY,
+            position: None,
+            others_first: 0,
+            reason: None,
+            eta: None,
+            in_grace: false,
+        }
     }
 }
 
 impl Outcome {
     pub(super) fn admitted(token: Token, issued: bool) -> Self {
-        Self { token: Some(token), issued, ..State::Admitted.into() }
+        Self { line: token.line, token: Some(token), issued, ..State::Admitted.into() }
     }
 
     pub fn limited(wait: std::time::Duration) -> Self {
@@ -86,7 +172,8 @@ impl Outcome {
 
     /// The token is of no further use, and its bearer is a newcomer again.
     pub fn is_void(&self) -> bool {
-        self.state == State::None || (self.state == State::Done && !self.in_grace)
+        matches!(self.state, State::None | State::InvitationRequired)
+            || (self.state == State::Done && !self.in_grace)
     }
 }
 
@@ -97,14 +184,34 @@ pub struct Newcomer {
     /// The score in the draw, for a room that has yet to open.
     pub draw: Option<Score>,
     pub entry: Entry,
+    pub line: LineId,
+    /// The invitation that gives them their line. Without a login it is also their id.
+    pub invitation: Option<VisitorId>,
+    /// None in a lane, or if the address is unknown.
+    pub origin: Option<Origin>,
 }
 
 impl Newcomer {
+    /// For the ordinary line, from nowhere in particular.
+    #[cfg(test)]
+    pub fn asking(id: VisitorId) -> Self {
+        Self {
+            id,
+            user: None,
+            draw: None,
+            entry: Entry::Ask,
+            line: LineId::ORDINARY,
+            invitation: None,
+            origin: None,
+        }
+    }
+
     /// Their token as it is before it has a place or a turn.
     pub(super) fn token(&self, number: Number) -> Token {
         Token {
             id: self.id,
             number,
+            line: self.line,
             score: None,
             reported_at: number.time(),
             expires_at: number.time(),

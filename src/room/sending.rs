@@ -8,14 +8,14 @@ use futures_util::future::try_join_all;
 use super::Room;
 use super::turns::{Live, Record};
 use super::view::View;
-use crate::queue::{Number, Rules};
+use crate::queue::{LineId, Number, Rules};
 use crate::store::{BATCH, Ending, Finish, Seen, Stay, Stored};
 
 /// A tick may have to wait in Redis while these run, so they are few.
 const BATCHES_AT_ONCE: usize = 16;
 
 impl Room {
-    /// Answers joins, looks, claims and checkouts, for ever.
+    /// Takes the requests' questions to the store, for ever.
     pub async fn serve_questions(&self) {
         let store = &*self.store;
         let joins = self.joins.serve(|joins| async move {
@@ -26,6 +26,14 @@ impl Room {
             let places = &places;
             self.step(|view| async move { store.look(view.call(), places).await }).await
         });
+        let lifts = self.lifts.serve(|lifts| async move {
+            let lifts = &lifts;
+            self.step(|view| async move { store.lift(view.call(), lifts).await }).await
+        });
+        let sightings = self.sightings.serve(|sightings| async move {
+            let sightings = &sightings;
+            self.step(|view| async move { store.roam(view.call(), sightings).await }).await
+        });
         let claims = self.claims.serve(|claims| async move {
             let claims = &claims;
             self.step(|view| async move { store.claim(view.call(), claims).await }).await
@@ -34,7 +42,7 @@ impl Room {
             let checkouts = &checkouts;
             self.step(|view| async move { store.checkout(view.call(), checkouts).await }).await
         });
-        tokio::join!(joins, looks, claims, checkouts);
+        tokio::join!(joins, looks, lifts, sightings, claims, checkouts);
     }
 
     /// Returns the answer to each batch.
@@ -143,7 +151,7 @@ impl Room {
         reserved.await.map(drop)
     }
 
-    /// Tells a store that has lost data of every turn that this node remembers.
+    /// Tells a store that has lost data of every turn, buyer and revocation that this node remembers.
     pub(super) async fn restore_turns(&self) {
         let _sending = self.outbox.sending.lock().await;
         let (view, mut stays, mut ends) = (self.view.load(), Vec::new(), Vec::new());
@@ -156,9 +164,11 @@ impl Room {
             }
             if let Some(Live::Taken(taken_at)) = live {
                 let until = view.rules.pass_end(taken_at, heard_at);
-                stays.push(Stay { id, number: Number::at(taken_at), taken_at, until, restored: true });
+                let (line, number) = (LineId::ORDINARY, Number::at(taken_at));
+                stays.push(Stay { id, line, number, taken_at, until, restored: true });
             }
         }
+        ends.extend(self.barred.read().all());
         self.outbox.restore(stays, ends);
     }
 }

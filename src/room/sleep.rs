@@ -62,7 +62,8 @@ impl Room {
         if !is_empty || !is_settled || is_recovering || view.is_slowed() || !knows_every_node {
             return None;
         }
-        let upcoming = [rules.opens_at, rules.closes_at].into_iter().flatten().filter(|at| *at > figures.now);
+        let openings = rules.lines.iter().filter_map(|line| rules.opening(*line));
+        let upcoming = openings.chain(rules.closes_at).filter(|at| *at > figures.now);
         // Rooms that fall asleep together must not all tick together.
         let nap_ends = now + NAP + Span::from_seconds(NAP.seconds() * rand::random::<f64>());
         self.note_nothing_happened(now);
@@ -85,7 +86,7 @@ impl Room {
             }
             Ok(pulse) if pulse != view.figures.pulse => false,
             // Other nodes may have extended turns meanwhile, and must be given time to say so.
-            Ok(_) if view.outage.is_some() && view.figures.active > 0 => false,
+            Ok(_) if view.outage.is_some() && view.figures.active + view.figures.staff > 0 => false,
             Ok(_) => {
                 if view.outage.is_some() {
                     self.end_outage();

@@ -11,7 +11,8 @@ use crate::queue::adapt::{self, Adapted};
 use crate::queue::estimate::{Flow, FlowMeter, Reading, Totals};
 use crate::queue::traffic::{self, Traffic};
 use crate::queue::{SECOND, Span, Timestamp, Window};
-use crate::store::{Report, Stored};
+use crate::store::tuning::NODE_TIMEOUT;
+use crate::store::{Checks, Report, Stored};
 
 /// The shop's latency and errors are shown over this many surveys.
 const RECENT: usize = 4;
@@ -58,6 +59,9 @@ pub struct Surveyor {
     sequence: u64,
     /// This node's traffic that the store has.
     reported: Traffic,
+    reported_checks: Checks,
+    /// When this node last reported its busiest addresses: the store's data, and the tickets counted.
+    reported_sources: (Option<Timestamp>, u64),
     /// The fleet's running total at each recent survey.
     totals: VecDeque<Traffic>,
     last_step: Option<LastStep>,
@@ -70,6 +74,8 @@ impl Surveyor {
             // A room may be closed and opened again while the store still has its last report.
             sequence: (now.seconds() * 1000.0) as u64,
             reported: Traffic::default(),
+            reported_checks: Checks::default(),
+            reported_sources: (None, 0),
             totals: VecDeque::new(),
             last_step: None,
             meter: FlowMeter::default(),
@@ -99,10 +105,12 @@ impl Surveyor {
 
     fn measure_flow(&mut self, view: &View) -> Flow {
         let figures = &view.figures;
-        if view.is_paused() || view.is_rebuilding() || view.rules.window(figures.now) != Window::Open {
+        let is_open = |line| view.rules.window_of(line, figures.now) == Window::Open;
+        if view.is_paused() || view.is_rebuilding() || !view.rules.lines.iter().copied().any(is_open) {
             self.meter.clear();
         }
-        let (at, waiting, active, totals) = (figures.now, figures.waiting, figures.active, figures.totals);
+        let (at, waiting, active, totals) =
+            (figures.now, view.waiting_in_opened(figures.now), figures.active, figures.totals);
         self.meter.read(Reading { at, waiting, active, free: view.free_places(), totals }, view.rate)
     }
 
@@ -126,6 +134,22 @@ impl Surveyor {
 }
 
 impl Room {
+    /// A node of the first release is on no roster. Nor is one that has just started or stopped, so this
+    /// waits until it has stayed that way.
+    fn warn_of_earlier_release(&self) {
+        let Snapshot { view, now } = self.snapshot();
+        let has_lanes = view.rules.lines.len() > 1 || view.rules.networks_per_pass.is_some();
+        let is_mixed = has_lanes && !view.reporters.iter().all(|node| self.fleet.lists(node));
+        let mut since = self.mixed_since.lock();
+        *since = is_mixed.then(|| since.unwrap_or(now));
+        if since.is_some_and(|since| now > since + 2 * NODE_TIMEOUT) && self.fleet.release_warning.is_due() {
+            tracing::warn!(
+                room = self.name,
+                "a node of an earlier release serves this room, and ignores its lanes and its limits by address. Upgrade it"
+            );
+        }
+    }
+
     /// `after_gap` is for the first since the room slept. A failure starts an outage.
     pub async fn survey(&self, after_gap: bool) {
         if self.view.load().outage.is_none()
@@ -141,7 +165,12 @@ impl Room {
             surveyor.start_afresh();
         }
         let (view, traffic) = (self.view.load_full(), self.shop.traffic());
+        let (checks, counted) = (self.checks(), (view.born(), self.sources.lock().tickets()));
+        let sources =
+            if counted == surveyor.reported_sources { None } else { self.sources.lock().summary(self.now()) };
         let report = &Report {
+            checks: checks.since(surveyor.reported_checks),
+            sources,
             node: self.fleet.node(),
             sequence: surveyor.sequence,
             traffic: traffic.since(&surveyor.reported),
@@ -154,6 +183,7 @@ impl Room {
             self.attempt(|view| async move { self.store.report(view.call(), report).await }),
         )?;
         (surveyor.sequence, surveyor.reported) = (surveyor.sequence + 1, traffic);
+        (surveyor.reported_checks, surveyor.reported_sources) = (checks, counted);
 
         let quick_turn = self.turns.read().quick_turn();
         self.edit_view(|view| {
@@ -168,7 +198,9 @@ impl Room {
             view.quick_turn = quick_turn;
             view.nodes = self.fleet.count(&reported.nodes);
             view.reporters = reported.nodes.into();
+            (view.checks, view.sources) = (reported.checks, reported.sources.into());
         });
+        self.warn_of_earlier_release();
         Ok(())
     }
 }

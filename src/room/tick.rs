@@ -11,9 +11,12 @@ use super::limit::Limit;
 use super::view::{Snapshot, View};
 use crate::log::Throttle;
 use crate::queue::poll::{self, Outlook};
+use crate::queue::sources::Sources;
 use crate::queue::{SECOND, Span, Timestamp};
 use crate::store::tuning::{EVENTS_PER_TICK, TURNS_PER_TICK};
-use crate::store::{Cursor, Figures, Frontier, OldToken, Remembered, Seen, StoreError, Stored, Tick, Ticked};
+use crate::store::{
+    BATCH, Cursor, Figures, Frontier, OldToken, Remembered, Seen, StoreError, Stored, Tick, Ticked,
+};
 
 const FORGET_EVERY: Span = Span::secs(5);
 
@@ -29,6 +32,7 @@ pub struct Ticking {
     must_restore: AtomicBool,
     limit_warning: Throttle,
     log_warning: Throttle,
+    address_warning: Throttle,
 }
 
 impl Ticking {
@@ -66,6 +70,7 @@ impl Room {
             tickets_expire_at: self.ticking.tickets_expire_at(asked_at),
             old_token: *self.ticking.old_token.lock(),
             is_reporting: self.outbox.has_backlog(),
+            revoked_up_to: self.barred.read().revoked_up_to,
         };
         let ticked = self.attempt(|view| async move { self.store.tick(view.call(), tick).await }).await?;
         self.clock.follow(asked_at, ticked.figures.now);
@@ -88,9 +93,13 @@ impl Room {
             let mut turns = self.turns.write();
             ticked.events.iter().for_each(|event| turns.follow(*event));
         }
+        if !ticked.revoked.is_empty() {
+            self.barred.write().follow(&ticked.revoked);
+        }
         let (now, mut forgot_at) = (ticked.figures.now, self.ticking.forgot_at.lock());
         if (now - *forgot_at).abs() >= FORGET_EVERY {
             *forgot_at = now;
+            self.networks.forget_old(now);
             self.turns.write().forget_before(now - self.view.load().rules.turn_memory());
         }
     }
@@ -99,6 +108,8 @@ impl Room {
         let view = self.view.load();
         if let Some(reset_at) = new.reset_at.filter(|reset_at| !view.is_reset(*reset_at)) {
             self.turns.write().reset(reset_at);
+            self.barred.write().forget_buyers();
+            *self.sources.lock() = Sources::default();
             if view.figures.pulse.is_some() {
                 self.ticking.tickets_expire_at_micros.store(0, Relaxed);
             }
@@ -106,6 +117,13 @@ impl Room {
         // Another node may have found the loss and mended enough that this one never ran into it.
         if new.recovery.is_rebuilding(new.now) && !view.is_rebuilding() {
             self.ticking.must_restore.store(true, Relaxed);
+        }
+        if new.addresses >= view.rules.max_addresses() && self.ticking.address_warning.is_due() {
+            tracing::warn!(
+                room = self.name,
+                "{} addresses have taken tickets, and `tickets_per_address` counts no further one. Raise `max_waiting`",
+                new.addresses
+            );
         }
         if new.recovery.is_halted() && !view.figures.recovery.is_halted() {
             tracing::error!(
@@ -150,7 +168,9 @@ impl Room {
             if self.view.load().seen != Seen::default() {
                 self.recover().await?;
             }
-            while self.try_tick().await?.events.len() == EVENTS_PER_TICK {}
+            let is_cut_short =
+                |ticked: Ticked| ticked.events.len() == EVENTS_PER_TICK || ticked.revoked.len() == BATCH;
+            while is_cut_short(self.try_tick().await?) {}
             self.try_survey(true).await
         };
         match caught_up.await {

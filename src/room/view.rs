@@ -8,13 +8,15 @@ use super::latency::Latency;
 use super::outcome::State;
 use crate::queue::adapt::Adapt;
 use crate::queue::estimate::Flow;
+use crate::queue::index::RankIndex;
 use crate::queue::recovery::Phase;
+use crate::queue::sources::{Addresses, Summary};
 use crate::queue::traffic::Traffic;
 use crate::queue::trickle::Trickle;
 use crate::queue::{
     Early, LineId, Number, Overrides, Rate, Rules, Score, Span, Timestamp, VisitorId, Window,
 };
-use crate::store::{Call, Figures, Seen, StoreError, Survey, SurveyedLine};
+use crate::store::{Call, Checks, Figures, LineFigures, Seen, StoreError, Survey};
 
 /// What the config says of a room's line.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -24,6 +26,15 @@ pub struct Settings {
     pub when_down: WhenDown,
     /// The store outlives this process, so data that it lacks has been lost.
     pub shared: bool,
+    pub challenge: Option<Widget>,
+}
+
+/// What a client needs in order to show a human check.
+#[derive(Clone, Debug, PartialEq, serde::Serialize, utoipa::ToSchema)]
+pub struct Widget {
+    /// `turnstile`, `hcaptcha` or `recaptcha`.
+    pub provider: &'static str,
+    pub site_key: String,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -82,6 +93,9 @@ pub struct View {
     pub nodes: u64,
     /// The shop's answers through all nodes, over the last few seconds.
     pub recent: Traffic,
+    /// Through all nodes.
+    pub checks: Checks,
+    pub(super) sources: Arc<[Summary]>,
 }
 
 /// The room as one request finds it.
@@ -108,6 +122,8 @@ impl View {
             reporters: Arc::default(),
             nodes: 0,
             recent: Traffic::default(),
+            checks: Checks::default(),
+            sources: Arc::default(),
         };
         view.derive_rules();
         view
@@ -156,7 +172,7 @@ impl View {
 
     /// Items that are neither sold nor reserved.
     pub(super) fn free_items(&self) -> Option<u64> {
-        let reserved = self.figures.active + self.figures.cooling;
+        let reserved = self.figures.active + self.figures.staff + self.figures.cooling;
         self.rules.unsold(self.figures.sold).map(|unsold| unsold.saturating_sub(reserved))
     }
 
@@ -168,9 +184,26 @@ impl View {
         (self.rules.unsold(self.figures.sold) == Some(0)).then_some(State::SoldOut)
     }
 
-    pub(super) fn refusal(&self, now: Timestamp) -> Option<State> {
-        let too_early = self.rules.early == Early::Refuse && self.rules.window(now) == Window::Before;
-        self.final_state(now).or(too_early.then_some(State::NotOpen))
+    /// Why no ticket in this line can.
+    pub(super) fn exclusion(&self, line: LineId, now: Timestamp) -> Option<State> {
+        let has_lane = line == LineId::STAFF || self.rules.line_for(line).is_privileged();
+        self.final_state(now).or((self.rules.invite_only && !has_lane).then_some(State::InvitationRequired))
+    }
+
+    pub(super) fn refusal(&self, line: LineId, now: Timestamp) -> Option<State> {
+        let too_early =
+            self.rules.early == Early::Refuse && self.rules.window_of(line, now) == Window::Before;
+        self.exclusion(line, now).or(too_early.then_some(State::NotOpen))
+    }
+
+    pub fn addresses(&self, now: Timestamp) -> Addresses {
+        Addresses::of(&self.sources, self.figures.reset_at, now)
+    }
+
+    /// What a newcomer with no invitation would wait, in seconds from the opening.
+    pub fn newcomers_wait(&self, now: Timestamp) -> Option<f64> {
+        let lines = self.rules.lines_ahead(LineId::ORDINARY, now).chain([LineId::ORDINARY]);
+        self.wait(lines.map(|line| self.waiting_in(line)).sum::<u64>() + 1, now)
     }
 
     /// Seconds from `start` until `position` is offered a turn, if that can be known.
@@ -179,7 +212,7 @@ impl View {
         if self.is_paused() || self.free_items().is_some_and(|free| position > free) {
             return None;
         }
-        let is_opening = self.rules.opens_at == Some(start);
+        let is_opening = self.rules.lines.iter().any(|line| self.rules.opening(*line) == Some(start));
         let next_batch_in = if is_opening { Span::ZERO } else { self.figures.next_batch_in };
         let fits = self.free_places().is_some_and(|free| position <= free);
         if fits && self.rate.is_none() {
@@ -193,53 +226,65 @@ impl View {
         self.rules.unsold(self.figures.sold).is_some_and(|unsold| position > 2 * unsold)
     }
 
-    fn frontier(&self, line: LineId) -> Option<Score> {
-        self.figures.lines.iter().find(|figures| figures.id == line)?.frontier
+    fn figures_of(&self, line: LineId) -> Option<&LineFigures> {
+        let line = self.rules.line_for(line);
+        self.figures.lines.iter().find(|figures| figures.id == line)
+    }
+
+    pub fn waiting_in(&self, line: LineId) -> u64 {
+        self.figures_of(line).map_or(0, |figures| figures.waiting)
+    }
+
+    pub(super) fn waiting_in_opened(&self, now: Timestamp) -> u64 {
+        self.rules.opened_lines(now).map(|line| self.waiting_in(line)).sum()
     }
 
     /// Someone with this score, or a later one, has been offered a turn.
     pub(super) fn has_reached(&self, line: LineId, score: Score) -> bool {
-        self.frontier(line).is_some_and(|frontier| score <= frontier)
+        self.figures_of(line).and_then(|figures| figures.frontier).is_some_and(|frontier| score <= frontier)
     }
 
-    fn surveyed_lines(&self) -> &[SurveyedLine] {
-        self.survey.as_ref().map_or(&[], |survey| &survey.lines)
+    fn index_of(&self, line: LineId) -> Option<&RankIndex> {
+        let line = self.rules.line_for(line);
+        Some(&self.survey.as_ref()?.lines.iter().find(|surveyed| surveyed.id == line)?.index)
     }
 
-    pub(super) fn surveyed_waiting(&self) -> u64 {
-        self.surveyed_lines().iter().map(|line| line.index.waiting()).sum()
+    pub(super) fn surveyed_in(&self, line: LineId) -> u64 {
+        self.index_of(line).map_or(0, RankIndex::waiting)
+    }
+
+    /// Everyone in the lines that go before this one.
+    pub(super) fn surveyed_ahead(&self, line: LineId, now: Timestamp) -> u64 {
+        self.rules.lines_ahead(line, now).map(|ahead| self.surveyed_in(ahead)).sum()
     }
 
     /// The ticket stood at the front of its line at the last survey.
     pub(super) fn was_surveyed(&self, line: LineId, score: Score) -> bool {
-        self.surveyed_lines().iter().any(|surveyed| surveyed.id == line && surveyed.index.contains(score))
+        self.index_of(line).is_some_and(|index| index.contains(score))
     }
 
-    /// By the last survey, and counting the lines ahead. None for a ticket that is newer.
+    /// In its own line, by the last survey. None for a ticket that is newer.
     pub(super) fn surveyed_position(&self, line: LineId, score: Score) -> Option<u64> {
-        let survey = self.survey.as_ref().filter(|survey| score <= Score::timed(survey.last))?;
-        let mut ahead = 0;
-        for surveyed in &survey.lines {
-            if surveyed.id == line {
-                return Some(ahead + surveyed.index.position(score));
-            }
-            ahead += surveyed.index.waiting();
-        }
-        Some(ahead + 1)
+        let is_covered = self.survey.as_ref().is_some_and(|survey| score <= Score::timed(survey.last));
+        is_covered.then(|| self.index_of(line).map_or(1, |index| index.position(score)))
     }
 
-    /// How the lines would go on without the store.
-    pub(super) fn trickle(&self) -> Trickle {
+    /// How this line, and those that are open with it, would go on without the store.
+    pub(super) fn trickle(&self, line: LineId, now: Timestamp) -> Trickle {
         let (surveyed_at, surveyed_active) =
             self.survey.as_ref().map_or_else(Default::default, |survey| (survey.at, survey.active));
         // The last tick may be a second newer than the survey, and the stricter of the two counts.
-        let offered_in =
-            |line: &SurveyedLine| self.frontier(line.id).map_or(0, |score| line.index.up_to(score));
-        let offered_since: u64 = self.surveyed_lines().iter().map(offered_in).sum();
+        let offered_in = |line| Some(self.index_of(line)?.up_to(self.figures_of(line)?.frontier?));
+        let (mut waiting, mut offered_since) = (0, 0);
+        for line in self.rules.opened_lines(self.rules.start(line, now)) {
+            let offered = offered_in(line).unwrap_or(0);
+            waiting += self.surveyed_in(line).max(self.waiting_in(line) + offered);
+            offered_since += offered;
+        }
         let active = surveyed_active.max(self.figures.active.saturating_sub(offered_since));
         Trickle {
-            since: self.rules.opens_at.map_or(surveyed_at, |opens_at| opens_at.max(surveyed_at)),
-            waiting: self.surveyed_waiting().max(self.figures.waiting + offered_since),
+            since: self.rules.start(line, surveyed_at),
+            waiting,
             rate: self.rate,
             free: self.rules.max_active.map(|cap| cap.saturating_sub(active)),
             nodes: self.nodes.max(1),

@@ -1,11 +1,10 @@
-//! What a visitor can do in a room: show a token and join.
+//! What a visitor can do in a room: show a token.
 
 use super::Room;
 use super::decide::{self, Decision, Evidence, Facts, Write, place_of};
-use super::outcome::{Newcomer, Outcome, Purpose, State};
+use super::outcome::{Outcome, Purpose};
 use super::view::Snapshot;
-use crate::queue::{LineId, Number};
-use crate::store::{Join, Standing, Stay, StoreError, Stored};
+use crate::store::Stay;
 use crate::token::{Stage, Token};
 
 impl Room {
@@ -42,50 +41,15 @@ impl Room {
         }
     }
 
-    /// What any newcomer is told, where no store is needed to say it.
-    pub fn refusal(&self) -> Option<State> {
-        self.view.load().refusal(self.now())
-    }
-
-    pub async fn join(&self, newcomer: Newcomer) -> Outcome {
-        // A user may have a place or a turn already, whatever a stranger would be told.
-        if let Some(state) = self.refusal().filter(|_| newcomer.user.is_none()) {
-            return state.into();
-        }
-        self.usage.note();
-        let mut answer = self.ask_to_join(&newcomer).await;
-        if matches!(answer, Some(Ok(Standing::Turn(turn))) if turn.until <= self.now()) {
-            // The user's old turn ran out while the answer was on its way.
-            answer = self.ask_to_join(&newcomer).await;
-        }
-        let standing = match answer {
-            Some(Ok(standing)) => standing,
-            Some(Err(StoreError::OutOfMemory)) => return State::Full.into(),
-            _ => return self.join_without_store(newcomer),
-        };
-        let snapshot = self.snapshot();
-        let token = newcomer.token(match standing {
-            Standing::Waiting { number, .. } => number,
-            Standing::Turn(turn) => turn.number,
-            _ => Number::at(snapshot.now),
-        });
-        let facts = self.facts(&snapshot, &token);
-        self.carry_out(decide::after_join(&facts, token, standing, newcomer.entry))
-    }
-
-    async fn ask_to_join(&self, newcomer: &Newcomer) -> Option<Stored<Standing>> {
-        // Until the next tick, the store does not know of a line that an old token has revealed. It may
-        // think the room quiet.
-        if self.view.load().outage.is_some() || self.ticking.has_old_token() {
-            return None;
-        }
-        let Newcomer { id, draw, entry, .. } = *newcomer;
-        self.joins.ask(Join { id, line: LineId::ORDINARY, draw, entry }).await
-    }
-
     pub(super) fn facts<'a>(&self, snapshot: &'a Snapshot, token: &Token) -> Facts<'a> {
         let (turn, may_beat) = (self.turns.read().recall(token), self.outbox.has_room_for_beats());
-        Facts { view: &snapshot.view, now: snapshot.now, turn, may_beat }
+        Facts {
+            view: &snapshot.view,
+            now: snapshot.now,
+            turn,
+            may_beat,
+            is_revoked: self.is_revoked(token.id),
+        }
     }
 
     pub(super) fn carry_out(&self, Decision { outcome, write }: Decision) -> Outcome {

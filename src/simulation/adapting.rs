@@ -12,7 +12,6 @@ use super::{START, between, sleep};
 use crate::queue::adapt::Adapt;
 use crate::queue::{MILLISECOND, Rules, SECOND, Span, Timestamp, VisitorId};
 use crate::room::{Newcomer, OpenRequest, Purpose, Settings, State};
-use crate::store::Entry;
 use crate::visitor::poll_after;
 
 const TARGET: Span = Span::millis(500);
@@ -53,9 +52,7 @@ impl Shop {
 
 async fn visit(world: Arc<World>, shop: Arc<Mutex<Shop>>, number: u32, think: Span) -> Option<()> {
     let (room, mut random) = (&world.nodes[number as usize % 3], StdRng::seed_from_u64(number.into()));
-    let mut outcome = room
-        .join(Newcomer { id: VisitorId::from_bits(number.into()), user: None, draw: None, entry: Entry::Ask })
-        .await;
+    let mut outcome = room.join(Newcomer::asking(VisitorId::from_bits(number.into()))).await;
     while outcome.state == State::Waiting {
         let told = poll_after(&room.snapshot(), &outcome, random.random())?;
         sleep(Span::from_seconds(told)).await;

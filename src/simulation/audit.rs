@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use super::START;
 use super::plan::{Plan, Weather};
 use crate::queue::recovery::Phase;
-use crate::queue::{MINUTE, Number, SECOND, Score, Timestamp, VisitorId};
-use crate::store::testing::Contents;
+use crate::queue::{MINUTE, Number, SECOND, Timestamp, VisitorId};
+use crate::store::testing::{Contents, Spot};
 use crate::store::{Event, Figures, Happened, Ticked};
 
 #[derive(Clone, Copy)]
@@ -26,14 +26,16 @@ pub struct Audit {
     /// Visitors in the shop right now, by their own account.
     pub shopping: u64,
     pub buyers: HashSet<VisitorId>,
-    /// The scores of those who are in line and polling.
-    pub present: HashMap<VisitorId, Score>,
+    /// The spots of those who are in line and polling.
+    pub present: HashMap<VisitorId, Spot>,
     pub estimates: Vec<Estimate>,
     /// When each who had gone away was last heard from.
     pub gone: HashMap<VisitorId, Timestamp>,
     offers: VecDeque<Timestamp>,
+    /// When each was last offered a turn.
+    pub offered_at: HashMap<VisitorId, Timestamp>,
     /// The line after each recent step that told a position or moved it.
-    lines: VecDeque<(Timestamp, Vec<Score>)>,
+    lines: VecDeque<(Timestamp, Vec<Spot>)>,
     /// The log has been checked up to here.
     checked: Number,
     troubled_until: Timestamp,
@@ -52,6 +54,7 @@ impl Audit {
             estimates: Vec::new(),
             gone: HashMap::new(),
             offers: VecDeque::new(),
+            offered_at: HashMap::new(),
             lines: VecDeque::new(),
             checked: Number::default(),
             troubled_until: Timestamp::default(),
@@ -86,12 +89,12 @@ impl Audit {
         !self.plan.weather.trickles() || self.is_settled(now - self.plan.rules.hold_turn)
     }
 
-    pub fn saw(&mut self, now: Timestamp, line: Vec<Score>) {
+    pub fn saw(&mut self, now: Timestamp, line: Vec<Spot>) {
         self.lines.push_back((now, line));
         self.lines.retain(|(at, _)| *at >= now - 2 * SECOND);
     }
 
-    pub fn ticked(&mut self, Ticked { figures, events, .. }: &Ticked, line: Vec<Score>) {
+    pub fn ticked(&mut self, Ticked { figures, events, .. }: &Ticked, line: Vec<Spot>) {
         self.saw(figures.now, line);
         let reserved = figures.active + figures.sold;
         let is_within_stock = self.plan.rules.stock.is_none_or(|stock| reserved <= stock);
@@ -119,8 +122,9 @@ impl Audit {
         self.require("cap", is_within_cap, || format!("an offer with {} turns", figures.active));
         let is_within_stock = rules.stock.is_none_or(|stock| figures.active + figures.sold <= stock);
         self.require("stock", is_within_stock, || "an offer with no item left".into());
-        if let Some(score) = self.present.remove(&id) {
-            self.passed(score, at);
+        self.offered_at.insert(id, at);
+        if let Some(spot) = self.present.remove(&id) {
+            self.passed(at, |other| other < spot);
         }
         if let Some(silence) = self.gone.get(&id).map(|since| at - *since) {
             let is_excused = self.plan.weather.has_faults() || silence <= rules.ticket_lease() + SECOND;
@@ -134,9 +138,9 @@ impl Audit {
         self.require("no wasted turn", offers <= most, || format!("{offers} offers in 10 s"));
     }
 
-    /// Someone with this score has been given a turn.
-    pub fn passed(&mut self, score: Score, now: Timestamp) {
-        let overtaken = self.present.values().filter(|other| **other < score).count();
+    /// Someone has been given a turn, and nobody should be waiting who `was_ahead` of them.
+    pub fn passed(&mut self, now: Timestamp, was_ahead: impl Fn(Spot) -> bool) {
+        let overtaken = self.present.values().filter(|other| was_ahead(**other)).count();
         self.require("order", overtaken == 0 || !self.is_exact(now), || format!("{overtaken} overtaken"));
     }
 
@@ -144,7 +148,7 @@ impl Audit {
         self.entries.push(now);
         self.shopping += 1;
         let (rules, entries, shopping) = (self.plan.rules.clone(), self.entries.len() as f64, self.shopping);
-        let opened_at = rules.opens_at.unwrap_or(START);
+        let opened_at = rules.opening(rules.lines[0]).unwrap_or(START);
         let most = rules.rate(None).map_or(f64::MAX, |rate| match self.plan.weather.trickles() {
             false => rate.burst + rate.over(now - opened_at),
             true => 3.0 * rate.burst + 1.1 * rate.over(now - opened_at),
@@ -156,14 +160,14 @@ impl Audit {
         self.require("cap", is_within_cap || !self.is_exact(now), || format!("{shopping} shopping"));
     }
 
-    pub fn told(&mut self, score: Score, position: u64, line_now: impl FnOnce() -> Vec<Score>) {
+    pub fn told(&mut self, spot: Spot, position: u64, line_now: impl FnOnce() -> Vec<Spot>) {
         if self.plan.weather != Weather::Calm {
             return;
         }
         let line_now = line_now();
         let lines = self.lines.iter().map(|(_, line)| line).chain([&line_now]);
         let truths: Vec<u64> =
-            lines.map(|line| line.partition_point(|other| *other < score) as u64 + 1).collect();
+            lines.map(|line| line.partition_point(|other| *other < spot) as u64 + 1).collect();
         let margin = if position <= 100 { 0 } else { position / 50 };
         let is_true = truths.iter().any(|truth| *truth <= position + margin)
             && truths.iter().any(|truth| position <= truth + margin);

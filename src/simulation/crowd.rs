@@ -10,9 +10,11 @@ use super::audit::{Audit, Estimate};
 use super::plan::Weather;
 use super::world::World;
 use super::{START, between, sleep};
-use crate::queue::{SECOND, Score, Span, Timestamp, VisitorId};
+use crate::queue::sources::Origin;
+use crate::queue::{LineId, SECOND, Score, Span, Timestamp, VisitorId};
 use crate::room::{ClaimOutcome, Newcomer, Outcome, Purpose, Room, State};
-use crate::store::{Entry, Purchase};
+use crate::store::Purchase;
+use crate::store::testing::Spot;
 use crate::token::Token;
 use crate::visitor::poll_after;
 
@@ -34,12 +36,20 @@ enum Parting {
 pub async fn visit(world: Arc<World>, number: u32) {
     let plan = world.plan.clone();
     let mut random = StdRng::seed_from_u64(plan.seed << 32 | u64::from(number));
-    let newcomer = Newcomer {
-        id: VisitorId::from_bits(number.into()),
+    let mut newcomer = Newcomer {
         user: plan.rules.identity.then(|| number.to_string()),
         draw: Some(Score::drawn(random.random())),
-        entry: Entry::Ask,
+        ..Newcomer::asking(VisitorId::from_bits(number.into()))
     };
+    match (plan.rules.lanes.first(), number % 4) {
+        (Some(lane), 0) => {
+            let invitation = VisitorId::of_invitation(&number.to_string());
+            let id = if plan.rules.identity { newcomer.id } else { invitation };
+            newcomer = Newcomer { id, line: lane.line, invitation: Some(invitation), ..newcomer };
+        }
+        (Some(_), 1) => newcomer.origin = Some(Origin { address: VisitorId::from_bits(0), block: None }),
+        _ => {}
+    }
     let mut visitor = Visitor { world, random, newcomer, last_in_touch: START };
     visitor.pause(Span::ZERO, plan.arrive_over).await;
     while let Some((ticket, pass)) = visitor.wait().await {
@@ -103,6 +113,13 @@ impl Visitor {
             }
             node = self.node();
             outcome = node.visit(token, Purpose::Poll).await;
+            let is_last =
+                outcome.line == LineId::LAST && matches!(outcome.state, State::Waiting | State::Early);
+            if let Some(token) = outcome.token.as_ref().filter(|_| is_last && self.random.random_bool(0.1)) {
+                // Until its answer is back, it is not known which line they are in.
+                self.audit().present.remove(&id);
+                outcome = node.lift(token, VisitorId::from_bits(self.random.random())).await;
+            }
         }
         let (now, state) = (self.now(), outcome.state);
         let mut audit = self.audit();
@@ -118,7 +135,8 @@ impl Visitor {
             return None;
         }
         if ticket.is_none() && pass.score.is_none() {
-            audit.passed(Score::timed(pass.number), now);
+            let spot = Spot::new(pass.line, Score::timed(pass.number));
+            audit.passed(now, |other| other < spot && other.1 < spot.1);
         }
         Some((ticket, pass))
     }
@@ -129,11 +147,16 @@ impl Visitor {
         audit.require("no lost place", old.is_none_or(|old| new.score <= old.score), || {
             format!("{old:?} became {new:?}")
         });
-        if old.is_none() && is_steady && !new.was_issued_without_store() {
-            audit.present.insert(new.id, score);
+        let spot = Spot::new(new.line, score);
+        let has_kept_lane = old.is_none_or(|old| spot <= Spot::new(old.line, score));
+        audit.require("no lost place", has_kept_lane, || format!("{old:?} became {new:?}"));
+        // At the front of a lane, the turn can come before the answer to the join does.
+        let has_turn = audit.offered_at.get(&new.id).is_some_and(|at| *at >= new.number.time());
+        if old.is_none() && is_steady && !has_turn && !new.was_issued_without_store() {
+            audit.present.insert(new.id, spot);
         }
         if let Some(position) = position {
-            audit.told(score, position, || self.world.server.contents().line);
+            audit.told(spot, position, || self.world.server.contents().line);
         }
     }
 
@@ -197,7 +220,7 @@ impl Visitor {
         audit.require(promise, holds, || format!("{outcome:?}"));
     }
 
-    /// Tries the finished pass, the old ticket and, as a user who has bought, a second device.
+    /// Tries the finished pass, the old ticket and, as a user or a guest who has bought, a second device.
     async fn cheat(&mut self, ticket: Option<Token>, pass: Token) {
         let finished_at = self.now();
         sleep(2 * SECOND).await;
@@ -211,9 +234,13 @@ impl Visitor {
             let outcome = self.node().visit(&ticket, Purpose::Poll).await;
             self.require_refusal("no second turn", since, &outcome);
         }
-        let has_bought = self.newcomer.user.is_some() && self.audit().buyers.contains(&pass.id);
+        let has_bought = self.world.plan.rules.is_lasting(pass.id) && self.audit().buyers.contains(&pass.id);
         if has_bought && self.audit().is_settled(since) {
-            let outcome = self.node().join(self.newcomer.clone()).await;
+            let mut outcome = self.node().join(self.newcomer.clone()).await;
+            // While a node tells the store of an old token, it gives out tickets by itself. They lead nowhere.
+            if let Some(ticket) = outcome.token.take_if(|token| token.was_issued_without_store()) {
+                outcome = self.node().ask(&ticket, Purpose::Poll).await;
+            }
             self.require_refusal("one per user", since, &outcome);
         }
     }

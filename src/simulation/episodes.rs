@@ -9,7 +9,7 @@ use super::{START, sleep};
 use crate::queue::recovery::Phase;
 use crate::queue::{Change, MILLISECOND, MINUTE, Overrides, Rules, SECOND, Score, Span, VisitorId};
 use crate::room::{Limit, Newcomer, OpenRequest, Outcome, Purpose, Room, State};
-use crate::store::{Entry, Purchase};
+use crate::store::Purchase;
 use crate::token::Token;
 
 async fn world(rules: Rules) -> Arc<World> {
@@ -31,7 +31,7 @@ fn cap(max_active: u64) -> Rules {
 }
 
 fn newcomer(number: u32) -> Newcomer {
-    Newcomer { id: VisitorId::from_bits(number.into()), user: None, draw: None, entry: Entry::Ask }
+    Newcomer::asking(VisitorId::from_bits(number.into()))
 }
 
 async fn join(node: &Room, number: u32) -> Token {

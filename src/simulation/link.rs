@@ -15,6 +15,7 @@ use super::server::Server;
 use super::{START, sleep};
 use crate::queue::index::RankIndex;
 use crate::queue::{MILLISECOND, MINUTE, Number, Rules, SECOND, Score, Span, Timestamp, VisitorId};
+use crate::store::testing::Spot;
 use crate::store::*;
 
 pub struct Link {
@@ -61,6 +62,7 @@ impl Link {
             Some(Sabotage::WaitsForAbsent) => {
                 (rules.absent_after, rules.hold_turn) = (60 * MINUTE, 60 * MINUTE)
             }
+            Some(Sabotage::ReordersLanes) => rules.lines.reverse(),
             Some(Sabotage::EndsTurnsEarly) => rules.max_session = Some(2 * SECOND),
             _ => {}
         }
@@ -127,7 +129,9 @@ impl Store for Link {
     async fn look(&self, call: Call<'_>, tickets: &[Place]) -> Stored<Vec<Standing>> {
         let forget = |&place: &Place| match self.plan.sabotage {
             Some(Sabotage::ForgetsSleepers) => Place {
-                score: place.score.filter(|score| self.server.contents().line.contains(score)),
+                score: place
+                    .score
+                    .filter(|score| self.server.contents().line.contains(&Spot::new(place.line, *score))),
                 ..place
             },
             Some(Sabotage::ForgetsSpent) => Place { number: Number::at(self.server.now()), ..place },
@@ -150,6 +154,15 @@ impl Store for Link {
             self.look(call, &tickets.iter().map(reverse).collect::<Vec<_>>()).await?;
         }
         self.deliver(call, tickets, |store, call, tickets| store.beat(call, tickets)).await
+    }
+
+    async fn lift(&self, call: Call<'_>, lifts: &[Lift]) -> Stored<Vec<Standing>> {
+        self.deliver_watched(call, lifts, |store, call, lifts| store.lift(call, lifts), self.watch_line())
+            .await
+    }
+
+    async fn roam(&self, call: Call<'_>, sightings: &[Sighting]) -> Stored<Vec<bool>> {
+        self.deliver(call, sightings, |store, call, sightings| store.roam(call, sightings)).await
     }
 
     async fn stay(&self, call: Call<'_>, stays: &[Stay]) -> Stored<()> {
@@ -184,8 +197,13 @@ impl Store for Link {
     async fn survey(&self, call: Call<'_>) -> Stored<Survey> {
         let mut survey = self.deliver(call, &(), |store, call, ()| store.survey(call)).await?;
         if self.has(Sabotage::SkewsIndex) {
-            let skewed =
-                self.server.contents().line.into_iter().zip((1..).map(|position| position + position / 8));
+            let skewed = self
+                .server
+                .contents()
+                .line
+                .into_iter()
+                .map(|spot| spot.1)
+                .zip((1..).map(|position| position + position / 8));
             survey.lines[0].index = RankIndex::new(skewed.collect());
         }
         Ok(survey)

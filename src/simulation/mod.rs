@@ -53,10 +53,14 @@ fn require_promises(plan: &Plan) {
     assert!(audit.entries.len() >= 40, "seed {seed} admitted only {}", audit.entries.len());
 }
 
+/// Every third group of six seeds has lanes.
 fn keeps_promises(weather: Weather) {
-    let seeds = std::env::var("ROPELINE_TEST_SEEDS").map_or(12, |seeds| seeds.parse().unwrap());
-    let has_failed =
-        |seed: &u64| std::panic::catch_unwind(|| require_promises(&Plan::random(*seed, weather))).is_err();
+    let seeds = std::env::var("ROPELINE_TEST_SEEDS").map_or(18, |seeds| seeds.parse().unwrap());
+    let plan = |seed: u64| match seed / 6 % 3 {
+        2 => Plan::random(seed, weather).with_lanes(),
+        _ => Plan::random(seed, weather),
+    };
+    let has_failed = |seed: &u64| std::panic::catch_unwind(|| require_promises(&plan(*seed))).is_err();
     let failed: Vec<u64> = (0..seeds).filter(has_failed).collect();
     assert!(failed.is_empty(), "seeds {failed:?} failed");
 }
@@ -102,6 +106,18 @@ fn the_lua_scripts_keep_the_promises_too() {
     ] {
         require_promises(&Plan { runs_lua: true, visitors: 120, ..Plan::random(seed, weather) });
     }
+    for (seed, weather) in [(0, Weather::Calm), (4, Weather::Losses)] {
+        require_promises(&Plan { runs_lua: true, visitors: 120, ..Plan::random(seed, weather).with_lanes() });
+    }
+}
+
+#[test]
+fn lanes_that_are_served_out_of_order_are_caught() {
+    let audit = play(&Plan {
+        sabotage: Some(Sabotage::ReordersLanes),
+        ..Plan::random(0, Weather::Calm).with_lanes()
+    });
+    assert!(audit.broken.contains_key("order"), "{:?}", audit.broken);
 }
 
 #[test]

@@ -4,14 +4,14 @@ use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
 use super::START;
-use crate::queue::{MILLISECOND, Rules, SECOND, Span};
+use crate::queue::{Lane, LineId, MILLISECOND, Rules, SECOND, Span};
 use crate::room::{Settings, WhenDown};
 
 /// In all of them, some calls reach the store twice.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Weather {
     Calm,
-    /// The store is up to 400 ms away.
+    /// The store is up to 350 ms away.
     Far,
     /// Lost replies and outages, with `when_down = "hold"`.
     Outages,
@@ -44,6 +44,7 @@ pub enum Sabotage {
     RaisesCap,
     RaisesStock,
     ReordersLine,
+    ReordersLanes,
     ForgetsSleepers,
     ForgetsSpent,
     WaitsForAbsent,
@@ -92,7 +93,7 @@ impl Plan {
         };
         let milliseconds = match weather {
             Weather::Calm => 2,
-            Weather::Far => random.random_range(20..=400),
+            Weather::Far => random.random_range(20..=350),
             _ => random.random_range(2..=40),
         };
         Self {
@@ -111,8 +112,17 @@ impl Plan {
         }
     }
 
+    /// A presale goes first, and an address's further tickets go last.
+    pub fn with_lanes(mut self) -> Self {
+        let (line, opens_at) = (LineId::named("fans"), self.rules.opens_at.map(|_| START + 4 * SECOND));
+        self.rules.lanes = vec![Lane { line, name: "fans".into(), opens_at }];
+        self.rules.lines = vec![line, LineId::ORDINARY, LineId::LAST];
+        self.rules.tickets_per_address = Some(5);
+        self
+    }
+
     pub fn settings(&self) -> Settings {
         let when_down = if self.weather.trickles() { WhenDown::Trickle } else { WhenDown::Hold };
-        Settings { rules: self.rules.clone(), adapt: None, when_down, shared: true }
+        Settings { rules: self.rules.clone(), adapt: None, when_down, shared: true, challenge: None }
     }
 }

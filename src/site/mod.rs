@@ -22,6 +22,7 @@ use routing::Router;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use crate::challenge::Verifier;
 use crate::config::{Config, Error, RoomConfig};
 use crate::in_flight::InFlight;
 use crate::log::Throttle;
@@ -36,6 +37,8 @@ use crate::token::Keys;
 
 /// How many seconds' worth of `requests_per_second` a heavy page may use at once.
 const BURST_SECONDS: u32 = 3;
+/// The least that an address may take in a minute where a human check can tell its people apart.
+const CHECKED_JOINS_PER_MINUTE: u32 = 60_000;
 
 /// What outlasts a reload.
 pub struct Node {
@@ -47,6 +50,9 @@ pub struct Node {
     pub tasks: TaskTracker,
     pub in_flight: Arc<InFlight>,
     pub event_streams: AtomicUsize,
+    pub verifier: Verifier,
+    pub check_warning: Throttle,
+    pub crowding_warning: Throttle,
     pub proxy_warning: Throttle,
     pub format_warning: Throttle,
     pub cookie_warning: Throttle,
@@ -66,6 +72,8 @@ pub struct Site {
 
 pub struct Limiters {
     pub joins: Limiter<IpAddr>,
+    /// In its place, for rooms with a `challenge`.
+    pub checked_joins: Limiter<IpAddr>,
     pub requests: Limiter<VisitorId>,
     /// For requests that are forwarded with no token.
     pub tokenless: Limiter<IpAddr>,
@@ -88,7 +96,10 @@ pub struct Entrance {
 #[derive(Default)]
 pub struct Answers {
     by_state: [AtomicU64; State::ALL.len()],
+    /// Those who wait for the opening with no ticket.
     pub onlookers: Onlookers,
+    /// Those whom the limit on joins has refused.
+    pub shut_out: Onlookers,
 }
 
 impl Answers {
@@ -111,6 +122,9 @@ impl Node {
             tasks: TaskTracker::new(),
             in_flight: InFlight::new(),
             event_streams: AtomicUsize::default(),
+            verifier: Verifier::default(),
+            check_warning: Throttle::default(),
+            crowding_warning: Throttle::default(),
             proxy_warning: Throttle::default(),
             format_warning: Throttle::default(),
             cookie_warning: Throttle::default(),
@@ -152,9 +166,11 @@ impl Site {
         let limiters =
             old.filter(|old| rates(&old.config) == (joins, requests)).map(|old| old.limiters.clone());
         let (second, burst) = (Duration::from_secs(1), requests.saturating_mul(BURST_SECONDS));
+        let checked_joins = if joins == 0 { 0 } else { joins.max(CHECKED_JOINS_PER_MINUTE) };
         let limiters = limiters.unwrap_or_else(|| {
             Arc::new(Limiters {
                 joins: Limiter::new(joins, 60 * second, joins),
+                checked_joins: Limiter::new(checked_joins, 60 * second, checked_joins),
                 requests: Limiter::new(requests, second, burst),
                 tokenless: Limiter::new(requests, second, burst),
             })

@@ -1,4 +1,4 @@
-//! How many are waiting for a room that gives out no tickets until it opens.
+//! How many are waiting with no ticket, because the room has not opened or their address has had too many.
 //!
 //! The store knows nothing of them. But each asks about once in a period, so a node can count its share.
 

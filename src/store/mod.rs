@@ -6,6 +6,7 @@
 //! that has anyone in it.
 
 mod call;
+mod fairness;
 pub mod memory;
 pub mod redis;
 mod sales;
@@ -18,6 +19,7 @@ mod visits;
 
 use async_trait::async_trait;
 pub use call::*;
+pub use fairness::*;
 pub use sales::*;
 pub use upkeep::*;
 pub use visits::*;
@@ -54,6 +56,12 @@ pub mod tuning {
     pub const FULL_LINE_SEARCH: usize = 50;
     /// A checkout's lock lapses this long after its node was last heard from.
     pub const CHECKOUT_LEASE: Span = Span::secs(4);
+    /// Longer than any provider accepts the response of a human check.
+    pub const RESPONSE_MEMORY: Span = Span::minutes(10);
+    /// A network counts against a pass for this long.
+    pub const NETWORK_MEMORY: Span = Span::minutes(1);
+    /// How many nodes' summaries of the busiest addresses are kept, those of stopped nodes included.
+    pub const MAX_SUMMARIES: usize = 100;
     pub const MAX_OFFERS: u64 = 3;
     /// A node that has not reported for this long is gone.
     pub const NODE_TIMEOUT: Span = Span::secs(4);
@@ -72,11 +80,15 @@ pub trait Store: Send + Sync {
     async fn look(&self, call: Call<'_>, tickets: &[Place]) -> Stored<Vec<Standing>>;
     /// Records signs of life from the lines, putting back those who were set aside. Atomic for each ticket.
     async fn beat(&self, call: Call<'_>, tickets: &[Place]) -> Stored<()>;
+    /// Moves tickets from the last line to the ordinary one, and says where each visitor stands.
+    async fn lift(&self, call: Call<'_>, lifts: &[Lift]) -> Stored<Vec<Standing>>;
+    /// Says whether each pass may be used on its network.
+    async fn roam(&self, call: Call<'_>, sightings: &[Sighting]) -> Stored<Vec<bool>>;
     /// Takes or extends turns, putting back those that the store does not know.
     async fn stay(&self, call: Call<'_>, stays: &[Stay]) -> Stored<()>;
     /// Gives each turn one checkout at a time, and tells a repeat what became of the last.
     async fn checkout(&self, call: Call<'_>, checkouts: &[Checkout]) -> Stored<Vec<CheckoutStanding>>;
-    /// Ends turns and places, and records sales. Returns the number sold.
+    /// Ends turns and places, and records sales and revocations. Returns the number sold.
     async fn finish(&self, call: Call<'_>, finishes: &[Finish]) -> Stored<u64>;
     /// Spends each turn on one item.
     async fn claim(&self, call: Call<'_>, claims: &[Claim]) -> Stored<Vec<Claimed>>;

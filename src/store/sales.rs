@@ -47,12 +47,24 @@ pub struct Finish {
     pub confirmation: Option<Confirmed>,
     /// A checkout attempt that is over.
     pub unlocks: Option<VisitorId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bar: Option<Bar>,
+}
+
+/// Why an id may not join again.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Bar {
+    /// It is an invitation's. Its place or turn ends too.
+    Revoked,
+    /// For a store that has lost the sale.
+    Bought,
 }
 
 impl Finish {
     /// With nothing yet to report.
     pub fn of(id: VisitorId) -> Self {
-        Self { id, ending: None, sale: None, order: None, confirmation: None, unlocks: None }
+        Self { id, ending: None, sale: None, order: None, confirmation: None, unlocks: None, bar: None }
     }
 }
 

@@ -13,7 +13,7 @@ use super::Store;
 use super::memory::{MemoryStore, RoomData};
 use super::redis::{Address, Redis, RedisStore};
 use crate::clock::Clock;
-use crate::queue::{Score, Timestamp};
+use crate::queue::{LineId, Score, Timestamp};
 
 pub enum TestStore {
     /// With what it last saved.
@@ -24,9 +24,20 @@ pub enum TestStore {
 /// What is really in a store.
 #[derive(Default)]
 pub struct Contents {
-    pub line: Vec<Score>,
+    /// All the lines, in the order in which they are served.
+    pub line: Vec<Spot>,
     pub active: u64,
     pub sold: u64,
+}
+
+/// A place in a room that has at most one named lane. The lower is served first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Spot(u8, pub Score);
+
+impl Spot {
+    pub fn new(line: LineId, score: Score) -> Self {
+        Self(if line.is_privileged() { 0 } else { 1 + line.0 as u8 }, score)
+    }
 }
 
 impl TestStore {
@@ -84,11 +95,16 @@ impl TestStore {
             Self::Redis(store, _) => store,
         };
         let script = "
-            local scores, line = {}, redis.call('ZRANGE', 'test:{shop}:waiting', 0, -1, 'WITHSCORES')
-            for i = 2, #line, 2 do scores[i / 2] = string.format('%d', line[i]) end
+            local scores = {}
+            for _, key in ipairs(redis.call('KEYS', 'test:{shop}:waiting*')) do
+                local line = redis.call('ZRANGE', key, 0, -1, 'WITHSCORES')
+                for i = 2, #line, 2 do scores[#scores + 1] = string.format('[%s,%d]', key:match('%d+$') or 0, line[i]) end
+            end
             local active, sold = redis.call('ZCARD', 'test:{shop}:active'), redis.call('HGET', 'test:{shop}:state', 'sold')
             return string.format('[[%s],%d,%d]', table.concat(scores, ','), active, sold or 0)";
-        let (line, active, sold) = store.eval(script).await;
+        let (tickets, active, sold): (Vec<(LineId, Score)>, _, _) = store.eval(script).await;
+        let mut line: Vec<Spot> = tickets.into_iter().map(|(line, score)| Spot::new(line, score)).collect();
+        line.sort_unstable();
         Contents { line, active, sold }
     }
 }

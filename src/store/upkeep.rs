@@ -2,11 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Version;
+use super::{Checks, Version};
 use crate::queue::adapt::Adapted;
 use crate::queue::estimate::Totals;
 use crate::queue::index::RankIndex;
 use crate::queue::recovery::Recovery;
+use crate::queue::sources::Summary;
 use crate::queue::traffic::Traffic;
 use crate::queue::{LineId, Number, Overrides, Score, Span, Timestamp, VisitorId};
 
@@ -22,6 +23,8 @@ pub struct Tick {
     pub old_token: Option<OldToken>,
     /// The node has yet to send all that it kept through an outage or a loss.
     pub is_reporting: bool,
+    /// The number of the last revocation that the node has heard of.
+    pub revoked_up_to: Option<Number>,
 }
 
 /// A token from before the room's data came into being has turned up.
@@ -35,6 +38,8 @@ pub struct OldToken {
 pub struct Ticked {
     pub figures: Figures,
     pub events: Vec<Event>,
+    /// The next revocations, oldest first.
+    pub revoked: Vec<(VisitorId, Number)>,
     /// A bound cut the work short: tick again at once.
     pub more: bool,
 }
@@ -51,7 +56,11 @@ pub struct Figures {
     pub lines: Vec<LineFigures>,
     /// In all lines.
     pub waiting: u64,
+    /// The turns that the cap counts, and those of staff.
     pub active: u64,
+    pub staff: u64,
+    /// How many addresses have a count of tickets.
+    pub addresses: u64,
     /// Items still reserved for turns that have just ended.
     pub cooling: u64,
     pub sold: u64,
@@ -128,6 +137,9 @@ pub struct Report {
     pub sequence: u64,
     /// Since the node's last report.
     pub traffic: Traffic,
+    pub checks: Checks,
+    /// Left out if it has not changed.
+    pub sources: Option<Summary>,
     /// The next state of the rate controller. It is taken if `follows` is still the time of the last.
     pub adapted: Option<Adapted>,
     pub follows: Option<Timestamp>,
@@ -139,8 +151,11 @@ pub struct Report {
 pub struct Reported {
     /// Those that have reported lately, in no order.
     pub nodes: Vec<VisitorId>,
-    /// The running total over all nodes.
+    /// The running totals over all nodes.
     pub traffic: Traffic,
+    pub checks: Checks,
+    /// One for each node that has given out tickets lately.
+    pub sources: Vec<Summary>,
 }
 
 /// What a node can give back to a store that has lost data, beyond what every call says.

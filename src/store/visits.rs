@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::queue::sources::Origin;
 use crate::queue::{LineId, Number, Score, Timestamp, VisitorId};
 
 #[derive(Clone, Debug, Serialize)]
@@ -11,6 +12,18 @@ pub struct Join {
     /// The score to use if the visitor is early for a lottery.
     pub draw: Option<Score>,
     pub entry: Entry,
+    /// The invitation that gives them their line. Without a login it is also their id.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub invitation: Option<VisitorId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub origin: Option<Origin>,
+}
+
+impl Join {
+    /// For the ordinary line, from nowhere in particular.
+    pub fn new(id: VisitorId, entry: Entry) -> Self {
+        Self { id, line: LineId::ORDINARY, draw: None, entry, invitation: None, origin: None }
+    }
 }
 
 /// How a newcomer arrives.
@@ -43,7 +56,10 @@ pub enum Standing {
     Waiting {
         number: Number,
         score: Score,
-        /// Counting everyone in the lines ahead.
+        line: LineId,
+        /// How many are in the lines that go first.
+        ahead: u64,
+        /// Counting those.
         position: u64,
     },
     Turn(Turn),
@@ -53,11 +69,17 @@ pub enum Standing {
     Closed,
     SoldOut,
     Full,
+    /// The invitation has been revoked.
+    Revoked,
+    /// The invitation is another user's.
+    Used,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 pub struct Turn {
     pub number: Number,
+    #[serde(default)]
+    pub line: LineId,
     /// None if the visitor never stood in line.
     pub score: Option<Score>,
     pub taken_at: Option<Timestamp>,
@@ -68,6 +90,8 @@ pub struct Turn {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Stay {
     pub id: VisitorId,
+    /// The ordinary one leaves a turn in the line that it has.
+    pub line: LineId,
     pub number: Number,
     pub taken_at: Timestamp,
     /// When its pass expires.

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Progress, Stage, Token, Unreadable};
 use crate::queue::trickle::Due;
-use crate::queue::{Number, Score, Timestamp, VisitorId};
+use crate::queue::{LineId, Number, Score, Timestamp, VisitorId};
 
 const FORMAT: u32 = 1;
 /// How this format writes [`Due::Never`]: later than any real time, and still exact as a double.
@@ -31,6 +31,8 @@ pub struct Claims<'a> {
     exp: f64,
     #[serde(skip_serializing_if = "Option::is_none")]
     score: Option<Score>,
+    #[serde(default, skip_serializing_if = "LineId::is_ordinary")]
+    lane: LineId,
     /// A ticket's `due`, a held turn's `until`, or when the turn was taken.
     #[serde(skip_serializing_if = "Option::is_none")]
     at: Option<Timestamp>,
@@ -65,6 +67,7 @@ impl<'a> Claims<'a> {
             iat: token.reported_at.seconds(),
             exp: token.expires_at.seconds(),
             score,
+            lane: token.line,
             at,
             first: progress.first,
             pos: progress.lowest,
@@ -93,6 +96,7 @@ impl<'a> Claims<'a> {
         Some(Token {
             id: self.sub,
             number: self.n,
+            line: self.lane,
             score: self.score,
             reported_at: exact(self.iat),
             expires_at: exact(self.exp),

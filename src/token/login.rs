@@ -75,6 +75,11 @@ impl Login {
         jsonwebtoken::decode::<Claims>(token, &self.key, &self.validation).ok()?.claims.user()
     }
 
+    /// All that a valid `token` says.
+    pub fn claims(&self, token: &[u8]) -> Option<serde_json::Map<String, serde_json::Value>> {
+        Some(jsonwebtoken::decode(token, &self.key, &self.validation).ok()?.claims)
+    }
+
     /// Whether `token` proves that its bearer is not `user`. The usual case checks no signature.
     pub fn names_another(&self, token: &[u8], user: &str) -> bool {
         claimed_user(token).is_some_and(|claimed| claimed != user) && self.user(token).is_some()

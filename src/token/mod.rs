@@ -4,19 +4,24 @@
 //! The HMAC keys are prepared once, which a general JWT library does for every token.
 
 mod claims;
+mod invitation;
 pub mod login;
 mod seal;
 #[cfg(test)]
 mod tests;
 
+use std::net::IpAddr;
+
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD as BASE64;
 use claims::Claims;
 use hmac::{Hmac, KeyInit, Mac};
+pub use invitation::Invitation;
+use ipnet::IpNet;
 use sha2::Sha256;
 
 use crate::queue::trickle::Due;
-use crate::queue::{Number, Score, Timestamp, VisitorId};
+use crate::queue::{LineId, Number, Score, Timestamp, VisitorId};
 
 /// `{"alg":"HS256"}`, and the dot after it.
 const HEADER: &str = "eyJhbGciOiJIUzI1NiJ9.";
@@ -30,6 +35,7 @@ pub struct Token {
     pub id: VisitorId,
     /// When it was first issued. A reset, or the end of its turn, voids all numbers up to then.
     pub number: Number,
+    pub line: LineId,
     /// Its place in line. Without one, it never brings back a place.
     pub score: Option<Score>,
     /// When the store was last told of its visitor.
@@ -56,7 +62,7 @@ pub enum Stage {
 pub struct Progress {
     /// The first position that the visitor was told.
     pub first: Option<u64>,
-    /// The lowest.
+    /// The lowest in their own line. Lines that go first may grow at any time.
     pub lowest: Option<u64>,
     /// Set on a ticket issued without the store: when it may enter, if the store stays away.
     pub due: Option<Due>,
@@ -79,6 +85,17 @@ impl Token {
     /// The same token, once the store has heard of its visitor again.
     pub fn reported(self, now: Timestamp) -> Self {
         Self { reported_at: self.number.next(now).time(), ..self }
+    }
+
+    /// What it was told in another line says nothing of this one.
+    pub fn moved_to(self, line: LineId) -> Self {
+        let stage = match self.stage {
+            Stage::Ticket(Progress { due, .. }) if line != self.line => {
+                Stage::Ticket(Progress { due, ..Progress::default() })
+            }
+            stage => stage,
+        };
+        Self { line, stage, ..self }
     }
 
     pub fn taken_at(&self) -> Option<Timestamp> {
@@ -161,6 +178,18 @@ impl Keys {
     pub fn draw(&self, room: &str, opens_at: Timestamp, id: VisitorId) -> Score {
         let message = format!("draw {room} {} {}", opens_at.as_micros(), id.as_str());
         Score::drawn(keyed_bits(&self.signing, &message))
+    }
+
+    /// What stands for a network wherever it is stored.
+    pub fn network_hash(&self, network: IpNet) -> VisitorId {
+        let address = match network.network() {
+            IpAddr::V4(address) => address.to_ipv6_mapped(),
+            IpAddr::V6(address) => address,
+        };
+        let message = [b"network ", &address.octets()[..], &[network.prefix_len()]].concat();
+        VisitorId::from_bits(
+            sign(&self.signing, &message).iter().fold(0, |bits, byte| bits << 8 | u128::from(*byte)),
+        )
     }
 
     /// The admin token of an operator who has set none.

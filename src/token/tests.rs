@@ -25,6 +25,7 @@ fn ticket() -> Token {
     let stage = Stage::Ticket(Progress { first: Some(900), lowest: Some(12), due: None });
     Token {
         id: VisitorId::from_bits(7),
+        line: LineId::ORDINARY,
         number: number(NOW),
         score: Some(score(NOW)),
         reported_at: time(NOW),
@@ -67,6 +68,7 @@ fn tokens() -> impl Strategy<Value = Token> {
     );
     parts.prop_map(|(id, number, score, reported_at, expires_at, user, stage)| Token {
         id: VisitorId::from_bits(id),
+        line: LineId((id % 3) as u32 * 17),
         number,
         score,
         reported_at,

@@ -32,13 +32,19 @@ impl Asker<'_> {
     }
 
     /// Of a request for one of our routes. The shop's own addresses may have the same parameters.
-    fn route_parameter(&self, name: &str) -> Option<String> {
+    pub(super) fn route_parameter(&self, name: &str) -> Option<String> {
         self.head.uri.path().strip_prefix(&self.site.config.route_prefix)?.strip_prefix('/')?;
         let mut query = form_urlencoded::parse(self.head.uri.query()?.as_bytes());
         Some(query.find(|(key, _)| key == name)?.1.into_owned())
     }
 
-    /// The `to` of `wait` or `check`.
+    /// The page says why an invitation's link has not worked.
+    pub(super) fn is_about_link(&self) -> bool {
+        let route = self.head.uri.path().strip_prefix(&self.site.config.route_prefix);
+        route.is_some_and(|route| route.starts_with("/invite"))
+    }
+
+    /// The `to` of `wait`, `check` or `invite`.
     pub(super) fn destination(&self) -> Option<String> {
         Some(local_path(&self.route_parameter("to")?))
     }

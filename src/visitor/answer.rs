@@ -8,7 +8,7 @@ use super::reply::{Content, JSON, Reply, error, reply};
 use super::status::Status;
 use super::{headers, page};
 use crate::queue::Timestamp;
-use crate::room::{Outcome, State};
+use crate::room::{Outcome, Reason, State};
 use crate::site::Entrance;
 
 impl Asker<'_> {
@@ -37,8 +37,10 @@ impl Asker<'_> {
 
     /// In the form that the client can use.
     pub(super) fn refusal(&self, entrance: &Entrance, outcome: &Outcome, status: &Status<'_>) -> Reply {
-        let code =
-            if outcome.state == State::Limited { status.code() } else { entrance.config.waiting_status };
+        let code = match outcome.state {
+            State::Limited | State::InvitationRequired => status.code(),
+            _ => entrance.config.waiting_status,
+        };
         let is_page = self.is_page_load();
         let can_sign_in = outcome.state == State::LoginRequired && is_page && self.is_read_only();
         if can_sign_in && let Some(url) = self.login_url(entrance) {
@@ -87,6 +89,13 @@ impl Asker<'_> {
             && let Some(delivery) = self.deliver(entrance, token, now)
         {
             delivery.add_to(reply.headers_mut());
+        }
+        // A visitor is told once that their invitation is of no use, and can then go on without it.
+        if outcome.reason.is_some_and(|reason| Reason::OF_INVITATIONS.contains(&reason))
+            && !self.is_about_link()
+            && let Some(removal) = self.invitation_removal(entrance)
+        {
+            reply.headers_mut().append(SET_COOKIE, removal);
         }
         reply
     }

@@ -8,14 +8,10 @@ use http::request::Parts;
 
 use super::headers::{FETCH_SITE, FORWARDED_FOR, FORWARDED_HOST, FORWARDED_PROTO};
 use crate::parse::{cookies, forwarded, host};
-use crate::queue::{SECOND, Timestamp, VisitorId, Window};
-use crate::room::{Newcomer, Outcome, State};
-use crate::site::{Entrance, Node, Site, network};
-use crate::store::Entry;
+use crate::site::{Node, Site};
 
 /// The most values of one cookie, or forwarded hosts, that are looked at.
 pub(super) const MAX_CANDIDATES: usize = 8;
-const RETRY_WITH_FEWER_LINES: std::time::Duration = std::time::Duration::from_secs(30);
 
 /// The other end of a connection.
 #[derive(Clone, Debug)]
@@ -110,77 +106,6 @@ impl<'a> Asker<'a> {
     pub(super) fn cookies(&self, name: &'a str) -> impl Iterator<Item = &'a [u8]> + use<'a> {
         let lines = self.head.headers.get_all(COOKIE).into_iter();
         lines.flat_map(move |line| cookies::values(line.as_bytes(), name)).take(MAX_CANDIDATES)
-    }
-
-    /// The visitor as a newcomer, unless the room wants a login and there is none.
-    pub fn newcomer(&self, entrance: &'a Entrance, entry: Entry) -> Option<Newcomer> {
-        self.newcomer_as(entrance, entry, VisitorId::anonymous())
-    }
-
-    fn newcomer_as(&self, entrance: &'a Entrance, entry: Entry, id: VisitorId) -> Option<Newcomer> {
-        let user = match &entrance.config.identity {
-            Some(identity) => Some(self.logins(identity).find_map(|login| identity.login.user(login))?),
-            None => None,
-        };
-        let id = user.as_deref().map_or(id, VisitorId::hashed);
-        let rules = &entrance.config.settings.rules;
-        // The store decides whether the visitor is early. A second's margin covers the two clocks.
-        let may_be_early = |_: &Timestamp| rules.window(entrance.room.now() - SECOND) == Window::Before;
-        let draw = rules
-            .opens_at
-            .filter(may_be_early)
-            .map(|opens_at| self.site.keys.draw(&entrance.config.name, opens_at, id));
-        Some(Newcomer { id, user, draw, entry })
-    }
-
-    pub async fn join(&self, entrance: &'a Entrance, entry: Entry) -> Outcome {
-        self.join_as(entrance, entry, VisitorId::anonymous()).await
-    }
-
-    /// A user has an id of their own, which comes before `id`.
-    pub async fn join_as(&self, entrance: &'a Entrance, entry: Entry, id: VisitorId) -> Outcome {
-        let refusal = entrance.room.refusal();
-        let Some(newcomer) = self.newcomer_as(entrance, entry, id) else {
-            return refusal.unwrap_or(State::LoginRequired).into();
-        };
-        if let Some(client) = self.source.client.filter(|_| refusal.is_none()) {
-            let allowed = self.site.limiters.joins.check(&network(client));
-            self.warn_of_unlisted_proxy(client, allowed.is_err());
-            if let Err(wait) = allowed {
-                return Outcome::limited(wait);
-            }
-        }
-        if refusal.is_none()
-            && !entrance.room.is_quiet()
-            && !self.has_cookie(entrance)
-            && self.is_in_too_many_lines()
-        {
-            if self.node.cookie_warning.is_due() {
-                tracing::warn!(
-                    "a browser is in so many lines that their cookies fill its requests, and may join no more"
-                );
-            }
-            return Outcome::limited(RETRY_WITH_FEWER_LINES);
-        }
-        let outcome = entrance.room.join(newcomer).await;
-        if outcome.state == State::Admitted && entry != Entry::Ask && !self.is_read_only() {
-            entrance.room.note_form_let_in();
-        }
-        outcome
-    }
-
-    fn warn_of_unlisted_proxy(&self, client: IpAddr, limited: bool) {
-        let is_local = match client {
-            IpAddr::V4(address) => address.is_private() || address.is_loopback(),
-            IpAddr::V6(address) => address.is_unique_local() || address.is_loopback(),
-        };
-        let forwards = !self.source.trusted && self.head.headers.contains_key(FORWARDED_FOR);
-        if forwards && (limited || is_local) && self.node.proxy_warning.is_due() {
-            tracing::warn!(
-                "{client} sends X-Forwarded-For but is not trusted, so everyone behind it shares one join limit. \
-                 If it is your balancer, add it to `trusted_proxies`"
-            );
-        }
     }
 
     pub fn is_read_only(&self) -> bool {

@@ -66,6 +66,9 @@ impl<'a> Asker<'a> {
             let removals = tidied.removals.into_iter().map(|name| self.cookie(name, "", 0));
             further_cookies.extend(copy.into_iter().chain(removals).flat_map(HeaderValue::from_maybe_shared));
         }
+        if !token.id.is_invitation() && self.has_outlived_invitation(entrance) {
+            further_cookies.extend(self.invitation_removal(entrance));
+        }
         let header = cookie.slice(name.len() + 1..).slice(..text.len());
         Some(Delivery {
             header: HeaderValue::from_maybe_shared(header).ok()?,
@@ -99,7 +102,7 @@ impl<'a> Asker<'a> {
         }
     }
 
-    fn cookie(&self, name: &str, value: &str, max_age: i64) -> Bytes {
+    pub(super) fn cookie(&self, name: &str, value: &str, max_age: i64) -> Bytes {
         let settings = &self.site.config.cookie;
         let attributes = if self.source.https { &settings.over_https } else { &settings.over_http };
         let (label, domain) = self.cookie_domain().map_or(("", ""), |domain| ("; Domain=", domain));

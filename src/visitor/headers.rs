@@ -7,6 +7,8 @@ pub const STATE: HeaderName = HeaderName::from_static("ropeline-state");
 pub const ROOM: HeaderName = HeaderName::from_static("ropeline-room");
 pub const VISITOR: HeaderName = HeaderName::from_static("ropeline-visitor");
 pub const USER: HeaderName = HeaderName::from_static("ropeline-user");
+pub const LANE: HeaderName = HeaderName::from_static("ropeline-lane");
+pub const INVITATION: HeaderName = HeaderName::from_static("ropeline-invitation");
 pub const DONE: HeaderName = HeaderName::from_static("ropeline-done");
 pub const ORDER: HeaderName = HeaderName::from_static("ropeline-order");
 

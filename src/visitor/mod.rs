@@ -12,7 +12,10 @@ mod delivery;
 mod detour;
 mod events;
 pub mod headers;
+mod invitation;
+mod invite;
 mod logins;
+mod newcomer;
 mod page;
 mod preview;
 mod reply;
@@ -22,6 +25,7 @@ mod status;
 mod submission;
 mod target;
 mod tokens;
+mod verify;
 
 pub use asker::{Asker, Peer, Source};
 pub use confirmation::{CheckoutResult, Confirmation, fingerprint};

@@ -11,7 +11,7 @@ use super::reply::{Content, HTML, JSON, Reply, reply};
 use super::status::Status;
 use crate::page::{Encoding, Figures, Pace, Page, gzip};
 use crate::queue::poll::{self, Outlook};
-use crate::room::{Outcome, Snapshot};
+use crate::room::{Outcome, Reason, Snapshot};
 use crate::site::Entrance;
 use crate::token::{Stage, Token};
 
@@ -74,8 +74,9 @@ impl Answer<'_> {
         let Self { asker, entrance, outcome, .. } = *self;
         let (look, snapshot) = (&entrance.config.look, entrance.room.snapshot());
         let progress = outcome.token.as_ref().map(Token::progress).unwrap_or_default();
-        // A page never shows a position above the lowest that its ticket has been told.
-        let position = self.status.position.map(|position| position.min(progress.lowest.unwrap_or(position)));
+        // Within its own line, a page never shows a position above the lowest that its ticket has been told.
+        let highest = progress.lowest.map_or(u64::MAX, |lowest| outcome.others_first + lowest);
+        let position = self.status.position.map(|position| position.min(highest));
         let status = Status { position, ..self.status.clone() };
 
         let note = self.note();
@@ -93,7 +94,7 @@ impl Answer<'_> {
 
         let rules = &snapshot.view.rules;
         let recheck = poll::interval(rules, Outlook::Reopening, false, rand::random());
-        let opens_at = rules.opens_at.filter(|_| status.opens_in_seconds.is_some());
+        let opens_at = rules.opening(outcome.line).filter(|_| status.opens_in_seconds.is_some());
         let data = ScriptData {
             status: &status,
             routes: &asker.site.config.route_prefix,
@@ -165,7 +166,7 @@ impl Answer<'_> {
             Some(self.status.confirmation.unwrap_or("/").to_owned())
         } else if !asker.is_read_only() {
             Some(asker.form_address())
-        } else if self.no_cookies || asker.note().is_some() {
+        } else if self.no_cookies || asker.note().is_some() || asker.is_about_link() {
             Some(asker.destination().unwrap_or_else(|| "/".into()))
         } else {
             None
@@ -215,6 +216,10 @@ fn figures<'a>(
         closes_at: closes_at.and_then(|at| jiff::Timestamp::from_microsecond(at.as_micros()).ok()),
         paused: status.paused,
         may_sell_out: status.may_sell_out,
+        lane: status.lane,
+        is_behind_others: status.others_first.is_some(),
+        has_challenge: status.challenge.is_some(),
+        reason: status.reason.map(Reason::name),
         reference,
         message: status.message,
     }

@@ -10,7 +10,8 @@ use super::asker::Asker;
 use super::reply::{Content, JSON, Reply, error, reply};
 use super::room_query::{InRoom, choose_room};
 use super::status::Status;
-use super::{assets, cookie_check, events};
+pub use super::verify::AnyBody;
+use super::{assets, cookie_check, events, headers, invite, verify};
 use crate::room::{ClaimOutcome, Outcome, Purpose, State};
 use crate::site::{Entrance, Node};
 use crate::store::Entry;
@@ -26,6 +27,8 @@ enum Action {
     Events,
     Leave,
     Claim,
+    Verify,
+    Invite,
     Wait,
     Check,
     Asset,
@@ -33,7 +36,13 @@ enum Action {
 }
 
 /// A route that has yet to wait for the store.
-pub struct Pending {
+pub enum Pending {
+    /// An invitation's link, which names its room by itself.
+    Invite,
+    InRoom(InRoomRequest),
+}
+
+pub struct InRoomRequest {
     action: Action,
     entrance: Arc<Entrance>,
     token: Option<Token>,
@@ -48,7 +57,11 @@ pub enum Started {
 
 /// Answers at once where it can, as for most polls.
 pub fn start(asker: &Asker<'_>, node: &Arc<Node>) -> Started {
-    let (action, entrance) = match resolve(asker) {
+    let resolved = match resolve(asker) {
+        Ok(Action::Invite) => return Started::Pending(Pending::Invite),
+        action => action.and_then(|action| Ok((action, choose_room(asker)?))),
+    };
+    let (action, entrance) = match resolved {
         Ok(resolved) => resolved,
         Err(reply) => return Started::Answered(*reply),
     };
@@ -71,12 +84,30 @@ pub fn start(asker: &Asker<'_>, node: &Arc<Node>) -> Started {
     let limited = || asker.site.limiters.requests.check(&token.as_ref()?.id).err().map(Outcome::limited);
     match recalled.or_else(limited) {
         Some(outcome) => Started::Answered(asker.tell(entrance, &outcome, Extra::default())),
-        None => Started::Pending(Pending { action, entrance: entrance.clone(), token, is_unsettled }),
+        None => Started::Pending(Pending::InRoom(InRoomRequest {
+            action,
+            entrance: entrance.clone(),
+            token,
+            is_unsettled,
+        })),
     }
 }
 
 impl Pending {
-    pub async fn finish(self, asker: &Asker<'_>) -> Reply {
+    pub async fn finish(self, asker: &Asker<'_>, body: &mut AnyBody) -> Reply {
+        match self {
+            Self::InRoom(request) => request.finish(asker, body).await,
+            Self::Invite => {
+                let route = asker.head.uri.path().strip_prefix(&asker.site.config.route_prefix);
+                let code = route.and_then(|route| route.strip_prefix("/invite")).unwrap_or_default();
+                Box::pin(invite::open(asker, code.trim_matches('/'))).await
+            }
+        }
+    }
+}
+
+impl InRoomRequest {
+    async fn finish(self, asker: &Asker<'_>, body: &mut AnyBody) -> Reply {
         let entrance = &self.entrance;
         let mut token = self.token;
         if self.is_unsettled {
@@ -86,13 +117,14 @@ impl Pending {
             (Action::Join, token) => join(asker, entrance, token).await,
             (Action::Leave, token) => leave(asker, entrance, token).await,
             (Action::Claim, token) => claim(asker, entrance, token).await,
+            (Action::Verify, Some(token)) => Box::pin(verify::verify(asker, entrance, &token, body)).await,
             (Action::Wait, token) => wait(asker, entrance, token).await,
             (_, token) => status(asker, entrance, token, self.is_unsettled).await,
         }
     }
 }
 
-fn resolve<'a>(asker: &Asker<'a>) -> Result<(Action, &'a Arc<Entrance>), Box<Reply>> {
+fn resolve(asker: &Asker<'_>) -> Result<Action, Box<Reply>> {
     let path = asker.head.uri.path();
     let name = path.strip_prefix(&asker.site.config.route_prefix).or((path == HEALTH).then_some("/health"));
     let (action, method) = match name.unwrap_or_default().trim_end_matches('/') {
@@ -101,6 +133,8 @@ fn resolve<'a>(asker: &Asker<'a>) -> Result<(Action, &'a Arc<Entrance>), Box<Rep
         "/events" => (Action::Events, Method::GET),
         "/leave" => (Action::Leave, Method::POST),
         "/claim" => (Action::Claim, Method::POST),
+        "/verify" => (Action::Verify, Method::POST),
+        name if name == "/invite" || name.starts_with("/invite/") => (Action::Invite, Method::GET),
         "/wait" => (Action::Wait, Method::GET),
         "/check" => (Action::Check, Method::GET),
         name if name.starts_with("/assets/") => (Action::Asset, Method::GET),
@@ -108,7 +142,7 @@ fn resolve<'a>(asker: &Asker<'a>) -> Result<(Action, &'a Arc<Entrance>), Box<Rep
         _ => {
             return Err(error(
                 StatusCode::NOT_FOUND,
-                "the routes here are join, status, events, leave, claim, wait, check, assets and health",
+                "the routes here are join, status, events, leave, claim, verify, invite, wait, check, assets and health",
             )
             .into());
         }
@@ -137,7 +171,7 @@ fn resolve<'a>(asker: &Asker<'a>) -> Result<(Action, &'a Arc<Entrance>), Box<Rep
         )
         .into());
     }
-    Ok((action, choose_room(asker)?))
+    Ok(action)
 }
 
 fn preflight(asker: &Asker<'_>) -> Reply {
@@ -155,7 +189,9 @@ fn preflight(asker: &Asker<'_>) -> Reply {
 }
 
 fn stranger(asker: &Asker<'_>, entrance: &Entrance) -> Outcome {
-    if asker.newcomer(entrance, Entry::Ask).is_some() { State::None } else { State::LoginRequired }.into()
+    let Some(newcomer) = asker.newcomer(entrance, Entry::Ask) else { return State::LoginRequired.into() };
+    let is_uninvited = entrance.room.refusal(newcomer.line) == Some(State::InvitationRequired);
+    if is_uninvited { State::InvitationRequired } else { State::None }.into()
 }
 
 /// For balancers: 200 while this node serves, even with its store down.
@@ -173,11 +209,14 @@ fn health(node: &Node) -> Reply {
 }
 
 /// Takes a ticket, or a pass if the room is quiet. With a live token, gives the same place again.
-#[utoipa::path(post, path = "/_ropeline/join", tag = "visitor", params(InRoom), responses(
+#[utoipa::path(post, path = "/_ropeline/join", tag = "visitor", params(
+    InRoom,
+    ("Ropeline-Invitation" = Option<String>, Header, description = "An invitation's code"),
+), responses(
     (status = 200, description = "`admitted`", body = Status),
     (status = 202, description = "`waiting` or `early`", body = Status),
     (status = 401, description = "`login_required`", body = Status),
-    (status = 403, description = "`not_open`, or the request is from another origin", body = Status),
+    (status = 403, description = "`not_open` or `invitation_required`, or the request is from another origin", body = Status),
     (status = 410, description = "`done`, `closed` or `sold_out`", body = Status),
     (status = 429, description = "`full` or `limited`", body = Status),
 ))]
@@ -190,6 +229,15 @@ async fn take_place(asker: &Asker<'_>, entrance: &Entrance, token: Option<Token>
     if let Some(token) = token {
         outcome = entrance.room.visit(&token, Purpose::Poll).await;
         outcome.issued |= !outcome.in_grace;
+        if matches!(outcome.state, State::Waiting | State::Early) && asker.has(headers::INVITATION) {
+            match asker.invitation(entrance) {
+                Some(Ok(invitation)) => {
+                    return Box::pin(invite::trade(asker, entrance, &token, invitation)).await;
+                }
+                Some(Err(refusal)) => return *refusal,
+                None => {}
+            }
+        }
     }
     if outcome.is_void() {
         outcome = asker.join(entrance, Entry::Ask).await;
@@ -278,7 +326,9 @@ async fn claim(asker: &Asker<'_>, entrance: &Entrance, token: Option<Token>) -> 
             ClaimOutcome::Refused(State::LoginRequired.into())
         }
         (Some(token), _) => entrance.room.claim(&token).await,
-        (None, Some(newcomer)) if newcomer.user.is_some() => entrance.room.earlier_claim(newcomer.id).await,
+        (None, Some(newcomer)) if newcomer.user.is_some() || newcomer.id.is_invitation() => {
+            entrance.room.earlier_claim(newcomer.id).await
+        }
         (None, _) => ClaimOutcome::Refused(stranger(asker, entrance)),
     };
     match claimed {
@@ -304,5 +354,17 @@ async fn claim(asker: &Asker<'_>, entrance: &Entrance, token: Option<Token>) -> 
 }
 
 #[derive(utoipa::OpenApi)]
-#[openapi(paths(join, status, events::open, leave, claim, wait, cookie_check::check, assets::serve, health))]
+#[openapi(paths(
+    join,
+    status,
+    events::open,
+    leave,
+    claim,
+    verify::verify,
+    invite::open,
+    wait,
+    cookie_check::check,
+    assets::serve,
+    health
+))]
 pub struct Description;

@@ -3,9 +3,9 @@
 use http::StatusCode;
 use serde::{Serialize, Serializer};
 
-use crate::queue::Reference;
 use crate::queue::poll::{self, Outlook};
-use crate::room::{Outcome, Snapshot, State};
+use crate::queue::{LineId, Reference};
+use crate::room::{Outcome, Reason, Snapshot, State, Widget};
 use crate::site::Entrance;
 use crate::token::Token;
 
@@ -29,6 +29,17 @@ pub struct Status<'a> {
     #[serde(serialize_with = "whole_if_possible")]
     pub poll_after_seconds: Option<f64>,
     pub paused: bool,
+    /// Left out for the ordinary line.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lane: Option<&'a str>,
+    /// How many of those ahead are in lanes that go first. It can rise, and `position` with it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub others_first: Option<u64>,
+    /// Present while passing this check would lift the ticket out of the last lane.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub challenge: Option<&'a Widget>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<Reason>,
     /// With `early` and `not_open`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub opens_in_seconds: Option<u64>,
@@ -78,7 +89,7 @@ impl<'a> Status<'a> {
         let mut status = Self::new(&entrance.config.name, snapshot, outcome);
         if outcome.state == State::NotOpen {
             let crowd = entrance.answers.onlookers.count(snapshot.now) * snapshot.view.nodes.max(1);
-            let outlook = opening(snapshot, crowd);
+            let outlook = opening(snapshot, outcome.line, crowd);
             status.poll_after_seconds =
                 Some(poll::interval(&snapshot.view.rules, outlook, false, rand::random()));
         }
@@ -87,9 +98,11 @@ impl<'a> Status<'a> {
 
     pub fn new(room: &'a str, snapshot: &'a Snapshot, outcome: &Outcome) -> Self {
         let (view, state) = (&snapshot.view, outcome.state);
-        let opens_in = view.rules.opens_at.map(|opens_at| (opens_at - snapshot.now).seconds().max(0.0));
+        let opens_in =
+            view.rules.opening(outcome.line).map(|opens_at| (opens_at - snapshot.now).seconds().max(0.0));
         let opens_in = opens_in.filter(|_| matches!(state, State::Early | State::NotOpen));
-        let closes_at = view.rules.closes_at.filter(|_| matches!(state, State::Waiting | State::Early));
+        let is_in_line = matches!(state, State::Waiting | State::Early);
+        let closes_at = view.rules.closes_at.filter(|_| is_in_line);
         let token = outcome.token.as_ref();
         Self {
             room,
@@ -99,6 +112,14 @@ impl<'a> Status<'a> {
             eta_seconds: outcome.eta.filter(|_| state != State::Limited).map(|eta| eta.ceil() as u64),
             poll_after_seconds: poll_after(snapshot, outcome, rand::random()),
             paused: view.is_paused(),
+            lane: view.rules.lane_name(outcome.line).filter(|_| token.is_some()),
+            others_first: Some(outcome.others_first).filter(|others| *others > 0),
+            challenge: view
+                .settings
+                .challenge
+                .as_ref()
+                .filter(|_| is_in_line && outcome.line == LineId::LAST),
+            reason: outcome.reason,
             opens_in_seconds: opens_in.map(|opens_in| opens_in.ceil() as u64),
             closes_in_seconds: closes_at.map(|closes_at| (closes_at - snapshot.now).seconds().ceil() as u64),
             may_sell_out: outcome.position.is_some_and(|position| view.may_sell_out(position)),
@@ -117,7 +138,7 @@ impl<'a> Status<'a> {
         match self.state {
             State::Admitted => StatusCode::OK,
             State::Waiting | State::Early => StatusCode::ACCEPTED,
-            State::NotOpen => StatusCode::FORBIDDEN,
+            State::NotOpen | State::InvitationRequired => StatusCode::FORBIDDEN,
             State::None | State::LoginRequired => StatusCode::UNAUTHORIZED,
             State::Done | State::Closed | State::SoldOut => StatusCode::GONE,
             State::Full | State::Limited => StatusCode::TOO_MANY_REQUESTS,
@@ -137,9 +158,11 @@ pub fn poll_after(snapshot: &Snapshot, outcome: &Outcome, jitter: f64) -> Option
     let rules = &snapshot.view.rules;
     let is_new = outcome.token.as_ref().is_some_and(Token::is_fresh);
     let outlook = match (outcome.state, outcome.eta) {
-        (State::Admitted | State::Done | State::Closed | State::SoldOut, _) => return None,
+        (State::Admitted | State::Done | State::Closed | State::SoldOut | State::InvitationRequired, _) => {
+            return None;
+        }
         (State::Limited, wait) => return Some((wait.unwrap_or(0.0) + 2.0 * jitter).ceil().max(1.0)),
-        (State::Early | State::NotOpen, _) => opening(snapshot, snapshot.view.figures.waiting),
+        (State::Early | State::NotOpen, _) => opening(snapshot, outcome.line, snapshot.view.figures.waiting),
         (State::Waiting, _) if is_new && outcome.position.is_some_and(|position| position <= FRONT) => {
             Outlook::Wait(0.0)
         }
@@ -150,7 +173,7 @@ pub fn poll_after(snapshot: &Snapshot, outcome: &Outcome, jitter: f64) -> Option
     Some(poll::interval(rules, outlook, is_new, jitter))
 }
 
-fn opening(snapshot: &Snapshot, crowd: u64) -> Outlook {
-    let opens_at = snapshot.view.rules.opens_at.unwrap_or(snapshot.now);
+fn opening(snapshot: &Snapshot, line: LineId, crowd: u64) -> Outlook {
+    let opens_at = snapshot.view.rules.opening(line).unwrap_or(snapshot.now);
     Outlook::Opening { opens_in: (opens_at - snapshot.now).seconds().max(0.0), crowd }
 }

@@ -8,7 +8,7 @@ use futures_util::future::join_all;
 use http::header::COOKIE;
 
 use super::asker::{Asker, MAX_CANDIDATES};
-use super::headers;
+use super::{headers, invitation};
 use crate::parse::cookies::{self, OurCookie};
 use crate::room::{Outcome, Purpose, State};
 use crate::site::Entrance;
@@ -20,8 +20,12 @@ pub(super) fn suffix_for(token: &Token) -> &str {
 }
 
 impl<'a> Asker<'a> {
-    /// Those of every room.
+    /// Those that hold a token, of every room.
     pub(super) fn our_cookies(&self) -> impl Iterator<Item = OurCookie<'a>> + use<'a> {
+        self.all_our_cookies().filter(|cookie| cookie.suffix != Some(invitation::SUFFIX))
+    }
+
+    pub(super) fn all_our_cookies(&self) -> impl Iterator<Item = OurCookie<'a>> + use<'a> {
         self.head.headers.get_all(COOKIE).into_iter().flat_map(|line| cookies::ours(line.as_bytes()))
     }
 
@@ -107,11 +111,14 @@ impl<'a> Asker<'a> {
         let mut live: Vec<(Preference, Token)> = std::iter::zip(outcomes, tokens)
             .filter_map(|(outcome, shown)| Some((Preference::of(&outcome)?, outcome.token.unwrap_or(shown))))
             .collect();
-        // The older of two tickets is kept. In a draw, to keep the luckier would give its place away.
-        live.sort_by_key(|(preference, token)| (*preference, token.number));
+        // Of two in one line the older is kept. In a draw, to keep the luckier would give its place away.
+        live.sort_by_key(|(preference, token)| {
+            (*preference, !token.line.is_privileged(), !token.line.is_ordinary(), token.number)
+        });
         let mut live = live.into_iter().map(|(_, token)| token);
         let best = live.next();
-        live.for_each(|other| entrance.room.give_up(&other));
+        // An invitation's place may be in use on another device.
+        live.filter(|other| !other.id.is_invitation()).for_each(|other| entrance.room.give_up(&other));
         best
     }
 }

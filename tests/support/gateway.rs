@@ -152,6 +152,19 @@ impl Gateway {
         assert_eq!(answer.status, 200, "{}", answer.text);
     }
 
+    /// The code of an invitation to the room `shop`.
+    pub async fn invite(&self, lane: &str, key: &str) -> String {
+        let wanted = json!({ "lane": lane, "keys": [key] });
+        let answer = self.admin(Method::POST, "/api/rooms/shop/invitations", wanted).await;
+        answer.json["invitations"][0]["code"].as_str().unwrap_or_else(|| panic!("{}", answer.text)).to_owned()
+    }
+
+    pub async fn revoke(&self, key: &str) {
+        let answer =
+            self.admin(Method::DELETE, &format!("/api/rooms/shop/invitations/{key}"), Value::Null).await;
+        assert_eq!(answer.status, 200, "{}", answer.text);
+    }
+
     pub async fn pause(&self, paused: bool) {
         self.set(json!({ "paused": paused })).await;
     }

@@ -9,6 +9,7 @@ pub mod gateway;
 pub mod jar;
 pub mod link;
 pub mod process;
+pub mod provider;
 pub mod redis;
 pub mod shop;
 pub mod visitor;

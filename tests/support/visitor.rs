@@ -24,10 +24,14 @@ pub fn client() -> ClientBuilder {
 static SHARED: LazyLock<Client> = LazyLock::new(|| client().pool_max_idle_per_host(0).build().unwrap());
 
 pub fn login(user: &str) -> String {
+    login_with(user, "tier", Value::Null)
+}
+
+pub fn login_with(user: &str, claim: &str, value: Value) -> String {
     let key = jsonwebtoken::EncodingKey::from_secret(LOGIN_SECRET.as_bytes()).unwrap();
     jsonwebtoken::encode(
         &Default::default(),
-        &serde_json::json!({ "sub": user, "exp": 4_000_000_000u64 }),
+        &serde_json::json!({ "sub": user, claim: value, "exp": 4_000_000_000u64 }),
         &key,
     )
     .unwrap()
@@ -62,15 +66,28 @@ pub struct Visitor {
     pub login: Option<String>,
     /// Needed where a host has several rooms.
     pub room: Option<String>,
+    /// Sent as `X-Forwarded-For`, to a gateway that trusts loopback.
+    pub address: Option<String>,
 }
 
 impl Visitor {
     pub fn new(base: &str) -> Self {
-        Self { client: SHARED.clone(), base: base.to_owned(), token: None, login: None, room: None }
+        Self {
+            client: SHARED.clone(),
+            base: base.to_owned(),
+            token: None,
+            login: None,
+            room: None,
+            address: None,
+        }
     }
 
     pub fn named(self, user: &str) -> Self {
         Self { login: Some(login(user)), ..self }
+    }
+
+    pub fn on_network(&self, address: &str) -> Self {
+        Self { address: Some(address.to_owned()), ..self.clone() }
     }
 
     pub fn in_room(self, room: &str) -> Self {
@@ -100,6 +117,9 @@ impl Visitor {
         let mut request = self.client.request(method, format!("{}{path}", self.base));
         if let Some(token) = &self.token {
             request = request.header("ropeline-token", token);
+        }
+        if let Some(address) = &self.address {
+            request = request.header("x-forwarded-for", address);
         }
         self.login.iter().fold(request, RequestBuilder::bearer_auth)
     }
@@ -135,6 +155,15 @@ impl Visitor {
 
     pub async fn join(&mut self) -> Answer {
         self.post(&self.route("join")).await
+    }
+
+    pub async fn join_with(&mut self, invitation: &str) -> Answer {
+        self.with(Method::POST, &self.route("join"), &[("ropeline-invitation", invitation)]).await
+    }
+
+    pub async fn verify(&mut self, response: &str) -> Answer {
+        let body = serde_json::json!({ "response": response }).to_string();
+        self.send(self.request(Method::POST, &self.route("verify")).body(body)).await
     }
 
     pub async fn poll(&mut self) -> Answer {

@@ -1,6 +1,7 @@
 // The dashboard: each room's figures, charts and controls, from the admin API.
 
 import { chart, fromTemplate } from "./chart.js";
+import { showFairness } from "./fairness.js";
 
 /**
  * @typedef {{entered: number, dropped: number, missed: number}} Totals
@@ -14,7 +15,8 @@ import { chart, fromTemplate } from "./chart.js";
  * @property {number} error_share
  * @typedef {Point & {rates: Totals}} Rated
  * @typedef {Record<string, string | number | boolean | null>} Knobs
- * @typedef {object} Report
+ * @typedef {Figures & import("./fairness.js").Fairness} Report
+ * @typedef {object} Figures
  * @property {string} room
  * @property {number} sold
  * @property {number | null} stock
@@ -187,6 +189,7 @@ function roomPanel(report, points) {
     for (const [name, text] of Object.entries(texts)) if (part(name).textContent !== text) part(name).textContent = text;
     part("limit").dataset.limit = report.limited_by;
     charts.forEach(({ draw }) => draw(rated));
+    showFairness(part, report);
     showControls();
   }
   return { element, update };

@@ -7,6 +7,7 @@ use prometheus_client::collector::Collector;
 use prometheus_client::encoding::{DescriptorEncoder, NoLabelSet};
 use prometheus_client::metrics::MetricType;
 
+use crate::admin::report::LaneReport;
 use crate::queue::SECOND;
 use crate::queue::traffic::{BUCKETS, bound};
 use crate::room::{Limit, Room, State, View};
@@ -14,7 +15,7 @@ use crate::site::Site;
 
 type Reading = (&'static str, &'static str, fn(&Room, &View) -> Option<f64>);
 
-const GAUGES: [Reading; 11] = [
+const GAUGES: [Reading; 14] = [
     ("waiting", "Visitors in line, on all nodes", |_, view| Some(view.figures.waiting as f64)),
     ("active", "Turns held or taken, on all nodes", |_, view| Some(view.figures.active as f64)),
     ("max_active", "The cap in force", |_, view| Some(view.rules.max_active? as f64)),
@@ -22,8 +23,17 @@ const GAUGES: [Reading; 11] = [
     ("stock", "The stock in force", |_, view| Some(view.rules.stock? as f64)),
     ("sold", "Items sold since the last reset", |_, view| Some(view.figures.sold as f64)),
     ("paused", "1 while the room is paused", |_, view| Some(view.is_paused().into())),
-    ("wait_seconds", "What a newcomer would wait", |_, view| {
-        view.wait(view.figures.waiting + 1, view.figures.now)
+    ("wait_seconds", "What a newcomer would wait", |_, view| view.newcomers_wait(view.figures.now)),
+    ("staff", "Turns of staff, which are outside the cap, on all nodes", |_, view| {
+        Some(view.figures.staff as f64)
+    }),
+    (
+        "busiest_addresses_share",
+        "Of the last hour's or the draw's tickets, the ten busiest addresses' share, on all nodes",
+        |room, view| Some(view.addresses(room.now()).busiest_share),
+    ),
+    ("counted_addresses", "Addresses whose tickets the store counts, for tickets_per_address", |_, view| {
+        view.rules.tickets_per_address.map(|_| view.figures.addresses as f64)
     }),
     ("nodes", "Nodes that serve the room", |_, view| Some(view.nodes as f64)),
     ("store_up", "1 while this node reaches the store", |_, view| Some(view.outage.is_none().into())),
@@ -77,6 +87,7 @@ impl Collector for RoomMetrics {
             }
         }
         self.encode_labelled(&mut encoder)?;
+        self.encode_fairness(&mut encoder)?;
         self.encode_latency(&mut encoder)
     }
 }
@@ -113,6 +124,29 @@ impl RoomMetrics {
                 let name = serde_json::to_value(limit).unwrap_or_default();
                 let labels = [("room", room.name()), ("limit", name.as_str().unwrap_or_default())];
                 family.encode_family(&labels)?.encode_gauge(&i64::from(limit == binding))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn encode_fairness(&self, encoder: &mut DescriptorEncoder<'_>) -> fmt::Result {
+        let help = "Visitors in each lane, on all nodes";
+        let mut family = encoder.encode_descriptor("lane_waiting", help, None, MetricType::Gauge)?;
+        for room in self.rooms() {
+            for lane in LaneReport::all(&room.snapshot().view) {
+                let labels = [("room", room.name()), ("lane", lane.name.as_str())];
+                family.encode_family(&labels)?.encode_gauge(&(lane.waiting as i64))?;
+            }
+        }
+        let help = "Human checks by their result, on this node";
+        let mut family = encoder.encode_descriptor("checks", help, None, MetricType::Counter)?;
+        for room in self.rooms().filter(|room| room.snapshot().view.settings.challenge.is_some()) {
+            let checks = room.checks();
+            for (result, count) in
+                [("passed", checks.passed), ("failed", checks.failed), ("unanswered", checks.unanswered)]
+            {
+                let labels = [("room", room.name()), ("result", result)];
+                family.encode_family(&labels)?.encode_counter::<NoLabelSet, _, f64>(&count, None)?;
             }
         }
         Ok(())

@@ -1,5 +1,7 @@
 // Keeps in touch with the waiting room: polls, a stream near the front, and what follows from each answer.
 
+/* global CHECK */
+
 import { ring } from "./alert.js";
 import { page } from "./given.js";
 import { goOn } from "./onward.js";
@@ -14,6 +16,7 @@ let isBusy = false;
 let canStream = "EventSource" in window;
 /** @type {EventSource | undefined} */
 let stream;
+let hasCheck = false;
 let stateSince = Date.now();
 
 /**
@@ -24,13 +27,14 @@ const routeUrl = (route) => `${page.routes}/${route}?room=${page.status.room}&t=
 
 /**
  * @param {string} route
+ * @param {string} [body]
  * @returns {Promise<Status>}
  */
-async function ask(route, method = "GET") {
+async function ask(route, method = "GET", body = undefined) {
   const request = new AbortController();
   // A link that is only slow gets more time with each try.
   setTimeout(() => request.abort(), 10000 * Math.min(visit.failures + 1, 3));
-  const response = await fetch(routeUrl(route), { method, credentials: "same-origin", signal: request.signal });
+  const response = await fetch(routeUrl(route), { method, body, credentials: "same-origin", signal: request.signal });
   const answer = await response.json();
   // A balancer's error, or a Wi-Fi login page, is no answer from the waiting room.
   if (answer.room !== page.status.room) throw new Error();
@@ -62,11 +66,11 @@ async function standing() {
   return status;
 }
 
-export async function poll() {
+export async function poll(question = standing) {
   if (isBusy || situation().scene.pace === "never") return;
   isBusy = true;
   try {
-    const status = await standing();
+    const status = await question();
     visit.failures = 0;
     if (!visit.circumstances.has("left")) return follow(status);
     learn(Object.assign(status, { state: "done", position: null }));
@@ -87,6 +91,7 @@ function follow(status) {
   if (isNews) stateSince = Date.now();
   learn(status);
   const scene = show();
+  offerCheck();
   const ringsFor = isNews && status.state === "admitted" ? ring() : 0;
   // The shop's address leads on to its login page, with no need for a link.
   const mustSignIn = isNews && scene.link === "sign_in" && !page.onward;
@@ -98,6 +103,15 @@ function follow(status) {
     pollIn(pause(scene));
     listen();
   }
+}
+
+export function offerCheck() {
+  if (hasCheck || !visit.status.challenge) return;
+  hasCheck = true;
+  /** @type {Lent} */
+  const lent = [visit, ask, poll];
+  const src = `${page.routes}/assets/${CHECK}/check.js`;
+  document.head.append(Object.assign(document.createElement("script"), { src, lent, onerror: () => (hasCheck = false) }));
 }
 
 /**
@@ -134,7 +148,7 @@ function listen() {
   stream.onmessage = (event) => {
     const status = JSON.parse(event.data);
     // The stream stays with the ticket that opened it, which the browser may have replaced since.
-    if (isInLine() && isInLine(status) && status.reference === visit.reference) {
+    if (isInLine() && isInLine(status) && status.reference === visit.reference && status.lane === visit.status.lane) {
       learn(status);
       show();
     }

@@ -1,7 +1,7 @@
 // Takes over from the page's refresh, keeps the page current, and enters the shop when the turn comes.
 
 import { toggleAlert } from "./alert.js";
-import { hangUp, leave, pause, poll, pollIn } from "./contact.js";
+import { hangUp, leave, offerCheck, pause, poll, pollIn } from "./contact.js";
 import { page, words } from "./given.js";
 import { followLink, goOn } from "./onward.js";
 import { parts, show } from "./view.js";
@@ -42,7 +42,7 @@ function start() {
   for (const button of parts("back")) button.onclick = () => history.back();
   // A hidden tab's timers are slowed, and those of a page in the back/forward cache are stopped.
   document.addEventListener("visibilitychange", wake);
-  addEventListener("online", poll);
+  addEventListener("online", () => poll());
   // A policy that allows the script but no polls leaves only reloading.
   document.addEventListener("securitypolicyviolation", ({ disposition, blockedURI }) => {
     if (disposition === "enforce" && /\/(status|join)\?/.test(blockedURI)) setTimeout(goOn, 1000 * pause(show()));
@@ -50,6 +50,7 @@ function start() {
   setInterval(() => visit.opensAt && show(), 200);
 
   const scene = show();
+  offerCheck();
   if (scene.name === "admitted") goOn();
   else if (scene.name === "none") poll();
   // The first poll comes soon, so that a browser that refuses cookies is told at once.

@@ -73,7 +73,7 @@ export function show() {
     return scene;
   }
   const headline = words[keys.headline];
-  const position = status.position ? number(visit.lowest) : "";
+  const position = visit.position ? number(visit.position) : "";
   const sentences = notices.map((word) => say(word, clock(visit.closesAt)));
   Object.assign(document.documentElement.dataset, { state, scene: scene.name });
   showWaitLabel();
@@ -87,7 +87,7 @@ export function show() {
     fill("tab", String(part.textContent).replace(/^.*? · /, `${position || headline} · `));
   }
   for (const bar of parts("progress")) {
-    if (position) bar.setAttribute("value", String(100 - (100 * visit.lowest) / visit.first));
+    if (position) bar.setAttribute("value", String(100 - (100 * visit.position) / visit.first));
   }
   showWait();
   showWaysOn(scene);

@@ -14,7 +14,10 @@ export const visit = {
   ticket: "",
   reference: "",
   first: 0,
+  /** Within the ticket's own line. */
   lowest: Infinity,
+  /** As it is shown. */
+  position: 0,
   /** Polls that have failed in a row. */
   failures: 0,
   /** The facts that do not follow from the status. scene.rs lists them. */
@@ -62,16 +65,18 @@ export function learn(status, heardAt = Date.now()) {
   visit.heardAt = heardAt;
   visit.opensAt = settle(visit.opensAt, status.opens_in_seconds);
   visit.closesAt = settle(visit.closesAt, status.closes_in_seconds);
-  const ticket = `${status.reference} ${status.joined_at}`;
+  const ticket = `${status.reference} ${status.joined_at} ${status.lane}`;
   if (status.reference && ticket !== visit.ticket) {
     Object.assign(visit, { ticket, reference: status.reference, first: 0, lowest: Infinity });
   }
-  // A position can rise when someone ahead comes back. One ticket is never shown that.
+  // A position can rise when someone ahead comes back. One ticket is never shown that, but for other lanes.
+  const others = status.others_first || 0;
   if (status.position) {
     visit.first = visit.first || status.position;
-    visit.lowest = Math.min(visit.lowest, status.position, recall().lowest || Infinity);
+    visit.lowest = Math.min(visit.lowest, status.position - others, recall().lowest || Infinity);
     remember({ lowest: visit.lowest });
   }
+  visit.position = status.position ? others + visit.lowest : 0;
 }
 
 export const isInLine = (status = visit.status) => status.state === "waiting" || status.state === "early";
@@ -84,18 +89,19 @@ export function situation() {
   const { status, opensAt } = visit;
   const closesIn = status.closes_in_seconds === undefined ? Infinity : status.closes_in_seconds;
   /** @type {Record<string, unknown>} */
-  const facts = {
+  const facts = Object.assign({}, status, {
+    // The status has a count of this name.
+    waiting: false,
     [status.state]: true,
     placed: status.position,
     estimated: status.eta_seconds !== null,
     opening: opensAt && Date.now() >= opensAt,
-    paused: status.paused,
-    may_sell_out: status.may_sell_out,
+    last: status.lane === "last",
     may_close: Number(status.eta_seconds) > closesIn,
     closes_soon: closesIn < 3600,
     offline: visit.failures > 1,
     overdue: isOverdue(),
-  };
+  });
   /** @param {string} fact */
   const holds = (fact) => facts[fact] || visit.circumstances.has(fact);
   /** @param {string} when */
@@ -106,6 +112,8 @@ export function situation() {
   return {
     scene: scenes[0],
     state: special ? special.name : status.state,
-    notices: NOTICES.filter((notice) => applies(notice[1])).map((notice) => notice[0]),
+    notices: (status.reason ? [status.reason] : []).concat(
+      NOTICES.filter((notice) => applies(notice[1])).map((notice) => notice[0]),
+    ),
   };
 }

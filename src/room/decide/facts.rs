@@ -1,6 +1,6 @@
 //! What a decision is made from, and what it consists of.
 
-use crate::queue::{LineId, Span, Timestamp};
+use crate::queue::{Span, Timestamp};
 use crate::room::outcome::{Outcome, State};
 use crate::room::turns::Recalled;
 use crate::room::view::View;
@@ -15,6 +15,8 @@ pub struct Facts<'a> {
     pub turn: Recalled,
     /// There is room for another sign of life on its way to the store.
     pub may_beat: bool,
+    /// The token is an invitation's, which has been revoked.
+    pub is_revoked: bool,
 }
 
 pub struct Decision {
@@ -41,9 +43,8 @@ impl From<State> for Decision {
     }
 }
 
-/// A token of format 1 names no line, and so stands in the ordinary one.
 pub fn place_of(token: &Token) -> Place {
-    Place { id: token.id, line: LineId::ORDINARY, number: token.number, score: token.score }
+    Place { id: token.id, line: token.line, number: token.number, score: token.score }
 }
 
 impl Facts<'_> {

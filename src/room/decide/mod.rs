@@ -13,7 +13,7 @@ pub use outage::{Door, door, newcomer_without_store, without_store};
 pub use pass::{is_pass, use_pass};
 pub use standing::{after_join, after_look};
 
-use super::outcome::{Outcome, Purpose, State};
+use super::outcome::{Outcome, Purpose, Reason, State};
 use crate::token::Token;
 
 /// The decision, if this node's memory is enough to make it. None means that the store must be asked.
@@ -23,6 +23,9 @@ pub fn decide(facts: &Facts<'_>, token: &Token, purpose: Purpose) -> Option<Deci
     // The room has been emptied since the token was issued.
     if view.is_reset(token.number) {
         return Some(State::None.into());
+    }
+    if facts.is_revoked {
+        return Some(Outcome::from(Reason::InvitationRevoked).into());
     }
     // Its turn is over. For a short while the confirmation page still loads.
     if let Some(end) = turn.end {

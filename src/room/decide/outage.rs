@@ -1,9 +1,9 @@
 //! What a visitor gets while the store is down, or too slow to be waited for.
 
-use super::facts::{Decision, Facts, place_of};
+use super::facts::{Decision, Facts};
 use super::{pass, standing, ticket};
 use crate::queue::trickle::{self, Due, Trickle};
-use crate::queue::{Score, Timestamp, Window};
+use crate::queue::{LineId, Score, Timestamp, Window};
 use crate::room::outcome::{Newcomer, Outcome, Purpose, State};
 use crate::room::turns::Live;
 use crate::room::view::{View, WhenDown};
@@ -17,9 +17,10 @@ pub enum Door {
     Open,
 }
 
-pub fn door(view: &View, now: Timestamp) -> Door {
+pub fn door(view: &View, line: LineId, now: Timestamp) -> Door {
     let Some(outage) = &view.outage else { return Door::Shut };
-    let may_move = !view.is_paused() && view.rules.stock.is_none() && view.rules.window(now) == Window::Open;
+    let may_move =
+        !view.is_paused() && view.rules.stock.is_none() && view.rules.window_of(line, now) == Window::Open;
     let moves_elsewhere = outage.is_ours_alone || matches!(outage.cause, Some(StoreError::Newer(_)));
     if !may_move || moves_elsewhere {
         return Door::Shut;
@@ -29,7 +30,7 @@ pub fn door(view: &View, now: Timestamp) -> Door {
         WhenDown::Hold => Door::Shut,
         // With no survey of the whole line, this node cannot tell who is next.
         _ if view.survey.is_none() || view.is_rebuilding() => Door::Shut,
-        _ => Door::Trickle(view.trickle()),
+        _ => Door::Trickle(view.trickle(line, now)),
     }
 }
 
@@ -39,17 +40,17 @@ pub fn without_store(facts: &Facts<'_>, token: &Token, purpose: Purpose) -> Deci
         return pass::use_pass(facts, token.clone(), purpose);
     }
     let Some(score) = token.score else { return expired_pass(facts, token, purpose) };
-    if let Some(state) = view.final_state(now).filter(|_| turn.live.is_none()) {
+    if let Some(state) = view.exclusion(token.line, now).filter(|_| turn.live.is_none()) {
         return state.into();
     }
-    let door = door(view, now);
+    let door = door(view, token.line, now);
     let called_at = called_at(facts, token, score, &door);
     if matches!(door, Door::Open) || called_at.is_some_and(|called_at| is_called(facts, called_at)) {
         return pass::use_pass(facts, pass::held(facts, token.clone(), now + view.rules.hold_turn), purpose);
     }
 
     let called = if let Door::Trickle(trickle) = &door { trickle.called(now) } else { 0 };
-    let position = ticket::position(facts, token, score).saturating_sub(called).max(1);
+    let position = ticket::position(facts, token, score).after(called);
     // Renewing a spent ticket could make it outlive the store's record of it.
     let renew = purpose != Purpose::Watch && (is_in_line(view, token, score) || !turn.forgotten);
     let mut outcome = ticket::waiting(facts, token.clone(), position, renew);
@@ -70,14 +71,13 @@ fn expired_pass(facts: &Facts<'_>, token: &Token, purpose: Purpose) -> Decision 
         return State::Done.into();
     };
     let until = facts.view.rules.pass_end(at, heard_at);
-    let turn = Turn { number: token.number, score: None, taken_at: Some(at), until };
+    let turn = Turn { number: token.number, line: token.line, score: None, taken_at: Some(at), until };
     standing::hand_over(facts, token.clone(), turn, purpose)
 }
 
 /// A ticket that the line has passed, and that was not in the survey, may be spent. Only the store knows.
 fn is_in_line(view: &View, token: &Token, score: Score) -> bool {
-    let line = place_of(token).line;
-    !view.has_reached(line, score) || view.was_surveyed(line, score)
+    !view.has_reached(token.line, score) || view.was_surveyed(token.line, score)
 }
 
 /// When the ticket's turn comes, or came, if it does without the store.
@@ -95,7 +95,7 @@ fn called_at(facts: &Facts<'_>, token: &Token, score: Score, door: &Door) -> Opt
         (Some(_), _) => turn.heard_at?,
         (None, Some(promised)) => promised.time()?,
         (None, None) if is_in_line(view, token, score) => {
-            trickle.due(ticket::position(facts, token, score)).time()?
+            trickle.due(ticket::position(facts, token, score).total()).time()?
         }
         (None, None) => return None,
     };
@@ -111,7 +111,7 @@ fn is_called(facts: &Facts<'_>, called_at: Timestamp) -> bool {
     called_at <= now && (is_alone || now < called_at + lasts)
 }
 
-/// `token` has a number from this node's clock. `due` and `position` are what the node has promised.
+/// `token` has a number from this node's clock. `due`, and `position` in its own line, are what the node has promised.
 pub fn newcomer_without_store(
     facts: &Facts<'_>,
     newcomer: &Newcomer,
@@ -130,7 +130,7 @@ pub fn newcomer_without_store(
     if newcomer.entry == Entry::Once {
         return State::Full.into();
     }
-    let drawing = view.rules.is_drawing(now);
+    let drawing = view.rules.is_drawing(token.line, now);
     let score = newcomer.draw.filter(|_| drawing).unwrap_or(Score::timed(token.number));
     let told = (!drawing).then_some(position);
     let stage = Stage::Ticket(Progress { first: told, lowest: told, due: Some(due) });

@@ -37,7 +37,8 @@ pub fn use_pass(facts: &Facts<'_>, token: Token, purpose: Purpose) -> Decision {
         _ => now,
     };
     let until = view.rules.pass_end(taken_at, now);
-    let stay = Stay { id: token.id, number: token.number, taken_at, until, restored: false };
+    let stay =
+        Stay { id: token.id, line: token.line, number: token.number, taken_at, until, restored: false };
     let stage = Stage::Taken { at: taken_at };
     // This node may be the only one that is cut off. Any other must then tell the store at once.
     let reported_at = if view.outage.is_some() { now - view.rules.renew_pass_after() } else { now };

@@ -1,7 +1,7 @@
 //! Tickets: where they stand, and keeping them alive.
 
 use super::facts::{Decision, Facts, Write, place_of};
-use crate::queue::{Score, Span};
+use crate::queue::{Position, Score, Span};
 use crate::room::outcome::{Outcome, Purpose, State};
 use crate::token::{Stage, Token};
 
@@ -13,27 +13,27 @@ const LONGEST_WAIT: Span = Span::hours(24);
 /// For a ticket whose turn has not come, as far as this node knows. None means that the store must be asked.
 pub(super) fn in_line(facts: &Facts<'_>, token: &Token, score: Score, purpose: Purpose) -> Option<Decision> {
     let Facts { view, now, .. } = *facts;
-    if let Some(state) = view.final_state(now) {
+    if let Some(state) = view.exclusion(token.line, now) {
         return Some(state.into());
     }
-    let (place, drawing) = (place_of(token), view.rules.is_drawing(now));
+    let drawing = view.rules.is_drawing(token.line, now);
     let has_gaps = line_has_gaps(facts, token);
     let position =
         if has_gaps { position_despite_gaps(facts, token, score) } else { position(facts, token, score) };
     if purpose == Purpose::Watch {
         return Some(waiting(facts, token.clone(), position, false).into());
     }
-    let is_near_front = position <= FRONT && !has_gaps;
-    if (is_near_front || view.has_reached(place.line, score)) && !drawing {
+    let is_near_front = position.total() <= FRONT && !has_gaps;
+    if (is_near_front || view.has_reached(token.line, score)) && !drawing {
         return None;
     }
     let is_due = token.is_fresh() || facts.is_due(token, view.rules.renew_ticket_after());
     if is_due && facts.may_beat {
         let outcome = waiting(facts, token.clone().reported(now), position, true);
-        return Some(Decision { outcome, write: Some(Write::SignOfLife(place)) });
+        return Some(Decision { outcome, write: Some(Write::SignOfLife(place_of(token))) });
     }
     // A page with no script has only its ticket to remember the lowest position by.
-    let moved_up = !drawing && token.progress().lowest.is_none_or(|lowest| position < lowest);
+    let moved_up = !drawing && token.progress().lowest.is_none_or(|lowest| position.in_line < lowest);
     Some(waiting(facts, token.clone(), position, purpose == Purpose::Enter && moved_up).into())
 }
 
@@ -43,44 +43,47 @@ pub(super) fn line_has_gaps(facts: &Facts<'_>, token: &Token) -> bool {
 }
 
 /// As the last survey has it or, for a ticket that is newer, as it was last told.
-pub(super) fn position(facts: &Facts<'_>, token: &Token, score: Score) -> u64 {
-    let surveyed = facts.view.surveyed_position(place_of(token).line, score);
-    surveyed.or(token.progress().lowest).unwrap_or(facts.view.figures.waiting.max(1))
+pub(super) fn position(facts: &Facts<'_>, token: &Token, score: Score) -> Position {
+    let Facts { view, now, .. } = *facts;
+    let in_line = view.surveyed_position(token.line, score).or(token.progress().lowest);
+    let in_line = in_line.unwrap_or_else(|| view.waiting_in(token.line).max(1));
+    Position { ahead: view.surveyed_ahead(token.line, now), in_line }
 }
 
 /// As the ticket was last told, unless a survey from before the loss puts it further ahead.
-fn position_despite_gaps(facts: &Facts<'_>, token: &Token, score: Score) -> u64 {
+fn position_despite_gaps(facts: &Facts<'_>, token: &Token, score: Score) -> Position {
     let view = facts.view;
     let surveyed = position(facts, token, score);
-    let told = token.progress().lowest.unwrap_or(surveyed);
+    let told = token.progress().lowest.unwrap_or(surveyed.in_line);
     let is_from_before =
         view.survey.as_ref().is_some_and(|survey| view.figures.recovery.may_have_lost(survey.at));
-    if is_from_before && view.surveyed_waiting() > 0 { surveyed.min(told) } else { told }
+    let is_survey_good = is_from_before && view.surveyed_in(token.line) > 0;
+    Position { in_line: if is_survey_good { surveyed.in_line.min(told) } else { told }, ..surveyed }
 }
 
 /// The outcome for a visitor at `position`. With `renew`, the ticket is issued again.
-pub(super) fn waiting(facts: &Facts<'_>, mut token: Token, position: u64, renew: bool) -> Outcome {
+pub(super) fn waiting(facts: &Facts<'_>, mut token: Token, position: Position, renew: bool) -> Outcome {
     let Facts { view, now, .. } = *facts;
-    let drawing = view.rules.is_drawing(now);
-    let start = view.rules.opens_at.map_or(now, |opens_at| opens_at.max(now));
+    let (drawing, start) = (view.rules.is_drawing(token.line, now), view.rules.start(token.line, now));
     // In a draw any ticket may be last, and its life must not give its place away.
-    let wait = view.wait(if drawing { view.figures.waiting.max(1) } else { position }, start);
+    let wait = view.wait(if drawing { view.figures.waiting.max(1) } else { position.total() }, start);
     if renew {
         let until_turn = wait.map_or(Span::ZERO, Span::from_seconds).min(LONGEST_WAIT);
         token.expires_at = token.expires_at.max(start + until_turn + view.rules.keep_place);
         let mut progress = token.progress();
         if !drawing {
-            progress.first = progress.first.or(Some(position));
-            progress.lowest = Some(progress.lowest.map_or(position, |lowest| lowest.min(position)));
+            progress.first = progress.first.or(Some(position.total()));
+            progress.lowest = Some(position.in_line.min(progress.lowest.unwrap_or(u64::MAX)));
         }
         token.stage = Stage::Ticket(progress);
     }
     Outcome {
-        state: if start > now { State::Early } else { State::Waiting },
+        line: token.line,
         token: Some(token),
         issued: renew,
-        position: (!drawing).then_some(position),
+        position: (!drawing).then_some(position.total()),
+        others_first: position.ahead,
         eta: wait.filter(|_| !drawing).map(|wait| wait + (start - now).seconds()),
-        in_grace: false,
+        ..if start > now { State::Early } else { State::Waiting }.into()
     }
 }

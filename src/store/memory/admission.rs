@@ -9,9 +9,8 @@ use crate::store::{Cursor, Event, Happened, Sale, SaleId, Standing, Turn};
 
 /// The lines.
 impl Step<'_> {
-    /// A ticket for a line that the room does not have stands in the ordinary one.
-    pub(super) fn line_for(&self, wanted: LineId) -> LineId {
-        if self.rules.lines.contains(&wanted) { wanted } else { LineId::ORDINARY }
+    pub(super) fn is_early(&self, line: LineId) -> bool {
+        self.rules.start(line, self.now) > self.now
     }
 
     pub(super) fn line(&mut self, id: LineId) -> &mut Line {
@@ -26,10 +25,17 @@ impl Step<'_> {
         self.lines().map(|(_, line)| line.len()).sum()
     }
 
-    /// Everyone in the lines that are served before this one.
+    fn waiting_in(&self, lines: impl Iterator<Item = LineId>) -> u64 {
+        lines.filter_map(|id| self.data.visitors.lines.get(&id)).map(Line::len).sum()
+    }
+
+    pub(super) fn waiting_in_opened(&self) -> u64 {
+        self.waiting_in(self.rules.opened_lines(self.now))
+    }
+
+    /// Everyone in the lines that go before this one.
     pub(super) fn ahead_of(&self, line: LineId) -> u64 {
-        let earlier = self.rules.lines.iter().take_while(|id| **id != line);
-        earlier.filter_map(|id| self.data.visitors.lines.get(id)).map(Line::len).sum()
+        self.waiting_in(self.rules.lines_ahead(line, self.now))
     }
 
     pub(super) fn find(&self, id: VisitorId) -> Option<(LineId, Score)> {
@@ -49,16 +55,22 @@ impl Step<'_> {
     }
 
     pub(super) fn standing(&mut self, line: LineId, id: VisitorId, number: Number, score: Score) -> Standing {
-        let position = self.ahead_of(line) + self.line(line).position(id, score);
-        Standing::Waiting { number, score, position }
+        let ahead = self.ahead_of(line);
+        Standing::Waiting {
+            number,
+            score,
+            line,
+            ahead,
+            position: ahead + self.line(line).position(id, score),
+        }
     }
 
     pub(super) fn misses(&self, id: VisitorId) -> u64 {
         self.data.visitors.places.get(&id).map_or(0, |place| place.misses)
     }
 
-    pub(super) fn keep_place(&mut self, id: VisitorId, score: Score, misses: u64) {
-        self.data.visitors.places.insert(id, KeptPlace { score, misses });
+    pub(super) fn keep_place(&mut self, id: VisitorId, line: LineId, score: Score, misses: u64) {
+        self.data.visitors.places.insert(id, KeptPlace { line, score, misses });
         self.data.visitors.aside.insert(id, self.now);
     }
 }
@@ -68,7 +80,13 @@ impl Step<'_> {
     pub(super) fn is_moving(&self) -> bool {
         !self.rules.paused
             && self.data.recovery.may_admit(self.now)
-            && self.rules.window(self.now) == Window::Open
+            && self.rules.window(self.now) != Window::Closed
+            && self.rules.opened_lines(self.now).next().is_some()
+    }
+
+    /// The turns that the cap counts.
+    pub(super) fn active(&self) -> u64 {
+        self.data.visitors.active.len().saturating_sub(self.data.visitors.staff.len() as u64)
     }
 
     /// How many turns may begin now.
@@ -79,14 +97,14 @@ impl Step<'_> {
         let visitors = &self.data.visitors;
         let reserved = visitors.active.len() + visitors.cooling.len();
         let by_rate = self.rate.map(|_| self.data.budget.available());
-        let by_cap = self.rules.max_active.map(|cap| cap.saturating_sub(visitors.active.len()));
+        let by_cap = self.rules.max_active.map(|cap| cap.saturating_sub(self.active()));
         let by_stock = self.rules.unsold(visitors.sold).map(|unsold| unsold.saturating_sub(reserved));
         [by_rate, by_cap, by_stock].into_iter().flatten().min().unwrap_or(u64::MAX)
     }
 
     pub(super) fn refill(&mut self) {
         if let Some(rate) = self.rate {
-            let line_waits = self.waiting() > 0;
+            let line_waits = self.waiting_in_opened() > 0;
             self.data.budget.refill(&rate, self.clock, line_waits);
         }
     }
@@ -98,8 +116,12 @@ impl Step<'_> {
         }
     }
 
-    pub(super) fn is_quiet(&self) -> bool {
-        self.waiting() == 0 && !self.data.recovery.is_rebuilding(self.now) && self.allowance() > 0
+    /// Whether a newcomer to this line is admitted at once.
+    pub(super) fn is_quiet(&self, line: LineId) -> bool {
+        self.waiting_in_opened() == 0
+            && !self.is_early(line)
+            && !self.data.recovery.is_rebuilding(self.now)
+            && self.allowance() > 0
     }
 }
 
@@ -116,12 +138,16 @@ impl Step<'_> {
     }
 
     pub(super) fn has_bought(&self, id: VisitorId) -> bool {
-        self.rules.identity && self.data.visitors.buyers.contains_key(&id)
+        self.rules.is_lasting(id) && self.data.visitors.buyers.contains_key(&id)
     }
 
-    pub(super) fn begin_turn(&mut self, id: VisitorId, stage: Stage, score: Option<Score>) {
+    pub(super) fn begin_turn(&mut self, id: VisitorId, stage: Stage, line: LineId, score: Option<Score>) {
         let number = self.stamp();
-        self.data.visitors.turns.insert(id, TurnRecord { stage, number, score });
+        self.data.visitors.turns.insert(id, TurnRecord { stage, number, line, score });
+        self.data.visitors.networks.remove(&id);
+        if line == LineId::STAFF {
+            self.data.visitors.staff.insert(id);
+        }
         let has_missed = score.is_some() && self.misses(id) > 0;
         let hold = if has_missed { self.rules.hold_again() } else { self.rules.hold_turn };
         self.data.visitors.active.insert(id, self.clock + hold);
@@ -134,13 +160,15 @@ impl Step<'_> {
         let taken_at = if let Stage::Taken { at, .. } = record.stage { Some(at) } else { None };
         let until = deadline.time_of_day(self.data.stalled) - self.rules.slack();
         let until = taken_at.map_or(until, |at| self.rules.within_session(at, until));
-        Some(Turn { number: record.number, score: record.score, taken_at, until })
+        Some(Turn { number: record.number, line: record.line, score: record.score, taken_at, until })
     }
 
     /// Frees a turn's place. With `cool`, its item stays reserved a little longer.
     pub(super) fn close_turn(&mut self, id: VisitorId, cool: bool) -> Option<TurnRecord> {
         self.data.visitors.active.remove(id);
         self.data.visitors.provisional.remove(id);
+        self.data.visitors.staff.remove(&id);
+        self.data.visitors.networks.remove(&id);
         let record = self.data.visitors.turns.remove(&id)?;
         self.data.totals.ended += 1;
         if cool && self.rules.stock.is_some() {
@@ -168,7 +196,7 @@ impl Step<'_> {
                 self.spend(id, up_to, Happened::Ended);
             }
             (_, Some(score)) => {
-                self.keep_place(id, score, misses);
+                self.keep_place(id, record.line, score, misses);
                 self.log(Happened::Missed, id, self.now);
             }
             (_, None) => {}

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet, VecDeque};
 
+use super::addresses::Tally;
 use super::line::Line;
 use super::reports::Reports;
 use super::sorted::SortedSet;
@@ -33,12 +34,14 @@ pub(super) enum Stage {
 pub(super) struct TurnRecord {
     pub stage: Stage,
     pub number: Number,
+    pub line: LineId,
     pub score: Option<Score>,
 }
 
-/// The place of someone who missed a turn, or is a user and went silent.
+/// The place of someone who missed a turn, or has a lasting id and went silent.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct KeptPlace {
+    pub line: LineId,
     pub score: Score,
     pub misses: u64,
 }
@@ -65,6 +68,13 @@ pub(super) struct Visitors {
     /// Turns, by when they end.
     pub active: SortedSet<Uptime>,
     pub turns: HashMap<VisitorId, TurnRecord>,
+    /// The turns that the cap does not count.
+    pub staff: HashSet<VisitorId>,
+    /// For each turn, when its pass was last used on each network.
+    pub networks: HashMap<VisitorId, Vec<(VisitorId, Timestamp)>>,
+    pub addresses: SortedSet<Tally>,
+    /// The user whom each invitation belongs to, where there are logins.
+    pub invited: HashMap<VisitorId, VisitorId>,
     /// Provisional turns, by when they may be displaced.
     pub provisional: SortedSet<Uptime>,
     /// The highest score of a firm ticket. Whoever stands further back is provisional.
@@ -90,6 +100,9 @@ pub(super) struct Visitors {
 #[derive(Clone, Debug)]
 pub struct RoomData {
     pub(super) visitors: Visitors,
+    pub(super) revoked: SortedSet<Number>,
+    /// Those of human checks, by when they lifted a ticket.
+    pub(super) responses: SortedSet<Timestamp>,
     pub(super) budget: Budget,
     pub(super) totals: Totals,
     pub(super) recovery: Recovery,
@@ -123,6 +136,8 @@ impl RoomData {
         let version = Version { born: now, last: Number::at(now - Span::micros(1)) };
         Self {
             visitors: Visitors::default(),
+            revoked: SortedSet::default(),
+            responses: SortedSet::default(),
             budget: Budget::default(),
             totals: Totals::default(),
             recovery: Recovery::default(),

@@ -4,7 +4,7 @@ use super::data::{CheckoutRecord, Stage, Step, TurnRecord};
 use crate::queue::{Score, Uptime, VisitorId};
 use crate::store::tuning::CHECKOUT_LEASE;
 use crate::store::{
-    Checkout, CheckoutStanding, Claim, Claimed, Ending, Finish, Happened, Intent, Order, Purchase,
+    Bar, Checkout, CheckoutStanding, Claim, Claimed, Ending, Finish, Happened, Intent, Order, Purchase,
 };
 
 impl Step<'_> {
@@ -42,6 +42,11 @@ impl Step<'_> {
 
     pub fn finish(&mut self, finish: &Finish) {
         let id = finish.id;
+        match finish.bar {
+            Some(Bar::Revoked) => self.revoke(id),
+            Some(Bar::Bought) => drop(self.data.visitors.buyers.entry(id).or_default()),
+            None => {}
+        }
         if finish
             .unlocks
             .is_some_and(|attempt| self.read_checkout(id) == Some(&CheckoutRecord::Locked(attempt)))
@@ -52,8 +57,8 @@ impl Step<'_> {
         if !self.may_end_turn(finish) && !is_new_sale {
             return;
         }
-        let ending = if is_new_sale && self.rules.identity {
-            // A user's purchase also ends whatever place they have taken since.
+        let ending = if is_new_sale && self.rules.is_lasting(id) {
+            // The purchase also ends whatever place they have taken since.
             let (number, graced) = (self.stamp(), finish.ending.is_some_and(|ending| ending.graced));
             Some(Ending { number, up_to: number, graced, restored: false })
         } else {
@@ -70,6 +75,24 @@ impl Step<'_> {
             let record =
                 CheckoutRecord::Confirmed { up_to: confirmed.up_to, sealed: confirmed.sealed.clone() };
             self.write_checkout(id, record, Uptime::at(confirmed.until, self.data.stalled));
+        }
+    }
+
+    fn revoke(&mut self, invitation: VisitorId) {
+        if self.data.revoked.score(invitation).is_some() {
+            return;
+        }
+        let number = self.stamp();
+        self.data.revoked.insert(invitation, number);
+        // Nodes refuse a token by the invitation's own id, but know nothing of the user whose it is.
+        let holder = self.data.visitors.invited.get(&invitation).copied().unwrap_or(invitation);
+        if holder != invitation || self.turn(holder).is_some() || self.find(holder).is_some() {
+            let number = self.stamp();
+            self.end_turn_or_place(
+                holder,
+                Ending { number, up_to: number, graced: false, restored: false },
+                true,
+            );
         }
     }
 

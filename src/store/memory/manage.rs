@@ -10,19 +10,14 @@ impl Step<'_> {
         let rules = self.rules;
         let sample = |&id: &LineId| SurveyedLine { id, index: self.line(id).sample() };
         let lines = rules.lines.iter().map(sample).collect();
-        Survey {
-            at: self.now,
-            last: self.data.pulse.version.last,
-            active: self.data.visitors.active.len(),
-            lines,
-        }
+        Survey { at: self.now, last: self.data.pulse.version.last, active: self.active(), lines }
     }
 
     pub(super) fn report(&mut self, report: &Report) -> Reported {
         if report.traffic.requests() > 0 {
             self.stir();
         }
-        self.data.reports.add(report, self.clock)
+        self.data.reports.add(report, self.clock, self.now)
     }
 
     pub(super) fn recover(&mut self, remembered: &Remembered) -> Recovered {
@@ -59,7 +54,7 @@ impl Step<'_> {
         self.stir();
         self.data.visitors.sold = self.data.visitors.sold.max(self.seen.sold);
         for frontier in &remembered.frontiers {
-            self.line(self.line_for(frontier.line)).advance_frontier(frontier.score);
+            self.line(self.rules.line_for(frontier.line)).advance_frontier(frontier.score);
         }
         let loss = Loss { rebuild_for: remembered.rebuild_for, sales };
         self.data.recovery.loss_found(self.now, self.data.pulse.version.last.time(), loss);
@@ -83,6 +78,7 @@ impl Step<'_> {
         }
         let reset_at = self.stamp();
         self.data.visitors = Visitors::default();
+        self.data.reports.sources.clear();
         self.data.recovery.room_reset();
         (self.data.reset_at, self.data.reset_by) = (Some(reset_at), Some(request));
         reset_at

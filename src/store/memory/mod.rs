@@ -1,8 +1,10 @@
 //! The embedded store. Its files mirror the Lua scripts, step for step.
 
+mod addresses;
 mod admission;
 mod data;
 mod finish;
+mod join;
 mod line;
 mod manage;
 mod provisional;
@@ -73,8 +75,11 @@ impl MemoryStore {
 
     pub fn contents(&self) -> super::testing::Contents {
         let Some(data) = &*self.data.lock() else { return Default::default() };
-        let line = data.visitors.lines.get(&crate::queue::LineId::ORDINARY);
-        let line = line.map(line::Line::scores).unwrap_or_default();
+        let mut line = Vec::new();
+        for (id, tickets) in &data.visitors.lines {
+            line.extend(tickets.scores().into_iter().map(|score| super::testing::Spot::new(*id, score)));
+        }
+        line.sort_unstable();
         super::testing::Contents { line, active: data.visitors.active.len(), sold: data.visitors.sold }
     }
 }
@@ -95,6 +100,14 @@ impl Store for MemoryStore {
 
     async fn beat(&self, call: Call<'_>, tickets: &[Place]) -> Stored<()> {
         self.run(call, |step| tickets.iter().for_each(|ticket| step.beat(*ticket)))
+    }
+
+    async fn lift(&self, call: Call<'_>, lifts: &[Lift]) -> Stored<Vec<Standing>> {
+        self.run(call, |step| lifts.iter().map(|lift| step.lift(*lift)).collect())
+    }
+
+    async fn roam(&self, call: Call<'_>, sightings: &[Sighting]) -> Stored<Vec<bool>> {
+        self.run(call, |step| sightings.iter().map(|sighting| step.roam(*sighting)).collect())
     }
 
     async fn stay(&self, call: Call<'_>, stays: &[Stay]) -> Stored<()> {

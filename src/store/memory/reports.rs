@@ -3,10 +3,11 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use crate::queue::adapt::Adapted;
+use crate::queue::sources::Summary;
 use crate::queue::traffic::Traffic;
-use crate::queue::{Uptime, VisitorId};
-use crate::store::tuning::{HISTORY_LENGTH, HISTORY_STEP, NODE_TIMEOUT};
-use crate::store::{Report, Reported};
+use crate::queue::{Timestamp, Uptime, VisitorId};
+use crate::store::tuning::{HISTORY_LENGTH, HISTORY_STEP, MAX_SUMMARIES, NODE_TIMEOUT};
+use crate::store::{Checks, Report, Reported};
 
 #[derive(Clone, Copy, Debug)]
 struct LastReport {
@@ -18,18 +19,26 @@ struct LastReport {
 pub struct Reports {
     nodes: BTreeMap<VisitorId, LastReport>,
     traffic: Traffic,
+    checks: Checks,
+    pub sources: BTreeMap<VisitorId, Summary>,
     charted_at: Uptime,
     pub history: VecDeque<String>,
     pub adapted: Adapted,
 }
 
 impl Reports {
-    pub fn add(&mut self, report: &Report, clock: Uptime) -> Reported {
+    pub fn add(&mut self, report: &Report, clock: Uptime, now: Timestamp) -> Reported {
         if self.nodes.get(&report.node).is_none_or(|last| last.sequence < report.sequence) {
             self.traffic = self.traffic.plus(&report.traffic);
+            self.checks = self.checks.plus(report.checks);
             self.nodes.insert(report.node, LastReport { sequence: report.sequence, at: clock });
         }
         self.nodes.retain(|_, last| last.at > clock - NODE_TIMEOUT);
+        let has_room = self.sources.len() < MAX_SUMMARIES || self.sources.contains_key(&report.node);
+        if let Some(summary) = report.sources.as_ref().filter(|_| has_room) {
+            self.sources.insert(report.node, summary.clone());
+        }
+        self.sources.retain(|_, summary| summary.until > now);
         if let Some(adapted) = report.adapted.filter(|_| report.follows == self.adapted.at) {
             self.adapted = adapted;
         }
@@ -40,6 +49,11 @@ impl Reports {
                 self.history.pop_front();
             }
         }
-        Reported { nodes: self.nodes.keys().copied().collect(), traffic: self.traffic }
+        Reported {
+            nodes: self.nodes.keys().copied().collect(),
+            traffic: self.traffic,
+            checks: self.checks,
+            sources: self.sources.values().cloned().collect(),
+        }
     }
 }

@@ -4,7 +4,7 @@ use super::data::{Stage, Step, TurnTimeouts};
 use crate::queue::recovery::SalesLost;
 use crate::queue::{LineId, Number, Score, Uptime, VisitorId, Window};
 use crate::store::tuning::*;
-use crate::store::{Figures, Happened, LineFigures, OldToken, Tick, Ticked};
+use crate::store::{BATCH, Figures, Happened, LineFigures, OldToken, Tick, Ticked};
 
 impl Step<'_> {
     pub fn tick(&mut self, tick: &Tick) -> Ticked {
@@ -17,8 +17,10 @@ impl Step<'_> {
         if tick.is_reporting {
             self.data.recovery.node_is_reporting(self.now);
         }
-        if self.rules.window(self.now) == Window::Before {
-            self.data.visitors.lines.values_mut().for_each(|line| line.frontier = None);
+        for &line in &self.rules.lines {
+            if self.is_early(line) {
+                self.line(line).frontier = None;
+            }
         }
         self.release_items();
         self.shorten_turns();
@@ -32,8 +34,11 @@ impl Step<'_> {
         let start = log.partition_point(|event| tick.cursor.is_some_and(|cursor| event.cursor <= cursor));
         let events: Vec<_> = log.range(start..).take(EVENTS_PER_TICK).copied().collect();
         let more_to_move = more_overdue || outpaced || more_in_the_way;
-        let more = more_to_move || more_silent || more_to_trim || events.len() == EVENTS_PER_TICK;
-        Ticked { figures: self.figures(outpaced), more, events }
+        let revoked = self.data.revoked.above(tick.revoked_up_to.unwrap_or_default());
+        let revoked: Vec<_> = revoked.take(BATCH).map(|(number, id)| (id, number)).collect();
+        let more_to_read = events.len() == EVENTS_PER_TICK || revoked.len() == BATCH;
+        let more = more_to_move || more_silent || more_to_trim || more_to_read;
+        Ticked { figures: self.figures(outpaced), more, events, revoked }
     }
 
     /// Learns from a token that there was a line before this data, where no node remembers it.
@@ -71,25 +76,32 @@ impl Step<'_> {
     }
 
     fn end_overdue_turns(&mut self) -> bool {
+        // One node may have reported an old pass, and another have yet to report its renewal or its end.
+        if self.data.recovery.is_settling(self.now) {
+            return false;
+        }
         let overdue = self.data.visitors.active.up_to(self.clock, TURNS_PER_TICK);
         overdue.iter().for_each(|id| self.expire_turn(*id));
         overdue.len() == TURNS_PER_TICK
     }
 
-    /// A ticket brings its place back by itself. A user may return on another device, without it.
+    /// A ticket brings its place back by itself. A lasting id may return on another device, without it.
     fn set_aside(&mut self, line: LineId, id: VisitorId, score: Score) {
         self.line(line).leave(id);
         self.data.totals.dropped += 1;
-        if self.rules.identity {
-            self.keep_place(id, score, self.misses(id));
+        if self.rules.is_lasting(id) {
+            self.keep_place(id, line, score, self.misses(id));
         }
     }
 
     fn offer(&mut self, line: LineId, id: VisitorId, score: Score) {
         let yields_at = self.yields_at(line, id);
-        self.line(line).leave(id);
+        // A node that had yet to be given the visitor's lane may have put them in the ordinary line too.
+        for &any in &self.rules.lines {
+            self.line(any).leave(id);
+        }
         self.line(line).advance_frontier(score);
-        self.begin_turn(id, Stage::Held, Some(score));
+        self.begin_turn(id, Stage::Held, line, Some(score));
         if let Some(yields_at) = yields_at {
             self.data.visitors.provisional.insert(id, yields_at);
         }
@@ -116,7 +128,7 @@ impl Step<'_> {
     /// Gives the places of provisional turns to firm tickets. Returns whether there may be more to give.
     fn offer_provisional_turns(&mut self) -> bool {
         let (highest, mut unexamined) = (self.highest_score(), TURNS_PER_TICK);
-        for &line in &self.rules.lines {
+        for line in self.rules.opened_lines(self.now) {
             while self.turn_in_the_way().is_some()
                 && let Some((score, id)) = self.line(line).front(highest, 1).pop()
                 && self.is_firm_ticket_from(score)
@@ -144,7 +156,7 @@ impl Step<'_> {
         }
         self.refill();
         let (mut allowed, mut unexamined, highest) = (self.allowance(), TURNS_PER_TICK, self.highest_score());
-        for &line in &self.rules.lines {
+        for line in self.rules.opened_lines(self.now) {
             while allowed > 0 && unexamined > 0 {
                 let front = self.line(line).front(highest, allowed.min(unexamined as u64) as usize);
                 if front.is_empty() {
@@ -182,6 +194,10 @@ impl Step<'_> {
     fn trim(&mut self) -> bool {
         let lapsed = self.data.visitors.checkout_ends.up_to(self.clock, TRIM);
         lapsed.iter().for_each(|id| self.forget_checkout(*id));
+        let more_addresses = self.trim_addresses();
+        for response in self.data.responses.up_to(self.now - RESPONSE_MEMORY, TRIM) {
+            self.data.responses.remove(response);
+        }
         let visitors = &mut self.data.visitors;
         let forgotten = self.now - self.rules.turn_memory();
         while visitors.log.front().is_some_and(|event| event.cursor.0.time() < forgotten) {
@@ -201,7 +217,7 @@ impl Step<'_> {
             visitors.aside.remove(*id);
             visitors.places.remove(id);
         }
-        [spent, aside, lapsed].iter().any(|dropped| dropped.len() == TRIM)
+        more_addresses || [spent, aside, lapsed].iter().any(|dropped| dropped.len() == TRIM)
     }
 
     fn figures(&mut self, outpaced: bool) -> Figures {
@@ -219,11 +235,13 @@ impl Step<'_> {
             recovery: data.recovery,
             lines,
             waiting: self.waiting(),
-            active: visitors.active.len(),
+            active: self.active(),
+            staff: visitors.staff.len() as u64,
+            addresses: visitors.addresses.len(),
             cooling: visitors.cooling.len(),
             sold: visitors.sold,
             totals: data.totals,
-            quiet: self.is_quiet(),
+            quiet: self.is_quiet(LineId::ORDINARY),
             outpaced,
             next_batch_in: data.budget.next_batch_in(self.clock),
             next_deadline: visitors

@@ -3,6 +3,7 @@
 use async_trait::async_trait;
 use bytes::Bytes;
 use fred::prelude::Value;
+use futures_util::future::try_join_all;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -25,15 +26,18 @@ pub struct RedisStore {
 
 /// A script's first argument. All that follows from the config is worked out here, once.
 #[derive(Serialize)]
-struct Header<'a> {
+struct Header {
     seen: Seen,
     slept_until: Option<Timestamp>,
-    lines: &'a [LineId],
+    lines: Vec<LineHeader>,
     rate: Option<Rate>,
     max_active: Option<u64>,
     max_waiting: u64,
     stock: Option<u64>,
     waiting_per_item: Option<u64>,
+    tickets_per_address: Option<u64>,
+    max_addresses: u64,
+    networks_per_pass: Option<u64>,
     paused: bool,
     identity: bool,
     opens_at: Option<Timestamp>,
@@ -51,6 +55,12 @@ struct Header<'a> {
     turn_memory: Span,
     #[cfg(test)]
     now: Timestamp,
+}
+
+#[derive(Serialize)]
+struct LineHeader {
+    id: LineId,
+    opens_at: Option<Timestamp>,
 }
 
 impl RedisStore {
@@ -73,16 +83,19 @@ impl RedisStore {
         })
     }
 
-    fn header<'a>(&self, Call { rules, rate, seen, slept_until, .. }: Call<'a>) -> Header<'a> {
+    fn header(&self, Call { rules, rate, seen, slept_until, .. }: Call<'_>) -> Header {
         Header {
             seen,
             slept_until,
-            lines: &rules.lines,
+            lines: rules.lines.iter().map(|&id| LineHeader { id, opens_at: rules.opening(id) }).collect(),
             rate,
             max_active: rules.max_active,
             max_waiting: rules.max_waiting,
             stock: rules.stock,
             waiting_per_item: rules.waiting_per_item,
+            tickets_per_address: rules.tickets_per_address,
+            max_addresses: rules.max_addresses(),
+            networks_per_pass: rules.networks_per_pass,
             paused: rules.paused,
             identity: rules.identity,
             opens_at: rules.opens_at,
@@ -115,6 +128,20 @@ impl RedisStore {
         let arguments = [to_json(self.header(call))?, to_json(input)?];
         self.slot.eval(channel, script, keys, arguments).await
     }
+
+    async fn beat_line(&self, call: Call<'_>, line: LineId, tickets: Vec<&Place>) -> Stored<()> {
+        if tickets.is_empty() {
+            return Ok(());
+        }
+        let ids: Vec<VisitorId> = tickets.iter().map(|ticket| ticket.id).collect();
+        let missing: Vec<usize> = self.run(Background, &scripts::BEAT, call, (line, ids)).await?;
+        let missing: Vec<&Place> =
+            missing.into_iter().filter_map(|index| tickets.get(index).copied()).collect();
+        if !missing.is_empty() {
+            self.run::<Vec<Standing>>(Background, &scripts::LOOK, call, missing).await?;
+        }
+        Ok(())
+    }
 }
 
 #[cfg(test)]
@@ -145,14 +172,19 @@ impl Store for RedisStore {
     }
 
     async fn beat(&self, call: Call<'_>, tickets: &[Place]) -> Stored<()> {
-        let ids: Vec<VisitorId> = tickets.iter().map(|ticket| ticket.id).collect();
-        let missing: Vec<usize> = self.run(Background, &scripts::BEAT, call, ids).await?;
-        let missing: Vec<Place> =
-            missing.into_iter().filter_map(|index| tickets.get(index).copied()).collect();
-        if !missing.is_empty() {
-            self.run::<Vec<Standing>>(Background, &scripts::LOOK, call, missing).await?;
-        }
-        Ok(())
+        let of_each_line = call.rules.lines.iter().map(|&line| async move {
+            let tickets = tickets.iter().filter(|ticket| call.rules.line_for(ticket.line) == line);
+            self.beat_line(call, line, tickets.collect()).await
+        });
+        try_join_all(of_each_line).await.map(drop)
+    }
+
+    async fn lift(&self, call: Call<'_>, lifts: &[Lift]) -> Stored<Vec<Standing>> {
+        self.run(Requests, &scripts::LIFT, call, lifts).await
+    }
+
+    async fn roam(&self, call: Call<'_>, sightings: &[Sighting]) -> Stored<Vec<bool>> {
+        self.run(Requests, &scripts::ROAM, call, sightings).await
     }
 
     async fn stay(&self, call: Call<'_>, stays: &[Stay]) -> Stored<()> {

@@ -4,11 +4,11 @@ use std::sync::LazyLock;
 
 use bytes::Bytes;
 
-use crate::queue::{Span, budget, index, recovery};
+use crate::queue::{Span, budget, index, recovery, sources};
 use crate::store::{BATCH, tuning};
 
 /// A room's keys, in the order in which `room.lua` names them.
-pub const ROOM_KEYS: [&str; 17] = [
+pub const ROOM_KEYS: [&str; 23] = [
     "state",
     "active",
     "turns",
@@ -26,6 +26,12 @@ pub const ROOM_KEYS: [&str; 17] = [
     "provisional",
     "checkouts",
     "checkout_ends",
+    "staff",
+    "addresses",
+    "responses",
+    "invited",
+    "revoked",
+    "sources",
 ];
 /// They follow, for each line.
 pub const LINE_KEYS: [&str; 2] = ["waiting", "leases"];
@@ -59,12 +65,14 @@ impl Script {
         use budget::TICK_ALLOWANCE;
         use index::EXACT;
         use recovery::*;
+        use sources::{BLOCK_ALLOWANCE, COUNTED_FOR};
         use tuning::*;
         let constants = constants!(
             FORMAT TURNS_PER_TICK EVENTS_PER_TICK SWEEP SWEEP_DROPS TRIM MAX_OFFERS HISTORY_LENGTH BATCH EXACT
-            FULL_LINE_SEARCH,
+            FULL_LINE_SEARCH BLOCK_ALLOWANCE MAX_SUMMARIES,
             spans: SWEEP_PAUSE STALL COOLING NODE_TIMEOUT HISTORY_STEP TICK_ALLOWANCE SETTLE SETTLE_AFTER_LOSS
-            SETTLE_AT_MOST RETURN_WITHIN REBUILD_QUIET PROVISIONAL_FOR CHECKOUT_LEASE
+            SETTLE_AT_MOST RETURN_WITHIN REBUILD_QUIET PROVISIONAL_FOR CHECKOUT_LEASE COUNTED_FOR RESPONSE_MEMORY
+            NETWORK_MEMORY
         );
         // A full Redis takes nobody new, but the line must still drain.
         let flags = if step == "join" { "" } else { " flags=allow-oom" };
@@ -81,8 +89,9 @@ macro_rules! room_scripts {
 }
 
 room_scripts! {
-    JOIN = "join", LOOK = "look", BEAT = "beat", STAY = "stay", FINISH = "finish", CLAIM = "claim",
-    CHECKOUT = "checkout", RESERVE = "reserve", TICK = "tick" after "shorten" "trim",
+    JOIN = "join" after "addresses", LOOK = "look" after "standing", LIFT = "lift" after "standing",
+    ROAM = "roam", BEAT = "beat", STAY = "stay", FINISH = "finish", CLAIM = "claim",
+    CHECKOUT = "checkout", RESERVE = "reserve", TICK = "tick" after "addresses" "shorten" "trim",
     SURVEY = "survey", REPORT = "report",
     RECOVER = "recover", ADJUST = "adjust", RESET = "reset", SALES = "sales", HISTORY = "history"
 }

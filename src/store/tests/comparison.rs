@@ -5,12 +5,14 @@ use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 
 use super::*;
-use crate::queue::Early;
 use crate::queue::adapt::Adapted;
+use crate::queue::sources::{Origin, Summary};
 use crate::queue::traffic::Traffic;
+use crate::queue::{Early, Lane};
 
 const SEEDS: u64 = 40;
 const STEPS: usize = 400;
+const LANE: LineId = LineId(77);
 
 fn maybe<T>(random: &mut StdRng, chance: f64, value: impl FnOnce(&mut StdRng) -> T) -> Option<T> {
     random.random_bool(chance).then(|| value(random))
@@ -22,6 +24,11 @@ fn span(random: &mut StdRng) -> Span {
 
 fn random_rules(random: &mut StdRng, now: Timestamp) -> Rules {
     let admit = maybe(random, 0.7, |random| random.random_range(1..40));
+    let lane = maybe(random, 0.6, |random| Lane {
+        line: LANE,
+        name: "fans".into(),
+        opens_at: maybe(random, 0.5, |random| now + span(random)),
+    });
     Rules {
         admit,
         every: admit.map(|_| span(random)),
@@ -44,12 +51,41 @@ fn random_rules(random: &mut StdRng, now: Timestamp) -> Rules {
         waiting_per_item: maybe(random, 0.3, |_| 4),
         identity: random.random_bool(0.4),
         adapts: random.random_bool(0.3),
-        lines: if random.random_bool(0.3) {
-            vec![LineId(2), LineId::ORDINARY, LineId(1)]
+        lines: if lane.is_some() {
+            vec![LANE, LineId::ORDINARY, LineId::LAST]
         } else {
             vec![LineId::ORDINARY]
         },
+        tickets_per_address: lane
+            .as_ref()
+            .and_then(|_| maybe(random, 0.7, |random| random.random_range(1..4))),
+        networks_per_pass: maybe(random, 0.7, |_| 2),
+        lanes: Vec::from_iter(lane),
+        invite_only: false,
         paused: false,
+    }
+}
+
+fn random_invitation(random: &mut StdRng) -> VisitorId {
+    VisitorId::of_invitation(&random.random_range(0..40).to_string())
+}
+
+fn random_join(random: &mut StdRng, has_logins: bool) -> Join {
+    let invitation = maybe(random, 0.15, random_invitation);
+    let lines = [LineId::ORDINARY, LineId::ORDINARY, LineId::LAST, LANE];
+    let is_staff = invitation.is_some() && random.random_bool(0.1);
+    Join {
+        id: invitation.filter(|_| !has_logins).unwrap_or(id(random.random_range(0..700))),
+        line: if is_staff { LineId::STAFF } else { *lines.choose(random).unwrap() },
+        draw: Some(Score::drawn(random.random())),
+        entry: *[Entry::Ask, Entry::PageLoad, Entry::Request, Entry::Request, Entry::Once]
+            .choose(random)
+            .unwrap(),
+        invitation,
+        origin: maybe(random, 0.8, |random| Origin {
+            address: id(random.random_range(0..90)),
+            block: maybe(random, 0.5, |_| id(99)),
+        }),
     }
 }
 
@@ -68,14 +104,7 @@ async fn step(subject: &mut Subject, random: &mut StdRng, tokens: &mut Vec<Place
         .collect();
     match random.random_range(0..100) {
         0..20 => {
-            let join = |random: &mut StdRng| Join {
-                id: id(random.random_range(0..700)),
-                line: LineId(random.random_range(0..3)),
-                draw: Some(Score::drawn(random.random())),
-                entry: *[Entry::Ask, Entry::PageLoad, Entry::Request, Entry::Request, Entry::Once]
-                    .choose(random)
-                    .unwrap(),
-            };
+            let join = |random: &mut StdRng| random_join(random, call.rules.identity);
             let joins: Vec<Join> =
                 (0..if random.random_bool(0.05) { BATCH } else { count }).map(|_| join(random)).collect();
             let standings = store.join(call, &joins).await;
@@ -94,8 +123,9 @@ async fn step(subject: &mut Subject, random: &mut StdRng, tokens: &mut Vec<Place
         20..30 => format!("look {:?}", store.look(call, &chosen).await),
         30..38 => format!("beat {:?}", store.beat(call, &chosen).await),
         38..44 => {
-            let stay = |Place { id, number, .. }: &Place| Stay {
+            let stay = |Place { id, line, number, .. }: &Place| Stay {
                 id: *id,
+                line: *line,
                 number: *number,
                 taken_at: now,
                 until: call.rules.pass_end(now, now - SECOND),
@@ -136,7 +166,7 @@ async fn step(subject: &mut Subject, random: &mut StdRng, tokens: &mut Vec<Place
                 intent: *[Intent::Begin, Intent::Begin, Intent::Follow].choose(random).unwrap(),
             };
             let checkouts: Vec<Checkout> = chosen.iter().chain(&chosen).map(checkout).collect();
-            let finish = Finish { id: visitor, ending, sale, order, confirmation, unlocks };
+            let finish = Finish { id: visitor, ending, sale, order, confirmation, unlocks, bar: None };
             let (first, second) = checkouts.split_at(count);
             format!(
                 "finish {:?} {:?} {:?}",
@@ -166,10 +196,18 @@ async fn step(subject: &mut Subject, random: &mut StdRng, tokens: &mut Vec<Place
                     at: Some(START),
                 }),
                 follows: *[None, Some(START)].choose(random).unwrap(),
+                checks: Checks { passed: 2, failed: 1, unanswered: random.random_range(0..2) },
+                sources: maybe(random, 0.5, |random| Summary {
+                    since: START,
+                    until: now + span(random),
+                    tickets: random.random_range(9..99),
+                    top: vec![(id(1), 9)],
+                }),
                 point: Some(format!("{now:?}")),
             };
             let mut reported = store.report(call, &report).await.unwrap();
             reported.nodes.sort();
+            reported.sources.sort_by_key(|summary| summary.until);
             format!(
                 "survey {:?} {reported:?} {:?} {:?}",
                 store.survey(call).await,
@@ -205,13 +243,32 @@ async fn step(subject: &mut Subject, random: &mut StdRng, tokens: &mut Vec<Place
                 sales.into_iter().map(|sale| Sale { id: String::new(), ..sale }).collect::<Vec<_>>()
             )
         }
+        68..72 => {
+            let lifts = chosen.iter().map(|&place| Lift { place, response: id(random.random_range(0..60)) });
+            format!("lift {:?}", store.lift(call, &lifts.collect::<Vec<_>>()).await)
+        }
+        72..75 => {
+            let visitors = chosen.iter().cycle().take(4 * count);
+            let sightings =
+                visitors.map(|place| Sighting { id: place.id, network: id(random.random_range(0..4)) });
+            format!("roam {:?}", store.roam(call, &sightings.collect::<Vec<_>>()).await)
+        }
+        75 => {
+            let bar = *[Bar::Revoked, Bar::Revoked, Bar::Bought].choose(random).unwrap();
+            let finish = Finish { bar: Some(bar), ..Finish::of(random_invitation(random)) };
+            format!("bar {:?}", store.finish(call, &[finish]).await)
+        }
         _ => {
             let old_token = maybe(random, 0.01, |random| OldToken { proves_loss: random.random() });
             let busy: Vec<VisitorId> = chosen.iter().map(|place| place.id).collect();
             store.reserve(call, &busy).await.unwrap();
             let tickets_expire_at = maybe(random, 0.3, |random| now + span(random));
-            let tick =
-                Tick { tickets_expire_at, old_token, is_reporting: random.random_bool(0.2), cursor: None };
+            let tick = Tick {
+                tickets_expire_at,
+                old_token,
+                is_reporting: random.random_bool(0.2),
+                ..Tick::default()
+            };
             let mut ticked = subject.tick_with(tick).await.unwrap();
             // Redis trims its log in whole blocks, and so keeps a little more.
             ticked.events.retain(|event| event.cursor.0.time() >= now - subject.rules.turn_memory());

@@ -3,13 +3,6 @@
 use super::*;
 use crate::queue::{Early, MINUTE};
 
-macro_rules! on_both_stores {
-    ($($test:ident),* $(,)?) => {
-        mod embedded { $(#[tokio::test] async fn $test() { super::$test(super::Subject::memory()).await })* }
-        mod redis { $(#[tokio::test] async fn $test() { super::$test(super::Subject::redis().await).await })* }
-    };
-}
-
 on_both_stores! {
     a_quiet_room_admits_its_burst_and_then_queues,
     a_hundred_joins_in_one_instant_get_distinct_places_in_order,
@@ -25,7 +18,6 @@ on_both_stores! {
     a_stock_room_that_loses_its_data_halts_and_remembers_its_count,
     a_reset_voids_tickets_and_forgets_sales,
     hopeless_joins_are_turned_away,
-    lines_are_served_in_order_under_one_budget,
     a_step_with_old_overrides_does_nothing_and_is_told_the_new,
     one_nodes_return_stops_nobody_but_an_outage_for_all_settles,
     a_sale_that_only_the_caller_has_seen_is_a_loss,
@@ -37,22 +29,6 @@ on_both_stores! {
     a_sleep_counts_against_deadlines_and_an_outage_does_not,
     the_pulse_changes_with_every_change_and_not_otherwise,
     silence_far_back_is_found_at_ten_thousand_a_second,
-}
-
-fn rate(admit: u64, every: Span) -> Rules {
-    Rules { admit: Some(admit), every: Some(every), ..Rules::default() }
-}
-
-fn cap(max_active: u64) -> Rules {
-    Rules { max_active: Some(max_active), ..Rules::default() }
-}
-
-fn ending(at: Timestamp) -> Ending {
-    Ending { number: Number::at(at), up_to: Number::at(at), graced: true, restored: false }
-}
-
-fn sale(visitor: u32, at: Timestamp) -> Finish {
-    Finish { ending: Some(ending(at)), sale: Some(Purchase::new(id(visitor), 1)), ..Finish::of(id(visitor)) }
 }
 
 /// Lets newcomers in until there is a line.
@@ -257,23 +233,6 @@ async fn hopeless_joins_are_turned_away(mut store: Subject) {
         store.queue(visitor).await;
     }
     assert_eq!(store.join(6).await, Standing::Full);
-}
-
-async fn lines_are_served_in_order_under_one_budget(mut store: Subject) {
-    let (first, last) = (LineId(7), LineId(3));
-    store.rules = Rules { paused: true, lines: vec![first, LineId::ORDINARY, last], ..cap(3) };
-    let mut positions = Vec::new();
-    for (visitor, line) in (0..).zip([last, LineId::ORDINARY, first, LineId::ORDINARY, first]) {
-        let standings = store.store().join(store.call(), &[Join { line, ..asks(visitor) }]).await.unwrap();
-        let Standing::Waiting { position, .. } = standings[0] else { panic!("{standings:?}") };
-        positions.push(position);
-    }
-    assert_eq!(positions, [1, 1, 1, 3, 2]);
-    assert!(matches!(store.join(0).await, Standing::Waiting { position: 5, .. }));
-    store.rules.paused = false;
-    assert_eq!(store.run(SECOND).await, [2, 4, 1].map(id));
-    let waiting: Vec<u64> = store.figures().await.lines.iter().map(|line| line.waiting).collect();
-    assert_eq!(waiting, [0, 1, 1]);
 }
 
 async fn a_step_with_old_overrides_does_nothing_and_is_told_the_new(mut store: Subject) {

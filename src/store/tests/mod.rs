@@ -1,7 +1,15 @@
 //! Both stores, step by step.
 
+macro_rules! on_both_stores {
+    ($($test:ident),* $(,)?) => {
+        mod embedded { $(#[tokio::test] async fn $test() { super::$test(super::Subject::memory()).await })* }
+        mod redis { $(#[tokio::test] async fn $test() { super::$test(super::Subject::redis().await).await })* }
+    };
+}
+
 mod comparison;
 mod contract;
+mod fairness;
 
 use super::testing::TestStore;
 use super::*;
@@ -27,7 +35,23 @@ fn id(number: u32) -> VisitorId {
 }
 
 fn asks(visitor: u32) -> Join {
-    Join { id: id(visitor), line: LineId::ORDINARY, draw: None, entry: Entry::Ask }
+    Join::new(id(visitor), Entry::Ask)
+}
+
+fn rate(admit: u64, every: Span) -> Rules {
+    Rules { admit: Some(admit), every: Some(every), ..Rules::default() }
+}
+
+fn cap(max_active: u64) -> Rules {
+    Rules { max_active: Some(max_active), ..Rules::default() }
+}
+
+fn ending(at: Timestamp) -> Ending {
+    Ending { number: Number::at(at), up_to: Number::at(at), graced: true, restored: false }
+}
+
+fn sale(visitor: u32, at: Timestamp) -> Finish {
+    Finish { ending: Some(ending(at)), sale: Some(Purchase::new(id(visitor), 1)), ..Finish::of(id(visitor)) }
 }
 
 impl Subject {
@@ -75,6 +99,7 @@ impl Subject {
         let now = self.now;
         let stay = Stay {
             id,
+            line: LineId::ORDINARY,
             number: Number::at(now),
             taken_at: now,
             until: self.rules.pass_end(now, now),

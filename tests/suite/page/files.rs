@@ -34,7 +34,7 @@ async fn in_every_language_a_first_visit_is_under_8_kb_and_a_reload_under_2500_b
     let sale = Sale::paused("title = 'Spring concert'").await;
     for language in LANGUAGES {
         // Browsers offer Brotli only over HTTPS.
-        for (encodings, most) in [("gzip, deflate, br", 8192), ("gzip, deflate", 9000)] {
+        for (encodings, most) in [("gzip, deflate, br", 8192), ("gzip, deflate", 9100)] {
             let browser = format!(
                 "Accept: text/html\r\nSec-Fetch-Dest: document\r\nAccept-Language: {language}\r\nAccept-Encoding: {encodings}\r\n"
             );

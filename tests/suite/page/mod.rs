@@ -1,5 +1,6 @@
 //! The waiting page.
 
+mod fairness;
 mod files;
 mod firefox;
 mod going_in;

@@ -23,6 +23,7 @@ async fn play(scene: &str, browser: &Browser, look: impl AsyncFn(&Tab)) {
         "sold_out" => "stock = 0".into(),
         "unlikely" => "stock = 1".into(),
         "ordered" => "done_when = { path = '/checkout', methods = ['POST'], status = [200] }".into(),
+        "invitation_required" => "invite_only = true".into(),
         "full" => "max_waiting = 0".into(),
         "login_required" | "done" => logins(""),
         _ => String::new(),
@@ -38,7 +39,18 @@ async fn play(scene: &str, browser: &Browser, look: impl AsyncFn(&Tab)) {
         see().await;
     };
     match scene {
-        "waiting" | "draw" | "early" | "not_open" | "closed" | "sold_out" | "full" => visit("/").await,
+        "waiting"
+        | "draw"
+        | "early"
+        | "not_open"
+        | "closed"
+        | "sold_out"
+        | "full"
+        | "invitation_required" => visit("/").await,
+        "invitation_refused" => {
+            visit("/_ropeline/invite/shop.wrong").await;
+            tab.click(LINK).await;
+        }
         "unlikely" => behind_others(gateway, 2, visit("/")).await,
         "opening" => {
             tab.type_address(&sale.url("/")).await;

@@ -5,7 +5,16 @@ local function unsold()
 end
 
 local function is_moving()
-  return recovery.may_admit() and not (rules.paused or before_opening or closed)
+  local has_opened = false
+  for _, line in ipairs(lines) do
+    has_opened = has_opened or not line.is_early
+  end
+  return has_opened and recovery.may_admit() and not (rules.paused or closed)
+end
+
+-- A node of the first release may end a turn of staff, and leave it in their set.
+local function count_staff()
+  return redis.call("ZINTERCARD", 2, STAFF_TURNS, ACTIVE)
 end
 
 -- How many turns may begin now.
@@ -16,7 +25,7 @@ local function allowance()
   local active = redis.call("ZCARD", ACTIVE)
   local allowed = rate and budget.available() or math.huge
   if rules.max_active then
-    allowed = min(allowed, rules.max_active - active)
+    allowed = min(allowed, rules.max_active - active + count_staff())
   end
   if rules.stock then
     allowed = min(allowed, unsold() - active - redis.call("ZCARD", COOLING_ITEMS))
@@ -24,9 +33,11 @@ local function allowance()
   return max(allowed, 0)
 end
 
+-- Whether a newcomer to `line` is admitted at once, with `waiting` in the lines that have opened.
+---@param line table
 ---@param waiting number
-local function is_quiet(waiting)
-  return waiting == 0 and not recovery.is_rebuilding() and allowance() > 0
+local function is_quiet(line, waiting)
+  return waiting == 0 and not line.is_early and not recovery.is_rebuilding() and allowance() > 0
 end
 
 local function refund()
@@ -55,9 +66,15 @@ local function is_spent(id, number)
   return number <= state.reset_at or number <= spent_up_to(id)
 end
 
+-- A user, or the holder of an invitation, comes back under the same id on any device, and may buy once.
+---@param id string
+local function is_lasting(id)
+  return rules.identity or string.sub(id, -3) == "inv"
+end
+
 ---@param id string
 local function has_bought(id)
-  return rules.identity and redis.call("HEXISTS", BUYERS, id) == 1
+  return is_lasting(id) and redis.call("HEXISTS", BUYERS, id) == 1
 end
 
 -- Stages: "held" has not reached the shop; "entered" has, but its pass has not come back; "taken".
@@ -74,12 +91,24 @@ local function write_turn(id, turn)
 end
 
 ---@param id string
+---@param turn table
+---@param line_id number
+local function note_line(id, turn, line_id)
+  turn.line = line_id ~= ORDINARY and line_id or turn.line
+  if line_id == STAFF then
+    redis.call("ZADD", STAFF_TURNS, 0, id)
+  end
+end
+
+---@param id string
 ---@param stage string
+---@param line_id number
 ---@param score number?
-local function begin_turn(id, stage, score)
+local function begin_turn(id, stage, line_id, score)
   local turn = { stage = stage, number = stamp(), score = score }
+  note_line(id, turn, line_id)
   write_turn(id, turn)
-  local has_missed = score and select(2, kept_place(id)) > 0
+  local has_missed = score and kept_place(id).misses > 0
   redis.call("ZADD", ACTIVE, clock + (has_missed and rules.hold_again or rules.hold_turn), id)
   count("offered")
   if stage == "entered" then
@@ -107,7 +136,7 @@ end
 ---@param id string
 ---@param turn table
 local function turn_json(id, turn)
-  turn["until"] = pass_end(id, turn)
+  turn["until"], turn.networks = pass_end(id, turn), nil
   return encode({ turn = turn })
 end
 
@@ -117,6 +146,7 @@ end
 local function close_turn(id, cool)
   redis.call("ZREM", ACTIVE, id)
   redis.call("ZREM", PROVISIONAL, id)
+  redis.call("ZREM", STAFF_TURNS, id)
   redis.call("HDEL", TURNS, id)
   count("ended")
   if cool and rules.stock then
@@ -145,14 +175,14 @@ local function expire_turn(id, turn)
   if turn.stage == "held" then
     refund()
   end
-  local _, misses = kept_place(id)
+  local misses = kept_place(id).misses
   if turn.stage == "taken" then
     -- During an outage, a user whose pass had expired may have been given a new ticket. That one is good.
     spend(id, min(stamp(), turn.tokens_up_to or math.huge), "ended")
   elseif turn.score and misses + 1 >= MAX_OFFERS then
     spend(id, stamp(), "ended")
   elseif turn.score then
-    keep_place(id, turn.score, misses + 1)
+    keep_place(id, turn.line or ORDINARY, turn.score, misses + 1)
     log("missed", id, now)
   end
 end

@@ -1,4 +1,4 @@
--- Ends turns and places, and records sales.
+-- Ends turns and places, and records sales and revocations.
 -- Input  [Finish]
 -- Reply  the number sold
 
@@ -61,9 +61,28 @@ local function may_end_turn(finish)
   return not receipt or redis.call("SADD", RECEIPTS, receipt) == 1 or not finish.order.is_view
 end
 
+---@param invitation string
+local function revoke(invitation)
+  if redis.call("ZSCORE", REVOKED, invitation) then
+    return
+  end
+  state.revoked_at = stamp()
+  redis.call("ZADD", REVOKED, state.revoked_at, invitation)
+  -- Nodes refuse a token by the invitation's own id, but know nothing of the user whose it is.
+  local holder = redis.call("HGET", INVITED, invitation) or invitation
+  if holder ~= invitation or read_turn(holder) or find(holder) then
+    end_turn_or_place(holder, { up_to = stamp() }, true)
+  end
+end
+
 ---@param finish table
 local function settle(finish)
   local id, ending, confirmed = finish.id, finish.ending, finish.confirmation
+  if finish.bar == "revoked" then
+    revoke(id)
+  elseif finish.bar == "bought" then
+    redis.call("HSETNX", BUYERS, id, "")
+  end
   if finish.unlocks and read_checkout(id).attempt == finish.unlocks then
     forget_checkouts(id)
   end
@@ -71,8 +90,8 @@ local function settle(finish)
   if not may_end_turn(finish) and not is_new_sale then
     return
   end
-  if is_new_sale and rules.identity then
-    -- A user's purchase also ends whatever place they have taken since.
+  if is_new_sale and is_lasting(id) then
+    -- The purchase also ends whatever place they have taken since.
     end_turn_or_place(id, { up_to = stamp(), graced = ending and ending.graced }, false)
   elseif ending and not is_spent(id, ending.number) then
     if finish.sale then

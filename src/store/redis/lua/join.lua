@@ -2,25 +2,17 @@
 -- Input  [Join], at least one
 -- Reply  [Standing]
 
-local drawing = before_opening and rules.early == "lottery"
 local first_lease = lease(rules.first_lease)
 
-local refusal
+local sale_is_over
 if closed then
-  refusal = '"closed"'
+  sale_is_over = '"closed"'
 elseif unsold() == 0 then
-  refusal = '"sold_out"'
-elseif before_opening and rules.early == "refuse" then
-  refusal = '"not_open"'
-end
-
-local line_limit = rules.max_waiting
-if rules.stock and rules.waiting_per_item and not before_opening then
-  line_limit = min(line_limit, unsold() * rules.waiting_per_item)
+  sale_is_over = '"sold_out"'
 end
 
 -- Most are strangers who go to the back, so they are looked up together and written together.
-local ids, is_known, waiting = {}, {}, 0
+local ids, is_known = {}, {}
 for i, join in ipairs(input) do
   ids[i] = join.id
 end
@@ -38,11 +30,9 @@ note_members(TURNS)
 note_members(PLACES)
 for _, line in ipairs(lines) do
   note_members(line.leases)
-  line.length, line.new_members, line.new_leases = redis.call("ZCARD", line.waiting), {}, {}
-  waiting = waiting + line.length
+  line.length, line.new_members, line.new_leases = length_of(line), {}, {}
 end
 
--- Returns the position at the back of the line.
 ---@param line table
 ---@param id string
 ---@param score number
@@ -54,14 +44,7 @@ local function add_later(line, id, score, is_firm)
   if is_firm then
     note_firm_ticket(score)
   end
-  line.length, waiting = line.length + 1, waiting + 1
-  local position = 0
-  for _, other in ipairs(lines) do
-    position = position + other.length
-    if other == line then
-      return position
-    end
-  end
+  line.length = line.length + 1
 end
 
 local function write_lines()
@@ -72,6 +55,18 @@ local function write_lines()
       line.new_members, line.new_leases = {}, {}
     end
   end
+end
+
+-- Takes the visitor out of their line. Returns it and their score, if they were waiting.
+---@param id string
+local function take_out(id)
+  write_lines()
+  local line, score = find(id)
+  if line then
+    dequeue(line, id)
+    line.length = line.length - 1
+  end
+  return line, score
 end
 
 -- The visitor's turn, if they have one that is still of use.
@@ -88,20 +83,38 @@ local function live_turn_json(id)
   expire_turn(id, turn)
 end
 
--- A repeat, or the same user on another device.
+---@param join table
+---@param line table
+---@param number number
+local function new_score(join, line, number)
+  return line.is_early and rules.early == "lottery" and given(join.draw) or number
+end
+
+-- A repeat, or the same visitor on another device. A user may have been invited since.
 ---@param join table
 local function rejoin(join)
   write_lines()
-  local line, score = find(join.id)
+  local id, wanted = join.id, line_for(join.line)
+  local line, score = find(id)
+  local is_firm = not provisional.applies_to(join.entry)
+  local stays = line and not (is_firm and is_provisional(redis.call("HGET", line.leases, id)))
   if not line then
-    line, score = line_for(join.line), kept_place(join.id)
-    if not score then
+    local kept = kept_place(id)
+    if not kept.score then
       return nil
     end
-    add_later(line, join.id, score, true)
+    line, score = line_for(kept.line), kept.score
+  end
+  local number = stamp()
+  if wanted.id ~= ORDINARY and goes_before(wanted, line) then
+    line, score, stays = wanted, new_score(join, wanted, number), false
+  end
+  if not stays then
+    take_out(id)
+    add_later(line, id, score, is_firm)
     write_lines()
   end
-  return waiting_json(line, join.id, stamp(), score)
+  return waiting_json(line, id, number, score)
 end
 
 local is_front_firm = false
@@ -116,8 +129,7 @@ local function free_a_place()
   local front = up_to(line.waiting, "+inf", FULL_LINE_SEARCH)
   for i, lease_end in ipairs(#front > 0 and redis.call("HMGET", line.leases, unpack(front)) or {}) do
     if provisional.may_yield(lease_end) then
-      dequeue(line, front[i])
-      line.length, waiting = line.length - 1, waiting - 1
+      take_out(front[i])
       count("dropped")
       return true
     end
@@ -126,59 +138,106 @@ local function free_a_place()
   return false
 end
 
+-- Those behind never make a line full. A ticket in the last one may yet be lifted, so the stock does not limit it.
+---@param line table
+local function is_full(line)
+  local limit = rules.max_waiting
+  if rules.stock and rules.waiting_per_item and not line.is_early and line.id ~= LAST then
+    limit = min(limit, unsold() * rules.waiting_per_item)
+  end
+  return count_ahead(line) + line.length >= limit
+end
+
 ---@param join table
+---@param line_id number
+local function walk_in(join, line_id)
+  count("joined")
+  return turn_json(join.id, begin_turn(join.id, join.entry == "ask" and "held" or "entered", line_id))
+end
+
+---@param join table
+---@param line table
 ---@param is_firm boolean
-local function walk_in(join, is_firm)
+local function may_walk_in(join, line, is_firm)
+  local waiting = count_opened()
+  if waiting == 0 then
+    budget.refill(false)
+    if is_firm and not line.is_early and not recovery.is_rebuilding() then
+      provisional.make_room()
+    end
+  end
+  if not is_quiet(line, waiting) then
+    return false
+  end
   if rate then
     budget.spend_on_newcomer()
   end
-  count("joined")
   if not is_firm then
     redis.call("ZADD", PROVISIONAL, clock + PROVISIONAL_FOR, join.id)
   end
-  return turn_json(join.id, begin_turn(join.id, join.entry == "ask" and "held" or "entered"))
+  return true
 end
 
 ---@param join table
 local function arrive(join)
-  local is_firm = not provisional.applies_to(join.entry)
-  if waiting == 0 then
-    budget.refill(false)
-    if is_firm and not recovery.is_rebuilding() then
-      provisional.make_room()
-    end
+  local line, is_firm = line_for(join.line), not provisional.applies_to(join.entry)
+  if line.is_early and rules.early == "refuse" then
+    return '"not_open"'
   end
-  if is_quiet(waiting) then
-    return walk_in(join, is_firm)
+  local origin = line.id == ORDINARY and rules.tickets_per_address and given(join.origin)
+  if origin and addresses.is_crowded(origin) then
+    line, origin = line_for(LAST), nil
   end
-  if join.entry == "once" or (waiting >= line_limit and not (is_firm and free_a_place())) then
+  if may_walk_in(join, line, is_firm) then
+    addresses.count(origin)
+    return walk_in(join, line.id)
+  end
+  if join.entry == "once" or (is_full(line) and not (is_firm and line.id == ORDINARY and free_a_place())) then
     return '"full"'
   end
   local number = stamp()
-  local score = drawing and given(join.draw) or number
+  local score, ahead = new_score(join, line, number), count_ahead(line)
   count("joined")
+  addresses.count(origin)
+  add_later(line, join.id, score, is_firm)
   -- A place in a draw is secret, so it is not looked up.
-  return format(WAITING_JSON, number, score, add_later(line_for(join.line), join.id, score, is_firm))
+  return format(WAITING_JSON, number, score, line.id, ahead, ahead + line.length)
+end
+
+-- Where there are logins, an invitation belongs to the first user who joins with it.
+---@param invitation string
+---@param id string
+local function invitation_refusal(invitation, id)
+  if redis.call("ZSCORE", REVOKED, invitation) then
+    return '"revoked"'
+  end
+  if invitation ~= id then
+    redis.call("HSETNX", INVITED, invitation, id)
+    return redis.call("HGET", INVITED, invitation) ~= id and '"used"'
+  end
 end
 
 ---@param join table
 local function answer(join)
-  if has_bought(join.id) then
+  local id = join.id
+  if has_bought(id) then
     return '"done"'
   end
-  local is_stranger = not is_known[join.id]
-  is_known[join.id] = true
-  if is_stranger then
-    return refusal or arrive(join)
-  end
-  local turn = live_turn_json(join.id)
-  if turn then
-    return turn
-  end
+  local refusal = given(join.invitation) and invitation_refusal(join.invitation, id)
   if refusal then
     return refusal
   end
-  return rejoin(join) or arrive(join)
+  local was_known = is_known[id]
+  is_known[id] = true
+  local settled = was_known and live_turn_json(id) or sale_is_over
+  if settled then
+    return settled
+  end
+  if join.line == STAFF then
+    take_out(id)
+    return walk_in(join, STAFF)
+  end
+  return was_known and rejoin(join) or arrive(join)
 end
 
 local answers = {}

@@ -1,14 +1,18 @@
 -- The lines: who waits, in what order, and who has gone silent. Each has a sorted set, `waiting`, a
 -- hash, `leases`, and two fields of the state.
 
-local ORDINARY = 0
+local ORDINARY, LAST, STAFF = 0, 1, 2
 
 -- In the order in which they are served.
 local lines, lines_by_id = {}, {}
-for i, id in ipairs(rules.lines) do
+for i, described in ipairs(rules.lines) do
+  local id, start = described.id, max(given(described.opens_at) or 0, now)
   local suffix = id == ORDINARY and "" or format(":%d", id)
   lines[i] = {
     id = id,
+    rank = i,
+    start = start,
+    is_early = start > now,
     waiting = KEYS[ROOM_KEYS + 2 * i - 1],
     leases = KEYS[ROOM_KEYS + 2 * i],
     frontier = "frontier" .. suffix,
@@ -23,15 +27,34 @@ local function line_for(id)
   return lines_by_id[id] or lines_by_id[ORDINARY]
 end
 
--- Everyone in the lines that are served before `last`, or in all of them.
----@param last table?
-local function count_waiting(last)
+-- A step that adds to a line in bulk keeps count of it.
+---@param line table
+local function length_of(line)
+  return line.length or redis.call("ZCARD", line.waiting)
+end
+
+-- Whether `line` is served before `other`, and is open by the time that `other` is.
+---@param line table
+---@param other table
+local function goes_before(line, other)
+  return line.rank < other.rank and line.start <= other.start
+end
+
+-- Everyone in the lines that go before this one.
+---@param own table
+local function count_ahead(own)
+  local ahead = 0
+  for _, line in ipairs(lines) do
+    ahead = ahead + (goes_before(line, own) and length_of(line) or 0)
+  end
+  return ahead
+end
+
+-- Everyone in the lines whose opening has come.
+local function count_opened()
   local waiting = 0
   for _, line in ipairs(lines) do
-    if line == last then
-      break
-    end
-    waiting = waiting + redis.call("ZCARD", line.waiting)
+    waiting = waiting + (line.is_early and 0 or length_of(line))
   end
   return waiting
 end
@@ -91,27 +114,29 @@ local function dequeue(line, ...)
   redis.call("HDEL", line.leases, ...)
 end
 
-local WAITING_JSON = '{"waiting":{"number":%d,"score":%d,"position":%d}}'
+local WAITING_JSON = '{"waiting":{"number":%d,"score":%d,"line":%d,"ahead":%d,"position":%d}}'
 
 ---@param line table
 ---@param id string
 ---@param number number
 ---@param score number
 local function waiting_json(line, id, number, score)
-  return format(WAITING_JSON, number, score, count_waiting(line) + redis.call("ZRANK", line.waiting, id) + 1)
+  local ahead = count_ahead(line)
+  return format(WAITING_JSON, number, score, line.id, ahead, ahead + redis.call("ZRANK", line.waiting, id) + 1)
 end
 
--- The score and missed offers of a visitor who was set aside, if they were kept.
+-- The `score`, `line` and `misses` of a visitor who was set aside. There is no score if they were not kept.
 ---@param id string
 local function kept_place(id)
-  local score, misses = string.match(redis.call("HGET", PLACES, id) or "", "(%d+) (%d+)")
-  return tonumber(score), tonumber(misses) or 0
+  local score, misses, line = string.match(redis.call("HGET", PLACES, id) or "", "(%d+) (%d+) ?(%d*)")
+  return { score = tonumber(score), misses = tonumber(misses) or 0, line = tonumber(line) or ORDINARY }
 end
 
 ---@param id string
+---@param line_id number
 ---@param score number|string
 ---@param misses number
-local function keep_place(id, score, misses)
-  redis.call("HSET", PLACES, id, format("%d %d", score, misses))
+local function keep_place(id, line_id, score, misses)
+  redis.call("HSET", PLACES, id, format(line_id == ORDINARY and "%d %d" or "%d %d %d", score, misses, line_id))
   redis.call("ZADD", ASIDE, now, id)
 end

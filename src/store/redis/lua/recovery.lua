@@ -7,8 +7,12 @@ function recovery.is_rebuilding()
   return now < state.rebuild_until
 end
 
+function recovery.is_settling()
+  return now < state.settle_until
+end
+
 function recovery.may_admit()
-  return state.halt ~= HALTED and now >= state.settle_until
+  return state.halt ~= HALTED and not recovery.is_settling()
 end
 
 -- The highest score that may be offered a turn.

@@ -6,6 +6,7 @@ local buckets, requests = {}, 0
 for bucket, answers in ipairs(input.traffic.latencies) do
   buckets[bucket], requests = bucket, requests + answers
 end
+local checks = { passed = 0, failed = 0, unanswered = 0 }
 if requests > 0 then
   stir()
 end
@@ -19,6 +20,9 @@ if input.sequence > tonumber(last_sequence) then
       redis.call("HINCRBY", TRAFFIC, bucket, answers)
     end
   end
+  for outcome in pairs(checks) do
+    count("checks_" .. outcome, input.checks[outcome])
+  end
 end
 
 local nodes, reports = list(), redis.call("HGETALL", NODES)
@@ -27,6 +31,22 @@ for i = 1, #reports, 2 do
     nodes[#nodes + 1] = reports[i]
   else
     redis.call("HDEL", NODES, reports[i])
+  end
+end
+
+if given(input.sources) then
+  setmetatable(input.sources.top, LIST)
+end
+local has_room = redis.call("HLEN", SOURCES) < MAX_SUMMARIES or redis.call("HEXISTS", SOURCES, input.node) == 1
+if given(input.sources) and has_room then
+  redis.call("HSET", SOURCES, input.node, encode(input.sources))
+end
+local sources, summaries = {}, redis.call("HGETALL", SOURCES)
+for i = 1, #summaries, 2 do
+  if tonumber(string.match(summaries[i + 1], '"until":(%d+)')) > now then
+    sources[#sources + 1] = summaries[i + 1]
+  else
+    redis.call("HDEL", SOURCES, summaries[i])
   end
 end
 
@@ -46,4 +66,8 @@ local traffic = { errors = tonumber(redis.call("HGET", TRAFFIC, "errors")) or 0,
 for bucket, answers in ipairs(redis.call("HMGET", TRAFFIC, unpack(buckets))) do
   traffic.latencies[bucket] = tonumber(answers) or 0
 end
-return reply(encode({ nodes = nodes, traffic = traffic }))
+for outcome in pairs(checks) do
+  checks[outcome] = state["checks_" .. outcome]
+end
+local REPORTED_JSON = '{"nodes":%s,"traffic":%s,"checks":%s,"sources":[%s]}'
+return reply(format(REPORTED_JSON, encode(nodes), encode(traffic), encode(checks), table.concat(sources, ",")))

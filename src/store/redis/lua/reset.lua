@@ -1,10 +1,10 @@
--- Empties the room, voids its tokens and forgets its sales. Overrides stay.
+-- Empties the room, voids its tokens and forgets its sales. Overrides and revocations stay.
 -- Input  an id for this request, so that a repeat does nothing
 -- Reply  the number of the reset
 
 if saved.reset_by ~= input then
   redis.call("UNLINK", ACTIVE, TURNS, COOLING_ITEMS, SPENT, ASIDE, PLACES, LOG, BUYERS, RECEIPTS)
-  redis.call("UNLINK", PROVISIONAL, CHECKOUTS, CHECKOUT_ENDS)
+  redis.call("UNLINK", PROVISIONAL, CHECKOUTS, CHECKOUT_ENDS, STAFF_TURNS, ADDRESSES, INVITED, SOURCES)
   state.last_firm = 0
   for _, line in ipairs(lines) do
     redis.call("UNLINK", line.waiting, line.leases)

@@ -9,7 +9,8 @@
 local STATE, ACTIVE, TURNS, COOLING_ITEMS, SPENT, ASIDE, PLACES = unpack(KEYS, 1, 7)
 local LOG, SALES, BUYERS, RECEIPTS, NODES, TRAFFIC, HISTORY = unpack(KEYS, 8, 14)
 local PROVISIONAL, CHECKOUTS, CHECKOUT_ENDS = unpack(KEYS, 15, 17)
-local ROOM_KEYS = 17
+local STAFF_TURNS, ADDRESSES, RESPONSES, INVITED, REVOKED, SOURCES = unpack(KEYS, 18, 23)
+local ROOM_KEYS = 23
 
 local rules, input = without_nulls(cjson.decode(ARGV[1])), cjson.decode(ARGV[2])
 local seen, rate = without_nulls(rules.seen), rules.rate

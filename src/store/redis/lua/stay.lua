@@ -16,6 +16,7 @@ local function extend(stay)
     count("offered")
     turn = { stage = "held", number = stay.number }
   end
+  note_line(id, turn, stay.line)
   local lasts_until = stay.restored and now + rules.pass_lease or stay["until"]
   -- Nodes' clocks differ a little, and one may find the pass expired before another would.
   turn.tokens_up_to = max(turn.tokens_up_to or 0, stay["until"] - rules.slack)

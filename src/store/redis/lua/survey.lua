@@ -23,6 +23,6 @@ local sampled = {}
 for i, line in ipairs(lines) do
   sampled[i] = sample(line)
 end
-local active = redis.call("ZCARD", ACTIVE)
+local active = redis.call("ZCARD", ACTIVE) - count_staff()
 local SURVEY_JSON = '{"at":%d,"last":%d,"active":%d,"lines":[%s]}'
 return reply(format(SURVEY_JSON, now, state.last, active, table.concat(sampled, ",")))

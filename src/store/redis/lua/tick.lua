@@ -23,6 +23,10 @@ local function release_items()
 end
 
 local function end_overdue_turns()
+  -- One node may have reported an old pass, and another have yet to report its renewal or its end.
+  if recovery.is_settling() then
+    return false
+  end
   local overdue = up_to(ACTIVE, clock, TURNS_PER_TICK)
   for _, id in ipairs(overdue) do
     expire_turn(id, read_turn(id) or {})
@@ -30,17 +34,16 @@ local function end_overdue_turns()
   return #overdue == TURNS_PER_TICK
 end
 
--- A ticket brings its place back by itself. A user may return on another device, without it.
+-- A ticket brings its place back by itself. A lasting id may return on another device, without it.
 ---@param line table
 ---@param ids string[]
 local function set_aside(line, ids)
   if #ids == 0 then
     return
   end
-  if rules.identity then
-    for i, score in ipairs(redis.call("ZMSCORE", line.waiting, unpack(ids))) do
-      local _, misses = kept_place(ids[i])
-      keep_place(ids[i], score, misses)
+  for _, id in ipairs(ids) do
+    if is_lasting(id) then
+      keep_place(id, line.id, redis.call("ZSCORE", line.waiting, id), kept_place(id).misses)
     end
   end
   dequeue(line, unpack(ids))
@@ -69,9 +72,12 @@ local function offer(line, id, lease_end)
   if yields_at then
     redis.call("ZADD", PROVISIONAL, yields_at, id)
   end
-  dequeue(line, id)
+  -- A node that had yet to be given the visitor's lane may have put them in the ordinary line too.
+  for _, any in ipairs(lines) do
+    dequeue(any, id)
+  end
   state[line.frontier] = max(state[line.frontier], score)
-  begin_turn(id, "held", score)
+  begin_turn(id, "held", line.id, score)
   log("offered", id, now)
   if rate then
     budget.spend_on_line()
@@ -83,10 +89,10 @@ local function offer_turns()
   if not is_moving() then
     budget.forgive()
   end
-  budget.refill(count_waiting() > 0)
+  budget.refill(count_opened() > 0)
   local allowed, unexamined = allowance(), TURNS_PER_TICK
   for _, line in ipairs(lines) do
-    while allowed > 0 and unexamined > 0 do
+    while allowed > 0 and unexamined > 0 and not line.is_early do
       local front = up_to(line.waiting, recovery.highest_score(), min(allowed, unexamined))
       if #front == 0 then
         break
@@ -111,7 +117,7 @@ end
 local function offer_provisional_turns()
   local unexamined = TURNS_PER_TICK
   for _, line in ipairs(lines) do
-    while provisional.is_in_the_way() do
+    while not line.is_early and provisional.is_in_the_way() do
       local id = up_to(line.waiting, recovery.highest_score(), 1)[1]
       if not id or score_of(line, id) > state.last_firm then
         break
@@ -170,10 +176,11 @@ end
 
 ---@param outpaced boolean
 local function figures(outpaced)
-  local waiting, line_figures, totals = 0, {}, {}
+  local waiting, opened, staff, line_figures, totals = 0, 0, count_staff(), {}, {}
   for i, line in ipairs(lines) do
     line_figures[i] = { id = line.id, waiting = redis.call("ZCARD", line.waiting), frontier = optional(line.frontier) }
     waiting = waiting + line_figures[i].waiting
+    opened = opened + (line.is_early and 0 or line_figures[i].waiting)
   end
   for _, name in ipairs({ "joined", "offered", "entered", "missed", "dropped", "ended" }) do
     totals[name] = state[name]
@@ -186,11 +193,13 @@ local function figures(outpaced)
     recovery = recovery.figures(),
     lines = line_figures,
     waiting = waiting,
-    active = redis.call("ZCARD", ACTIVE),
+    active = redis.call("ZCARD", ACTIVE) - staff,
+    staff = staff,
+    addresses = redis.call("ZCARD", ADDRESSES),
     cooling = redis.call("ZCARD", COOLING_ITEMS),
     sold = state.sold,
     totals = totals,
-    quiet = is_quiet(waiting),
+    quiet = is_quiet(line_for(ORDINARY), opened),
     outpaced = outpaced,
     next_batch_in = budget.next_batch_in(),
     next_deadline = first_deadline and first_deadline + state.stalled,
@@ -203,6 +212,19 @@ local function figures(outpaced)
   }
 end
 
+-- Those that the calling node has yet to hear of.
+local function revocations()
+  local after, revoked = given(input.revoked_up_to) or 0, list()
+  if state.revoked_at > after then
+    local from = format("(%d", after)
+    local found = redis.call("ZRANGE", REVOKED, from, "+inf", "BYSCORE", "LIMIT", 0, BATCH, "WITHSCORES")
+    for i = 1, #found, 2 do
+      revoked[#revoked + 1] = { found[i], tonumber(found[i + 1]) }
+    end
+  end
+  return revoked
+end
+
 -- The tickets of a node that has yet to hear of a reset are void.
 note_tickets(is_same_sale and given(input.tickets_expire_at) or nil)
 if given(input.old_token) then
@@ -211,8 +233,8 @@ end
 if input.is_reporting then
   recovery.node_is_reporting()
 end
-if before_opening then
-  for _, line in ipairs(lines) do
+for _, line in ipairs(lines) do
+  if line.is_early then
     state[line.frontier] = 0
   end
 end
@@ -229,6 +251,7 @@ for i, entry in ipairs(events) do
   events[i] = format("[%s,%s]", string.sub(entry[1], 1, -3), entry[2][2])
 end
 local more_to_move = more_to_shorten or more_overdue or outpaced or more_in_the_way
-local more = more_to_move or more_silent or more_to_trim or #events == EVENTS_PER_TICK
-local happenings = table.concat(events, ",")
-return reply(format('{"figures":%s,"more":%s,"events":[%s]}', encode(figures(outpaced)), encode(more), happenings))
+local revoked = revocations()
+local more = more_to_move or more_silent or more_to_trim or #events == EVENTS_PER_TICK or #revoked == BATCH
+local TICKED_JSON = '{"figures":%s,"more":%s,"events":[%s],"revoked":%s}'
+return reply(format(TICKED_JSON, encode(figures(outpaced)), encode(more), table.concat(events, ","), encode(revoked)))

@@ -28,6 +28,11 @@ local function trim()
   if #lapsed > 0 then
     forget_checkouts(unpack(lapsed))
   end
+  local more_addresses = addresses.trim()
+  local responses = up_to(RESPONSES, now - RESPONSE_MEMORY, TRIM)
+  if #responses > 0 then
+    redis.call("ZREM", RESPONSES, unpack(responses))
+  end
   local forgotten = now - rules.turn_memory
   redis.call("XTRIM", LOG, "MINID", "~", format("%d", forgotten), "LIMIT", 10 * TRIM)
   -- Early tickets last until the opening and beyond.
@@ -43,5 +48,5 @@ local function trim()
     redis.call("ZREM", ASIDE, unpack(aside))
     redis.call("HDEL", PLACES, unpack(aside))
   end
-  return #spent == TRIM or #aside == TRIM or #lapsed == TRIM
+  return #spent == TRIM or #aside == TRIM or #lapsed == TRIM or more_addresses
 end

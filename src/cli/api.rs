@@ -1,0 +1,151 @@
+//! Finding the admin listener and its token, and calling it.
+
+use std::net::{Ipv4Addr, Ipv6Addr};
+
+use anyhow::{Context, anyhow, bail, ensure};
+use clap::Args;
+use http::{Method, Request};
+use serde_json::Value;
+
+use super::{ConfigFile, DEFAULT_CONFIG};
+use crate::admin::report::RoomReport;
+use crate::config::{self, Config, Secret, values};
+use crate::token::Keys;
+
+#[derive(Args)]
+pub struct Target {
+    /// Optional if there is one room
+    room: Option<String>,
+    /// The same as ROOM
+    #[arg(long = "room", value_name = "ROOM", conflicts_with = "room")]
+    room_flag: Option<String>,
+    #[command(flatten)]
+    file: ConfigFile,
+    /// The admin listener, if not the config's. With ROPELINE_ADMIN_TOKEN, no config is needed
+    #[arg(long, value_name = "URL")]
+    url: Option<String>,
+    /// Print the API's JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+impl Target {
+    pub fn room(&self) -> Option<&str> {
+        self.room.as_deref().or(self.room_flag.as_deref())
+    }
+}
+
+pub fn escape(segment: &str) -> String {
+    percent_encoding::utf8_percent_encode(segment, percent_encoding::NON_ALPHANUMERIC).to_string()
+}
+
+/// A gateway that runs from flags has no config file. Its admin token follows from the environment,
+/// or from the secret file that it left in this directory.
+pub fn load(file: &ConfigFile) -> anyhow::Result<Config> {
+    if file.config.exists() || file.config.as_os_str() != DEFAULT_CONFIG {
+        return Ok(Config::load(&file.config)?);
+    }
+    // Only the secret and the admin listener are used, but a config must have a room.
+    let config = Config::read("[admin]\n[rooms.main]\nmax_active = 1", &config::Context::named("ropeline"))?;
+    if let Some(path) = missing_secret(&config) {
+        bail!(
+            "there is no {DEFAULT_CONFIG} here, and no {}. Run this in the gateway's directory, \
+             or name its config with --config",
+            path.display()
+        );
+    }
+    Ok(config)
+}
+
+/// The secret file, if the admin token would be derived from it and it is not there.
+pub fn missing_secret(config: &Config) -> Option<&std::path::Path> {
+    let Secret::Kept(path) = &config.secret else { return None };
+    (config.admin.as_ref()?.token.is_none() && !path.exists()).then_some(path)
+}
+
+pub fn token(config: &Config) -> anyhow::Result<String> {
+    ensure!(
+        config.admin.is_some(),
+        "the config has no [admin] table, so the gateway has no admin listener. Add one, and restart it"
+    );
+    let given = config.admin.as_ref().and_then(|admin| admin.token.clone());
+    given.map_or_else(|| Ok(crate::admin::token(config, &Keys::new(&config.secret()?, &[]))), Ok)
+}
+
+pub struct Api {
+    server: String,
+    token: String,
+}
+
+impl Api {
+    pub fn find(target: &Target) -> anyhow::Result<Self> {
+        let server = target.url.as_ref().map(|url| match values::server_url(url) {
+            Ok((false, host, port)) => Ok(format!("{host}:{port}")),
+            _ => Err(anyhow!("--url must be like http://127.0.0.1:8081")),
+        });
+        let server = server.transpose()?;
+        if let (Some(server), Ok(token)) = (server.clone(), std::env::var("ROPELINE_ADMIN_TOKEN")) {
+            return Ok(Self { server, token: token.trim().to_owned() });
+        }
+        let config = load(&target.file)?;
+        if let Some(path) = missing_secret(&config) {
+            bail!(
+                "there is no secret in {}. Start the gateway first, or set its ROPELINE_SECRET here too",
+                path.display()
+            );
+        }
+        let token = token(&config)?;
+        let mut address = config.admin.context("the config has no [admin] table")?.listen;
+        if address.ip().is_unspecified() {
+            address.set_ip(if address.is_ipv4() {
+                Ipv4Addr::LOCALHOST.into()
+            } else {
+                Ipv6Addr::LOCALHOST.into()
+            });
+        }
+        Ok(Self { server: server.unwrap_or(address.to_string()), token })
+    }
+
+    pub async fn call(&self, method: Method, path: &str, body: &Value) -> anyhow::Result<Value> {
+        let request = Request::builder()
+            .method(method)
+            .uri(format!("/api/rooms{path}"))
+            .header("authorization", format!("Bearer {}", self.token));
+        let response = crate::client::fetch(
+            &self.server,
+            request,
+            if body.is_null() { String::new() } else { body.to_string() },
+        )
+        .await;
+        let response = response.with_context(|| {
+            format!(
+                "cannot reach the admin listener at {}. Is `ropeline serve` running? \
+                 It needs an [admin] table or --admin-listen, and --url names another address",
+                self.server
+            )
+        })?;
+        let answer: Value = serde_json::from_slice(response.body())
+            .with_context(|| format!("{} is not a Ropeline admin listener", self.server))?;
+        match response.status().as_u16() {
+            200 => Ok(answer),
+            401 => bail!(
+                "the gateway refused the admin token. Use the config and the ROPELINE_ variables that it runs with"
+            ),
+            status => bail!(
+                "{}",
+                answer["error"].as_str().map_or(format!("the gateway answered {status}"), str::to_owned)
+            ),
+        }
+    }
+
+    /// The path of the target's room, or of the only one.
+    pub async fn room_path(&self, target: &Target) -> anyhow::Result<String> {
+        if let Some(room) = target.room() {
+            return Ok(format!("/{}", escape(room)));
+        }
+        let rooms: Vec<RoomReport> = serde_json::from_value(self.call(Method::GET, "", &Value::Null).await?)?;
+        let names: Vec<String> = rooms.into_iter().map(|report| report.room).collect();
+        ensure!(names.len() == 1, "name the room: one of {}", names.join(", "));
+        Ok(format!("/{}", names.concat()))
+    }
+}

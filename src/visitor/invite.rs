@@ -1,0 +1,118 @@
+//! An invitation's link. It only moves the code into a cookie, so a mail scanner that opens it spends nothing.
+
+use http::header::{LOCATION, SET_COOKIE};
+use http::{HeaderValue, StatusCode};
+
+use super::answer::Extra;
+use super::asker::Asker;
+use super::reply::{Content, HTML, Reply, reply};
+use super::room_query::choose_room;
+use super::status::Status;
+use super::{headers, invitation, page};
+use crate::queue::{Span, VisitorId};
+use crate::room::{Outcome, Purpose, Reason, State};
+use crate::site::Entrance;
+use crate::store::Entry;
+use crate::token::{Invitation, Token};
+
+const COOKIE_LIFE: Span = Span::hours(90 * 24);
+/// A browser keeps the invitations to this many other rooms. An older one works again when its link is opened.
+const MAX_OTHERS: usize = 5;
+
+/// Gives the browser the invitation, and leads on to `to`.
+#[utoipa::path(get, path = "/_ropeline/invite/{code}", operation_id = "invite", tag = "visitor", params(
+    ("code" = String, Path),
+    ("to" = Option<String>, Query, description = "A path on this site. The default is the room's own"),
+), responses(
+    (status = 303, description = "To `to`. A page load with a bad code is led to a page that says why"),
+    (status = 403, description = "`invitation_required`, with a `reason`", body = Status),
+))]
+pub async fn open(asker: &Asker<'_>, code: &str) -> Reply {
+    let named = Invitation::room_of(code).and_then(|room| asker.site.entrance(room));
+    let Some(entrance) = named.or_else(|| choose_room(asker).ok()) else {
+        return match asker.is_page_load() && !code.is_empty() {
+            true => redirect(&format!("{}/invite", asker.site.config.route_prefix)),
+            false => asker
+                .error(StatusCode::FORBIDDEN, "This invitation is not valid. Check that its link is whole"),
+        };
+    };
+    if code.is_empty() {
+        return explain(asker, entrance);
+    }
+    let to = asker.destination().unwrap_or_else(|| entrance.config.front_page());
+    let invitation = match asker.read_invitation(entrance, code) {
+        Ok(invitation) => invitation,
+        Err(refusal) => return refuse(asker, entrance, &refusal, &to),
+    };
+    let mut reply = redirect(&to);
+    if let Ok(token) = asker.token(entrance) {
+        let standing = entrance.room.visit(&token, Purpose::Poll).await;
+        match standing.state {
+            State::Admitted => {}
+            State::Waiting | State::Early if asker.is_prefetch() => {}
+            State::Waiting | State::Early => {
+                let outcome = trade(asker, entrance, &token, invitation).await;
+                if outcome.token.is_none() {
+                    return refuse(asker, entrance, &outcome, &to);
+                }
+                reply = asker.label(entrance, &outcome, entrance.room.now(), reply);
+            }
+            _ => asker.clear_cookies(entrance, &mut reply),
+        }
+    }
+    keep_in_cookie(asker, entrance, code, &mut reply);
+    reply
+}
+
+/// For a visitor who is in line already. They give up their ticket only once they have the better one.
+pub async fn trade(
+    asker: &Asker<'_>,
+    entrance: &Entrance,
+    ticket: &Token,
+    invitation: Invitation,
+) -> Outcome {
+    let outcome = asker.join_with(entrance, Entry::Ask, VisitorId::anonymous(), Some(invitation)).await;
+    // Another invitation's place is still there for whoever has its link.
+    if outcome.token.as_ref().is_some_and(|token| token.id != ticket.id) && !ticket.id.is_invitation() {
+        entrance.room.give_up(ticket);
+    }
+    outcome
+}
+
+fn keep_in_cookie(asker: &Asker<'_>, entrance: &Entrance, code: &str, reply: &mut Reply) {
+    let name = format!("{}.{}", entrance.cookie_name, invitation::SUFFIX);
+    let others: Vec<_> = asker.invitation_cookies().filter(|cookie| cookie.name != name).collect();
+    let oldest =
+        others.iter().rev().skip(MAX_OTHERS).take(MAX_OTHERS).map(|old| asker.cookie(old.name, "", 0));
+    let cookies = oldest.chain([asker.cookie(&name, code, COOKIE_LIFE.seconds() as i64)]);
+    for cookie in cookies.flat_map(HeaderValue::from_maybe_shared) {
+        reply.headers_mut().append(SET_COOKIE, cookie);
+    }
+}
+
+/// The code must not stay in the address bar, so a browser is told at another address.
+fn refuse(asker: &Asker<'_>, entrance: &Entrance, outcome: &Outcome, to: &str) -> Reply {
+    if !asker.is_page_load() {
+        return asker.tell(entrance, outcome, Extra::default());
+    }
+    let reason = outcome.reason.unwrap_or(Reason::InvitationLater);
+    redirect(&asker.route_url("invite", entrance, &[("reason", reason.name()), ("to", to)]))
+}
+
+fn explain(asker: &Asker<'_>, entrance: &Entrance) -> Reply {
+    let given = asker.route_parameter("reason").unwrap_or_default();
+    let mut reasons = Reason::ALL.into_iter().filter(|reason| reason.name().starts_with("invitation"));
+    let outcome =
+        Outcome::from(reasons.find(|reason| reason.name() == given).unwrap_or(Reason::InvitationInvalid));
+    let snapshot = entrance.room.snapshot();
+    let status = Status::new(&entrance.config.name, &snapshot, &outcome);
+    let mut reply = page::render(asker, entrance, &outcome, &status, StatusCode::FORBIDDEN);
+    reply.headers_mut().insert(headers::STATE, HeaderValue::from_static(outcome.state.name()));
+    reply
+}
+
+fn redirect(to: &str) -> Reply {
+    let mut reply = reply(StatusCode::SEE_OTHER, HTML, Content::Whole(Default::default()));
+    reply.headers_mut().insert(LOCATION, to.try_into().unwrap_or(HeaderValue::from_static("/")));
+    reply
+}

@@ -1,0 +1,169 @@
+//! A visitor with no place yet: who they are, which line is theirs, and whether they may join now.
+
+use std::net::IpAddr;
+use std::time::Duration;
+
+use ipnet::IpNet;
+
+use super::asker::Asker;
+use super::headers::FORWARDED_FOR;
+use crate::queue::sources::Origin;
+use crate::queue::{LineId, SECOND, Timestamp, VisitorId, Window, poll};
+use crate::room::{Newcomer, Outcome, Reason, State};
+use crate::site::{Entrance, network};
+use crate::store::Entry;
+use crate::token::Invitation;
+
+const RETRY_WITH_FEWER_LINES: Duration = Duration::from_secs(30);
+
+impl<'a> Asker<'a> {
+    /// The visitor as a newcomer, unless the room wants a login and there is none.
+    pub fn newcomer(&self, entrance: &'a Entrance, entry: Entry) -> Option<Newcomer> {
+        let invitation = self.invitation(entrance).and_then(Result::ok);
+        self.newcomer_as(entrance, entry, VisitorId::anonymous(), invitation)
+    }
+
+    fn newcomer_as(
+        &self,
+        entrance: &'a Entrance,
+        entry: Entry,
+        id: VisitorId,
+        invitation: Option<Invitation>,
+    ) -> Option<Newcomer> {
+        let (config, now) = (&entrance.config, entrance.room.now());
+        let rules = &config.settings.rules;
+        let (mut user, mut lanes) = (None, Vec::new());
+        if let Some(identity) = &config.identity {
+            let (login, name) =
+                self.logins(identity).find_map(|login| Some((login, identity.login.user(login)?)))?;
+            let claim_lanes = &config.fairness.claim_lanes;
+            if let Some(claims) = claim_lanes.first().and_then(|_| identity.login.claims(login)) {
+                lanes.extend(claim_lanes.iter().filter(|lane| lane.fits(&claims)).map(|lane| lane.line));
+            }
+            user = Some(name);
+        }
+        lanes.extend(invitation.map(|invitation| invitation.line));
+        let lane = rules.best_of(lanes, now);
+        // An invitation that the login makes needless stays unspent.
+        let invitation =
+            invitation.filter(|invitation| Some(invitation.line) == lane).map(|invitation| invitation.id);
+        let line =
+            lane.unwrap_or(if config.fairness.checks_everyone() { LineId::LAST } else { LineId::ORDINARY });
+        let id = user.as_deref().map(VisitorId::hashed).or(invitation).unwrap_or(id);
+
+        // The store decides whether the visitor is early. A second's margin covers the two clocks.
+        let may_be_early = |_: &Timestamp| rules.window_of(line, now - SECOND) == Window::Before;
+        let opening = rules.opening(line).filter(may_be_early);
+        let draw = opening.map(|opens_at| self.site.keys.draw(&config.name, opens_at, id));
+        let origin = self.origin().filter(|_| lane.is_none());
+        Some(Newcomer { id, user, draw, entry, line, invitation, origin })
+    }
+
+    fn origin(&self) -> Option<Origin> {
+        let client = self.source.client?;
+        let block = IpNet::new(client, 48).ok().map(|block| self.site.keys.network_hash(block));
+        Some(Origin { address: self.site.keys.network_hash(network(client).into()), block })
+    }
+
+    pub async fn join(&self, entrance: &'a Entrance, entry: Entry) -> Outcome {
+        self.join_as(entrance, entry, VisitorId::anonymous()).await
+    }
+
+    /// A user and an invitation have ids of their own, which come before `id`.
+    pub async fn join_as(&self, entrance: &'a Entrance, entry: Entry, id: VisitorId) -> Outcome {
+        let invitation = match self.invitation(entrance) {
+            None => return self.join_with(entrance, entry, id, None).await,
+            Some(Ok(invitation)) => invitation,
+            Some(Err(refusal)) => return *refusal,
+        };
+        let outcome = Box::pin(self.join_with(entrance, entry, id, Some(invitation))).await;
+        // Whoever has just bought with it knows that it is used, and browses on as anyone else does.
+        let is_own_purchase = outcome.reason == Some(Reason::InvitationUsed)
+            && self.has_outlived_invitation(entrance)
+            && !entrance.config.settings.rules.invite_only;
+        if is_own_purchase { Box::pin(self.join_with(entrance, entry, id, None)).await } else { outcome }
+    }
+
+    pub(super) async fn join_with(
+        &self,
+        entrance: &'a Entrance,
+        entry: Entry,
+        id: VisitorId,
+        invitation: Option<Invitation>,
+    ) -> Outcome {
+        let Some(newcomer) = self.newcomer_as(entrance, entry, id, invitation) else {
+            // A login may lead to any lane, so only what holds even for staff is known before it.
+            let may_have_lane = !entrance.config.fairness.claim_lanes.is_empty();
+            let line = invitation.map_or(LineId::ORDINARY, |invitation| invitation.line);
+            let refusal = entrance.room.refusal(if may_have_lane { LineId::STAFF } else { line });
+            return Outcome { line, ..refusal.unwrap_or(State::LoginRequired).into() };
+        };
+        if entrance.room.refusal(newcomer.line).is_none()
+            && let Some(wait) = self.limit_on_join(entrance, &newcomer)
+        {
+            return Outcome::limited(wait);
+        }
+        let outcome = entrance.room.join(newcomer).await;
+        if outcome.state == State::Admitted && entry != Entry::Ask && !self.is_read_only() {
+            entrance.room.note_form_let_in();
+        }
+        outcome
+    }
+
+    /// How long the newcomer has to wait before they may join.
+    fn limit_on_join(&self, entrance: &'a Entrance, newcomer: &Newcomer) -> Option<Duration> {
+        // Someone in a lane has one place however often they ask, so their neighbours need not count.
+        let wait = match newcomer.line.is_privileged() {
+            true => self.site.limiters.requests.check(&newcomer.id).err(),
+            false => self.limit_on_address(entrance),
+        };
+        if wait.is_none()
+            && !entrance.room.is_quiet()
+            && !self.has_cookie(entrance)
+            && self.is_in_too_many_lines()
+        {
+            if self.node.cookie_warning.is_due() {
+                tracing::warn!(
+                    "a browser is in so many lines that their cookies fill its requests, and may join no more"
+                );
+            }
+            return Some(RETRY_WITH_FEWER_LINES);
+        }
+        wait
+    }
+
+    fn limit_on_address(&self, entrance: &Entrance) -> Option<Duration> {
+        let (client, limiters) = (self.source.client?, &self.site.limiters);
+        let has_check = entrance.config.fairness.challenge.is_some();
+        let limiter = if has_check { &limiters.checked_joins } else { &limiters.joins };
+        let wait = limiter.check(&network(client)).err();
+        self.warn_of_unlisted_proxy(client, wait.is_some());
+        let wait = wait?;
+        if self.node.crowding_warning.is_due() {
+            tracing::warn!(
+                room = entrance.config.name,
+                "an address is past `limits.joins_per_minute`, and those behind it must wait for their tickets. \
+                 It is a script, or many people, as on a mobile network. A `challenge` tells them apart"
+            );
+        }
+        // Told the same wait, a crowd behind one address would all come back at once, again and again.
+        let crowd = entrance.answers.shut_out.count(entrance.room.now());
+        let time_for_all = 60.0 * crowd as f64 / f64::from(self.site.config.limits.joins_per_minute.max(1));
+        let spread = time_for_all.min(poll::longest(&entrance.config.settings.rules));
+        Some(wait + Duration::from_secs_f64(if crowd > 1 { spread * rand::random::<f64>() } else { 0.0 }))
+    }
+
+    fn warn_of_unlisted_proxy(&self, client: IpAddr, limited: bool) {
+        let is_local = match client {
+            IpAddr::V4(address) => address.is_private() || address.is_loopback(),
+            IpAddr::V6(address) => address.is_unique_local() || address.is_loopback(),
+        };
+        let forwards = !self.source.trusted && self.head.headers.contains_key(FORWARDED_FOR);
+        if forwards && (limited || is_local) && self.node.proxy_warning.is_due() {
+            tracing::warn!(
+                "{client} sends X-Forwarded-For but is not trusted, so everyone behind it shares one join limit. \
+                 If it is your balancer, add it to `trusted_proxies`"
+            );
+        }
+    }
+}
