@@ -13,6 +13,7 @@ mod latency;
 mod peers;
 mod real_runs;
 mod rig;
+mod scalper;
 mod upgrade;
 mod visitors;
 mod wire;
@@ -28,6 +29,7 @@ async fn main() {
         ["connections"] => connections::run().await,
         ["crowd"] => crowd::run().await,
         ["draw"] => draw::run().await,
+        ["scalper"] => scalper::run().await,
         ["chaos"] => chaos::run(chaos::Network::Loopback).await,
         ["chaos-far"] => chaos::run(chaos::Network::Far).await,
         ["upgrade"] => upgrade::run().await,
