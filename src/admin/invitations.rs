@@ -15,12 +15,14 @@ use super::problem::Problem;
 use crate::config::values::time_from;
 use crate::queue::{LineId, Rules, Timestamp, VisitorId};
 use crate::room::{MAX_REVOKED, NotRevoked};
-use crate::site::Node;
+use crate::site::{Node, Site};
 use crate::token::Invitation;
 
 pub const MAX_AT_ONCE: usize = 10_000;
 /// Long enough for any e-mail address.
 const LONGEST_KEY: usize = 320;
+/// After a room's name and a dot, this many characters with no break are hardly a member's number or address.
+const CODE_LIKE_LENGTH: usize = 20;
 pub const MAX_BODY: usize = 4 << 20;
 
 #[derive(Default, Serialize, Deserialize, ToSchema)]
@@ -131,6 +133,7 @@ fn keys(count: Option<usize>, keys: Option<Vec<String>>) -> Result<Vec<String>, 
     ("key" = String, Path, description = "Its key, or its code"),
 ), responses(
     (status = 200, description = "Also for a key that was never issued, since none is stored", body = Revoked),
+    (status = 400, description = "A code that is damaged, or is another room's", body = Problem),
     (status = 409, description = "The room has 100,000 revocations", body = Problem),
     (status = 503, description = "The store is down", body = Problem),
 ))]
@@ -140,8 +143,7 @@ pub async fn revoke(
     Path(path): Path<HashMap<String, String>>,
 ) -> Result<Json<Revoked>, Problem> {
     let key = path.get("key").map_or("", String::as_str);
-    let by_code = node.site.load().keys.read_invitation(room.name(), key);
-    let id = by_code.map_or_else(|_| VisitorId::of_invitation(key), |invitation| invitation.id);
+    let id = invitation_id(&node.site.load(), room.name(), key)?;
     room.revoke(id).await.map_err(|cause| match cause {
         NotRevoked::Store(error) => error.into(),
         NotRevoked::TooMany => Problem::new(
@@ -151,6 +153,23 @@ pub async fn revoke(
     })?;
     tracing::info!(room = room.name(), reference = %crate::queue::Reference(id), "revoked an invitation");
     Ok(Json(Revoked { revoked: true }))
+}
+
+/// A damaged code must not pass for a key, or its link would go on working after a 200.
+fn invitation_id(site: &Site, room: &str, key_or_code: &str) -> Result<VisitorId, Problem> {
+    if let Ok(invitation) = site.keys.read_invitation(room, key_or_code) {
+        return Ok(invitation.id);
+    }
+    let is_base64 = |byte: &u8| byte.is_ascii_alphanumeric() || b"-_".contains(byte);
+    let looks_like_code = key_or_code.split_once('.').is_some_and(|(named, rest)| {
+        site.entrance(named).is_some() && rest.bytes().take_while(is_base64).count() >= CODE_LIKE_LENGTH
+    });
+    if looks_like_code {
+        let fix =
+            "looks like a code, but is not one of this room's. Check that it is whole, with nothing added";
+        return Err(Problem::in_field("key", fix));
+    }
+    Ok(VisitorId::of_invitation(key_or_code))
 }
 
 #[derive(utoipa::OpenApi)]

@@ -78,7 +78,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
 /// A link stands for its code.
 fn key_in(text: &str) -> &str {
     match text.split_once("/invite/") {
-        Some((_, rest)) => rest.split(['?', '#']).next().unwrap_or(rest).trim(),
+        Some((_, rest)) => rest.split(['/', '?', '#']).next().unwrap_or(rest).trim(),
         None => text.trim(),
     }
 }
