@@ -19,11 +19,10 @@ impl AccessEntry {
         if !site.config.log.access {
             return None;
         }
-        let path = match head.uri.path().split_once("/invite/") {
-            Some((before, _code)) if before.ends_with(&site.config.route_prefix) => {
-                format!("{before}/invite/")
-            }
-            _ => head.uri.path().to_owned(),
+        let invite_route = format!("{}/invite/", site.config.route_prefix);
+        let path = match head.uri.path().split_once(&invite_route) {
+            Some((before, _code)) => format!("{before}{invite_route}"),
+            None => head.uri.path().to_owned(),
         };
         Some(Box::new(Self { started: Instant::now(), method: head.method.clone(), path, source }))
     }
