@@ -128,11 +128,15 @@ impl Rules {
 
     /// Of the lanes that someone may use, the one that opens first and then the one that is served first.
     pub fn best_of(&self, lanes: Vec<LineId>, now: Timestamp) -> Option<LineId> {
-        let rank = |line: &LineId| self.lines.iter().position(|other| *other == self.line_for(*line));
-        lanes.into_iter().min_by_key(|line| (*line != LineId::STAFF, self.start(*line, now), rank(line)))
+        lanes.into_iter().reduce(|best, line| if self.is_better(line, best, now) { line } else { best })
     }
 
-    pub fn goes_before(&self, line: LineId, other: LineId, now: Timestamp) -> bool {
-        self.lines_ahead(other, now).any(|ahead| ahead == line)
+    /// Whether `line` opens before `other`, or with it and is served first.
+    pub fn is_better(&self, line: LineId, other: LineId, now: Timestamp) -> bool {
+        let order = |line: LineId| {
+            let rank = self.lines.iter().position(|listed| *listed == self.line_for(line));
+            (line != LineId::STAFF, self.start(line, now), rank)
+        };
+        order(line) < order(other)
     }
 }

@@ -108,6 +108,8 @@ impl Room {
         let is_full = ahead + view.waiting_in(line) >= view.rules.line_limit(line, now, view.figures.sold);
         let mut issued = self.outage_tickets.lock();
         let (due, total) = match decide::door(view, line, now) {
+            // Only the store can reserve an item.
+            _ if line == LineId::STAFF && view.rules.stock.is_some() => return State::Full.into(),
             _ if line == LineId::STAFF => (Due::At(now), 1),
             Door::Open => (Due::At(now), 1),
             _ if is_full => return State::Full.into(),

@@ -49,7 +49,8 @@ pub async fn open(asker: &Asker<'_>, code: &str) -> Reply {
         let standing = entrance.room.visit(&token, Purpose::Poll).await;
         match standing.state {
             State::Admitted => {}
-            State::Waiting | State::Early if asker.is_prefetch() => {}
+            State::Waiting | State::Early
+                if asker.is_prefetch() || !is_worth_trading(entrance, &token, invitation) => {}
             State::Waiting | State::Early => {
                 let outcome = trade(asker, entrance, &token, invitation).await;
                 if outcome.token.is_none() {
@@ -62,6 +63,13 @@ pub async fn open(asker: &Asker<'_>, code: &str) -> Reply {
     }
     keep_in_cookie(asker, entrance, code, &mut reply);
     reply
+}
+
+/// A link may be for a lane that opens later than the ticket's, or for one that has been removed.
+pub fn is_worth_trading(entrance: &Entrance, ticket: &Token, invitation: Invitation) -> bool {
+    let rules = &entrance.config.settings.rules;
+    // Another invitation's place is not given up, so nothing can be lost.
+    ticket.id.is_invitation() || rules.is_better(invitation.line, ticket.line, entrance.room.now())
 }
 
 /// For a visitor who is in line already. They give up their ticket only once they have the better one.

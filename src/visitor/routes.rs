@@ -231,11 +231,11 @@ async fn take_place(asker: &Asker<'_>, entrance: &Entrance, token: Option<Token>
         outcome.issued |= !outcome.in_grace;
         if matches!(outcome.state, State::Waiting | State::Early) && asker.has(headers::INVITATION) {
             match asker.invitation(entrance) {
-                Some(Ok(invitation)) => {
+                Some(Ok(invitation)) if invite::is_worth_trading(entrance, &token, invitation) => {
                     return Box::pin(invite::trade(asker, entrance, &token, invitation)).await;
                 }
                 Some(Err(refusal)) => return *refusal,
-                None => {}
+                Some(Ok(_)) | None => {}
             }
         }
     }

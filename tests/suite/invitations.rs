@@ -75,6 +75,45 @@ async fn someone_in_line_trades_their_ticket_for_the_better_one() {
 }
 
 #[tokio::test]
+async fn a_link_to_a_removed_or_later_lane_costs_no_place() {
+    let lanes = "{ name = 'fans' }, { name = 'later', opens_at = 2100-01-01T00:00:00Z }";
+    let room = ROOM.replace("{ name = 'fans' }", lanes);
+    let (_shop, gateway) = paused_site(&room).await;
+    let codes = [gateway.invite("fans", "a").await, gateway.invite("later", "b").await];
+    gateway.reload(&room.replace("'fans'", "'members'")).await;
+    let browser = Jar::new(&gateway.url());
+    browser.open("/").await;
+    let mut line = gateway.line(2).await;
+    for code in codes {
+        follow(&browser, &code).await;
+        assert_eq!(status(&browser).await["position"], 1);
+        assert_eq!(line[0].join_with(&code).await.json["position"], 2);
+    }
+}
+
+#[tokio::test]
+async fn a_damaged_code_is_not_reported_as_revoked() {
+    let (_shop, gateway) = site(ROOM).await;
+    let code = gateway.invite("fans", "a").await;
+    for damaged in [&format!("{code}>"), &code[..30]] {
+        let refusal = gateway.command(&["invite", "--revoke", damaged]);
+        assert!(!refusal.status.success() && String::from_utf8_lossy(&refusal.stderr).contains("is whole"));
+    }
+    let link = format!("https://a.example/_ropeline/invite/{code}/");
+    assert!(gateway.command(&["invite", "--revoke", &link]).status.success());
+    assert_eq!(gateway.visitor().join_with(&code).await.json["reason"], "invitation_revoked");
+}
+
+#[tokio::test]
+async fn no_route_prefix_puts_a_code_in_the_log() {
+    let (_shop, gateway) = site(&format!("log.access = true\nroute_prefix = '/invite/line'\n{ROOM}")).await;
+    let code = gateway.invite("fans", "a").await;
+    assert_eq!(gateway.visitor().get(&format!("/invite/line/invite/{code}")).await.status, 303);
+    gateway.until_logged("/invite/line/invite/").await;
+    assert!(!gateway.log().contains(&code[5..]));
+}
+
+#[tokio::test]
 async fn a_revocation_ends_a_place_and_a_turn_on_every_node_and_outlasts_a_wipe() {
     let (shop, redis) = (Shop::start().await, Redis::start());
     let nodes = fleet(2, &shop, &redis.url(), &ROOM.replace("= 5", "= 1")).await;

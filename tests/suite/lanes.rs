@@ -127,3 +127,15 @@ async fn staff_make_a_test_purchase_in_a_paused_room_that_has_not_opened() {
     gateway.until("sold", 1).await;
     assert_eq!(gateway.visitor().get("/").await.state(), "not_open");
 }
+
+#[tokio::test]
+async fn while_redis_is_down_staff_enter_only_a_room_with_no_stock() {
+    for (stock, state) in [("", "admitted"), ("stock = 9", "full")] {
+        let (shop, mut redis) = (Shop::start().await, Redis::start());
+        let gateway = fleet(1, &shop, &redis.url(), &format!("{LANES}{stock}")).await.remove(0);
+        let code = gateway.invite("staff", "a").await;
+        redis.process.kill();
+        gateway.until("store_up", false).await;
+        assert_eq!(gateway.visitor().join_with(&code).await.state(), state);
+    }
+}

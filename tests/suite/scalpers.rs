@@ -136,7 +136,8 @@ async fn a_check_that_is_passed_in_an_outage_holds_when_redis_is_back_empty() {
     assert_eq!(line[1].verify("human").await.json["lane"], Value::Null);
     redis.restart();
     eventually("each is back in their own lane", async || {
-        (line[0].poll().await, line[1].poll().await);
+        line[0].poll().await;
+        line[1].poll().await;
         ["waiting", "waiting:1"].map(|key| redis.cli(&format!("ZCARD ropeline:{{shop}}:{key}"))) == ["1", "1"]
     })
     .await;

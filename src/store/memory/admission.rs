@@ -89,17 +89,21 @@ impl Step<'_> {
         self.data.visitors.active.len().saturating_sub(self.data.visitors.staff.len() as u64)
     }
 
+    /// Items that are neither sold nor reserved.
+    pub(super) fn free_items(&self) -> Option<u64> {
+        let visitors = &self.data.visitors;
+        let reserved = visitors.active.len() + visitors.cooling.len();
+        self.rules.unsold(visitors.sold).map(|unsold| unsold.saturating_sub(reserved))
+    }
+
     /// How many turns may begin now.
     pub(super) fn allowance(&self) -> u64 {
         if !self.is_moving() {
             return 0;
         }
-        let visitors = &self.data.visitors;
-        let reserved = visitors.active.len() + visitors.cooling.len();
         let by_rate = self.rate.map(|_| self.data.budget.available());
         let by_cap = self.rules.max_active.map(|cap| cap.saturating_sub(self.active()));
-        let by_stock = self.rules.unsold(visitors.sold).map(|unsold| unsold.saturating_sub(reserved));
-        [by_rate, by_cap, by_stock].into_iter().flatten().min().unwrap_or(u64::MAX)
+        [by_rate, by_cap, self.free_items()].into_iter().flatten().min().unwrap_or(u64::MAX)
     }
 
     pub(super) fn refill(&mut self) {

@@ -28,6 +28,9 @@ impl Step<'_> {
             return Standing::SoldOut;
         }
         if join.line == LineId::STAFF {
+            if self.free_items() == Some(0) {
+                return Standing::Full;
+            }
             self.dequeue(id);
             return self.walk_in(join, LineId::STAFF);
         }
@@ -66,7 +69,7 @@ impl Step<'_> {
         let becomes_firm =
             !self.is_provisional(join.entry) && self.line(line).provisional_lease(id).is_some();
         let (number, mut stays) = (self.stamp(), found.is_some() && !becomes_firm);
-        if !wanted.is_ordinary() && self.rules.goes_before(wanted, line, self.now) {
+        if wanted.is_privileged() && self.rules.is_better(wanted, line, self.now) {
             (line, score, stays) = (wanted, self.new_score(join, wanted, number), false);
         }
         if !stays {

@@ -30,7 +30,7 @@ impl Step<'_> {
                 (line, score)
             }
             Some((current, current_score)) if current == line => (line, current_score.min(score)),
-            Some((current, _)) if self.rules.goes_before(line, current, self.now) => {
+            Some((current, _)) if self.rules.is_better(line, current, self.now) => {
                 self.line(current).leave(id);
                 (line, score)
             }

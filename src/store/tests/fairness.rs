@@ -7,6 +7,7 @@ use crate::queue::{Lane, MINUTE};
 on_both_stores! {
     lines_are_served_in_order_under_one_budget,
     a_lane_moves_from_its_own_opening_and_holds_nobody_up_before,
+    a_user_moves_to_a_lane_that_opens_sooner_though_it_is_served_later,
     an_addresses_further_tickets_go_last_for_an_hour,
     one_draw_has_one_allowance_and_a_block_has_sixteen,
     a_response_lifts_one_ticket_to_its_old_place_for_good,
@@ -70,6 +71,17 @@ async fn a_lane_moves_from_its_own_opening_and_holds_nobody_up_before(mut store:
     }
 }
 
+async fn a_user_moves_to_a_lane_that_opens_sooner_though_it_is_served_later(mut store: Subject) {
+    let (access, presale) = (LineId::named("access"), LineId::named("presale"));
+    let lanes = vec![Lane { line: presale, name: "presale".into(), opens_at: Some(START + SECOND) }];
+    let lines = vec![access, presale, LineId::ORDINARY];
+    store.rules = Rules { lanes, lines, opens_at: Some(START + MINUTE), ..cap(9) };
+    let first_ticket = place(&store, Join { line: access, ..asks(0) }).await;
+    assert_eq!(place(&store, Join { line: presale, ..asks(0) }).await.line, presale);
+    assert!(matches!(store.look(first_ticket).await, Standing::Waiting { line, .. } if line == presale));
+    assert_eq!(store.run(3 * SECOND).await, [id(0)]);
+}
+
 async fn an_addresses_further_tickets_go_last_for_an_hour(mut store: Subject) {
     store.rules = defended(2);
     let mut lines = Vec::new();
@@ -126,6 +138,7 @@ async fn staff_enter_a_paused_and_full_room_but_take_an_item(mut store: Subject)
     assert_eq!((figures.active, figures.staff), (1, 1));
     (store.rules.paused, store.rules.max_active) = (false, Some(9));
     assert_eq!(store.run(SECOND).await, [id(2)]);
+    assert_eq!(answer(&store, staff(4)).await, Standing::Full, "every item is reserved");
 }
 
 async fn an_invitation_is_one_place_and_one_purchase_until_it_is_revoked(mut store: Subject) {

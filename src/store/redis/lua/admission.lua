@@ -17,18 +17,22 @@ local function count_staff()
   return redis.call("ZINTERCARD", 2, STAFF_TURNS, ACTIVE)
 end
 
+-- Items that are neither sold nor reserved, in a room with stock.
+local function free_items()
+  return rules.stock and max(unsold() - redis.call("ZCARD", ACTIVE) - redis.call("ZCARD", COOLING_ITEMS), 0)
+end
+
 -- How many turns may begin now.
 local function allowance()
   if not is_moving() then
     return 0
   end
-  local active = redis.call("ZCARD", ACTIVE)
   local allowed = rate and budget.available() or math.huge
   if rules.max_active then
-    allowed = min(allowed, rules.max_active - active + count_staff())
+    allowed = min(allowed, rules.max_active - redis.call("ZCARD", ACTIVE) + count_staff())
   end
   if rules.stock then
-    allowed = min(allowed, unsold() - active - redis.call("ZCARD", COOLING_ITEMS))
+    allowed = min(allowed, free_items())
   end
   return max(allowed, 0)
 end

@@ -106,7 +106,7 @@ local function rejoin(join)
     line, score = line_for(kept.line), kept.score
   end
   local number = stamp()
-  if wanted.id ~= ORDINARY and goes_before(wanted, line) then
+  if wanted.id ~= ORDINARY and wanted.id ~= LAST and is_better(wanted, line) then
     line, score, stays = wanted, new_score(join, wanted, number), false
   end
   if not stays then
@@ -234,6 +234,9 @@ local function answer(join)
     return settled
   end
   if join.line == STAFF then
+    if free_items() == 0 then
+      return '"full"'
+    end
     take_out(id)
     return walk_in(join, STAFF)
   end

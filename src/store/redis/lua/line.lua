@@ -40,6 +40,13 @@ local function goes_before(line, other)
   return line.rank < other.rank and line.start <= other.start
 end
 
+-- Whether `line` opens before `other`, or with it and is served first.
+---@param line table
+---@param other table
+local function is_better(line, other)
+  return line.start < other.start or goes_before(line, other)
+end
+
 -- Everyone in the lines that go before this one.
 ---@param own table
 local function count_ahead(own)

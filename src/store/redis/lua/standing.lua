@@ -21,7 +21,7 @@ local function standing(place)
     stir()
   elseif current == line then
     score = min(score, current_score)
-  elseif goes_before(line, current) then
+  elseif is_better(line, current) then
     dequeue(current, id)
   else
     line, score = current, current_score
