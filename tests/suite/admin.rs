@@ -100,7 +100,9 @@ fn promtool(arguments: [&str; 2], input: &str) {
 
 #[tokio::test]
 async fn metrics_and_the_alert_rules_in_the_docs_pass_promtool() {
-    let (_shop, gateway) = site(&format!("{ROOM}max_active = 9\nstock = 9")).await;
+    let provider = crate::support::provider::Provider::start().await;
+    let challenge = provider.config("turnstile", "always");
+    let (_shop, gateway) = site(&format!("{ROOM}max_active = 9\nstock = 9\n{challenge}")).await;
     gateway.visitor().get("/").await;
     gateway.until("active", 1).await;
     let metrics = gateway.admin(Method::GET, "/metrics", Value::Null).await.text;

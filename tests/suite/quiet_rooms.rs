@@ -43,6 +43,7 @@ async fn a_pause_and_the_end_of_a_turn_reach_a_room_that_sleeps_on_another_node(
     let config =
         rooms(MOST_ROOMS) + "done_when = [{ path = '/r1999/buy', methods = ['POST'], status = [200] }]";
     let nodes = fleet(2, &shop, &redis.url(), &config).await;
+    until_quiet(&redis).await;
     let mut shopper = nodes[0].visitor();
     for node in &nodes {
         shopper.base = node.url();

@@ -13,10 +13,11 @@ async fn at_the_opening_a_page_asks_once_and_within_three_seconds() {
         let sale = Sale::with_files(&room, &[]).await;
         sale.gateway.pause(true).await;
         let tab = browser.blank_tab().await;
-        // The page's timers are read rather than timed, so a slow machine changes nothing.
+        // The page's timers are read rather than timed, so a slow machine changes nothing. Only a poll's is async.
         tab.before_each_page(
             "window.timers = []; window.scenes = new Set(); const set = setTimeout;
-            window.setTimeout = (run, delay) => (run.name === 'poll' && timers.push(Date.now() + delay), set(run, delay));
+            const isPoll = (run) => run.constructor.name === 'AsyncFunction';
+            window.setTimeout = (run, delay) => (isPoll(run) && timers.push(Date.now() + delay), set(run, delay));
             new MutationObserver(() => scenes.add(document.body?.innerText.includes('00:00')))
                 .observe(document, { subtree: true, childList: true })",
         )
@@ -124,8 +125,11 @@ async fn a_wait_that_outlasts_the_sale_is_warned_of_with_the_closing_time() {
     let in_seoul = |late: i64| {
         (closing + jiff::SignedDuration::from_secs(9 * 3600 + late)).strftime("%-H:%M").to_string()
     };
-    let notice = tab.text("[role=status]").await;
-    assert!([0, 30].iter().any(|late| notice.contains(&in_seoul(*late))), "{notice}");
+    eventually("the script has put the time in the visitor's zone", async || {
+        let notice = tab.text("[role=status]").await;
+        [0, 30].iter().any(|late| notice.contains(&in_seoul(*late)))
+    })
+    .await;
     assert!(tab.text("[data-ropeline=clock]").await.starts_with("around "));
     tab.photograph("closing").await;
 }
