@@ -37,6 +37,7 @@ impl Room {
         if matches!(error, StoreError::OutOfMemory | StoreError::Outdated(_)) {
             return;
         }
+        self.ticking.note_failure(self.now());
         let is_news = |outage: &Outage| {
             let needs_operator = matches!(error, StoreError::Denied(_) | StoreError::Newer(_));
             outage.cause.as_ref().is_none_or(|cause| needs_operator && cause != error)

@@ -82,9 +82,9 @@ impl Outbox {
     }
 
     /// For those that could not be sent. They go once the outage is over.
-    pub fn return_beats(&self, unsent: Vec<Place>) {
+    pub fn return_beats(&self, unsent: &[Place]) {
         let mut beats = self.beats.lock();
-        beats.extend(unsent);
+        beats.extend_from_slice(unsent);
         beats.truncate(MAX_BEATS);
     }
 

@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use futures_util::future::try_join_all;
+use futures_util::future::{join_all, try_join_all};
 
 use super::Room;
 use super::turns::{Live, Record};
@@ -71,9 +71,19 @@ impl Room {
 
     pub async fn send_beats(&self) -> Stored<()> {
         let (store, beats) = (&*self.store, self.outbox.take_beats());
-        let sent =
-            self.in_batches(&beats, |view, batch| async move { store.beat(view.call(), batch).await }).await;
-        sent.map(drop).inspect_err(|_| self.outbox.return_beats(beats))
+        let mut outcome = Ok(());
+        for group in beats.chunks(BATCH * BATCHES_AT_ONCE) {
+            let send = |batch| self.step(move |view| async move { store.beat(view.call(), batch).await });
+            let results = join_all(group.chunks(BATCH).map(send)).await;
+            // Over a poor link only some get through. If all were sent again, the backlog would only grow.
+            for (batch, result) in group.chunks(BATCH).zip(results) {
+                if result.is_err() {
+                    self.outbox.return_beats(batch);
+                    outcome = result;
+                }
+            }
+        }
+        outcome
     }
 
     pub async fn turn_news_waiting(&self) {

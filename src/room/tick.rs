@@ -11,6 +11,7 @@ use super::limit::Limit;
 use super::view::{Snapshot, View};
 use crate::log::Throttle;
 use crate::queue::poll::{self, Outlook};
+use crate::queue::recovery::RETURN_WITHIN;
 use crate::queue::sources::Sources;
 use crate::queue::{SECOND, Span, Timestamp};
 use crate::store::tuning::{EVENTS_PER_TICK, TURNS_PER_TICK};
@@ -30,6 +31,11 @@ pub struct Ticking {
     tickets_expire_at_micros: AtomicI64,
     /// The store has lost data, and has yet to be told of the turns that this node remembers.
     must_restore: AtomicBool,
+    /// When the store first answered again, until the next failure.
+    returned_at: Mutex<Option<Timestamp>>,
+    /// The last failure came soon after a return. This node may never get its news through, so the
+    /// others are not asked to wait for it.
+    is_unsteady: AtomicBool,
     limit_warning: Throttle,
     log_warning: Throttle,
     address_warning: Throttle,
@@ -48,6 +54,12 @@ impl Ticking {
 
     pub fn note_ticket(&self, expires_at: Timestamp) {
         self.tickets_expire_at_micros.fetch_max(expires_at.as_micros(), Relaxed);
+    }
+
+    pub fn note_failure(&self, now: Timestamp) {
+        if let Some(returned_at) = self.returned_at.lock().take() {
+            self.is_unsteady.store(now < returned_at + RETURN_WITHIN, Relaxed);
+        }
     }
 
     fn tickets_expire_at(&self, now: Timestamp) -> Option<Timestamp> {
@@ -69,7 +81,7 @@ impl Room {
             cursor: *self.ticking.cursor.lock(),
             tickets_expire_at: self.ticking.tickets_expire_at(asked_at),
             old_token: *self.ticking.old_token.lock(),
-            is_reporting: self.outbox.has_backlog(),
+            is_reporting: self.outbox.has_backlog() && !self.ticking.is_unsteady.load(Relaxed),
             revoked_up_to: self.barred.read().revoked_up_to,
         };
         let ticked = self.attempt(|view| async move { self.store.tick(view.call(), tick).await }).await?;
@@ -184,6 +196,7 @@ impl Room {
             .attempt(|view| async move { self.store.recover(view.call(), &remembered(&view)).await })
             .await?;
         self.edit_view(|view| view.seen.data = Some(recovered.version));
+        *self.ticking.returned_at.lock() = Some(self.now());
         if recovered.lost {
             tracing::warn!(
                 room = self.name,

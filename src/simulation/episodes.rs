@@ -11,6 +11,7 @@ use crate::queue::{Change, MILLISECOND, MINUTE, Overrides, Rules, SECOND, Score,
 use crate::room::{Limit, Newcomer, OpenRequest, Outcome, Purpose, Room, State};
 use crate::store::Purchase;
 use crate::token::Token;
+use crate::visitor::poll_after;
 
 async fn world(rules: Rules) -> Arc<World> {
     world_at(2 * MILLISECOND, rules).await
@@ -110,6 +111,51 @@ async fn a_node_that_sees_the_line_go_on_without_it_admits_nobody_by_itself() {
     assert_eq!(b.join(newcomer(9)).await.state, State::Waiting);
     enter(b, &tokens[0]).await;
     until_admitted(a, &tokens[1]).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_node_with_old_positions_does_not_send_the_front_of_the_line_away_for_long() {
+    let world = world(Rules { absent_after: 10 * MINUTE, ..one_every(SECOND) }).await;
+    let [a, b, _] = &world.nodes[..] else { unreachable!() };
+    let ticket = line(a, 0..300).await.remove(250);
+    sleep(5 * SECOND).await;
+    world.links[1].is_cut.store(true, Relaxed);
+    sleep(5 * SECOND).await;
+    poll(b, &join(a, 300).await).await;
+
+    sleep(START + 160 * SECOND - a.now()).await;
+    let near_the_front = a.visit(&ticket, Purpose::Enter).await;
+    let outcome = b.visit(&near_the_front.token.unwrap(), Purpose::Poll).await;
+    assert!(outcome.position > Some(200), "the test needs an old position: {:?}", outcome.position);
+    assert!(poll_after(&b.snapshot(), &outcome, 0.0) <= Some(10.0));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_node_that_never_gets_its_news_through_does_not_hold_up_the_end_of_an_outage() {
+    let world = world(one_every(SECOND)).await;
+    let [a, b, _] = &world.nodes[..] else { unreachable!() };
+    let tokens = line(a, 0..50).await;
+    let pass = enter(b, &tokens[0]).await;
+    take_store_down(&world).await;
+    b.finish(&pass, None);
+    world.links[1].is_poor.store(true, Relaxed);
+    world.server.set_down(false);
+    sleep(6 * SECOND).await;
+    assert_eq!(a.snapshot().view.phase(), Phase::Steady);
+}
+
+#[tokio::test(start_paused = true)]
+async fn over_a_poor_link_each_sign_of_life_arrives_once() {
+    let world = world(one_every(MINUTE)).await;
+    let [a, b, _] = &world.nodes[..] else { unreachable!() };
+    let tokens = line(a, 0..1200).await;
+    sleep(5 * SECOND).await;
+    world.links[1].is_poor.store(true, Relaxed);
+    for token in &tokens[200..] {
+        poll(b, token).await;
+    }
+    sleep(10 * SECOND).await;
+    assert_eq!(world.links[1].beats_delivered.load(Relaxed), 1000);
 }
 
 #[tokio::test(start_paused = true)]

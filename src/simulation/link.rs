@@ -24,6 +24,10 @@ pub struct Link {
     audit: Arc<Mutex<Audit>>,
     random: Mutex<StdRng>,
     pub is_cut: AtomicBool,
+    /// Ticks get through, but only every second batch of signs of life, and no end of a turn.
+    pub is_poor: AtomicBool,
+    beat_batches: AtomicU64,
+    pub beats_delivered: AtomicU64,
     pub panics_once: AtomicBool,
     /// Of steps that run a script.
     pub calls: AtomicU64,
@@ -32,8 +36,20 @@ pub struct Link {
 impl Link {
     pub fn new(plan: &Plan, node: u64, server: Arc<Server>, audit: Arc<Mutex<Audit>>) -> Self {
         let random = StdRng::seed_from_u64(plan.seed << 8 | node).into();
-        let (is_cut, panics_once, calls) = Default::default();
-        Self { plan: plan.clone(), server, audit, random, is_cut, panics_once, calls }
+        let (is_cut, is_poor, beat_batches, beats_delivered, panics_once, calls) = Default::default();
+        let plan = plan.clone();
+        Self {
+            plan,
+            server,
+            audit,
+            random,
+            is_cut,
+            is_poor,
+            beat_batches,
+            beats_delivered,
+            panics_once,
+            calls,
+        }
     }
 
     fn has(&self, sabotage: Sabotage) -> bool {
@@ -49,6 +65,14 @@ impl Link {
         if self.server.is_down() || self.is_cut.load(Relaxed) {
             sleep(800 * MILLISECOND).await;
             return Err(StoreError::Unavailable("no answer".into()));
+        }
+        Ok(())
+    }
+
+    async fn break_if_poor(&self) -> Stored<()> {
+        if self.is_poor.load(Relaxed) {
+            sleep(self.plan.round_trip).await;
+            return Err(StoreError::Unavailable("the connection broke".into()));
         }
         Ok(())
     }
@@ -153,7 +177,12 @@ impl Store for Link {
             let reverse = |&place: &Place| Place { score: Some(mirrored(place.number.time())), ..place };
             self.look(call, &tickets.iter().map(reverse).collect::<Vec<_>>()).await?;
         }
-        self.deliver(call, tickets, |store, call, tickets| store.beat(call, tickets)).await
+        if self.beat_batches.fetch_add(1, Relaxed) % 2 == 1 {
+            self.break_if_poor().await?;
+        }
+        self.deliver(call, tickets, |store, call, tickets| store.beat(call, tickets)).await?;
+        self.beats_delivered.fetch_add(tickets.len() as u64, Relaxed);
+        Ok(())
     }
 
     async fn lift(&self, call: Call<'_>, lifts: &[Lift]) -> Stored<Vec<Standing>> {
@@ -174,6 +203,7 @@ impl Store for Link {
     }
 
     async fn finish(&self, call: Call<'_>, finishes: &[Finish]) -> Stored<u64> {
+        self.break_if_poor().await?;
         self.deliver(call, finishes, |store, call, finishes| store.finish(call, finishes)).await
     }
 

@@ -170,7 +170,22 @@ pub fn poll_after(snapshot: &Snapshot, outcome: &Outcome, jitter: f64) -> Option
         (State::Waiting, None) => Outlook::Position(outcome.position.unwrap_or(1)),
         (State::Full | State::None | State::LoginRequired, _) => Outlook::Wait(RETRY_FULL),
     };
-    Some(poll::interval(rules, outlook, is_new, jitter))
+    let interval = |outlook| poll::interval(rules, outlook, is_new, jitter);
+    Some(match wait_through_other_nodes(snapshot, outcome) {
+        Some(wait) => interval(outlook).min(interval(Outlook::Wait(wait))),
+        None => interval(outlook),
+    })
+}
+
+/// A node that is cut off has old positions, while the line may go on without it. If it sent the front
+/// away for long, turns would lie unused on every node. So it goes by what the ticket was last told.
+fn wait_through_other_nodes(snapshot: &Snapshot, outcome: &Outcome) -> Option<f64> {
+    let (view, now) = (&snapshot.view, snapshot.now);
+    let ticket =
+        outcome.token.as_ref().filter(|_| view.outage.is_some() && outcome.state == State::Waiting)?;
+    let wait = view.wait(ticket.progress().lowest?, now)? - (now - ticket.reported_at).seconds();
+    // A turn that is long overdue shows that the line stands still, and ever more would ask each second.
+    (wait > -view.rules.hold_turn.seconds()).then_some(wait.max(0.0))
 }
 
 fn opening(snapshot: &Snapshot, line: LineId, crowd: u64) -> Outlook {
