@@ -25,16 +25,16 @@ use crate::visitor::Peer;
 const BACKLOG: u32 = 65_535;
 const BUSY: &[u8] = b"HTTP/1.1 503 Service Unavailable\r\nretry-after: 2\r\ncache-control: no-store\r\ncontent-length: 0\r\nconnection: close\r\n\r\n";
 
-pub struct Listener {
-    socket: TcpListener,
-    pub address: SocketAddr,
-    pub connections: Arc<Connections>,
-    capacity: usize,
+/// An address that is ours, and that refuses connections until it listens.
+pub struct Port {
+    socket: TcpSocket,
+    address: SocketAddr,
+    /// The config's name for the address.
+    key: &'static str,
 }
 
-impl Listener {
-    /// `key` is the config's name for the address.
-    pub fn bind(address: SocketAddr, key: &str, capacity: usize) -> anyhow::Result<Self> {
+impl Port {
+    pub fn bind(address: SocketAddr, key: &'static str) -> anyhow::Result<Self> {
         let bind = || {
             let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
             socket.set_reuseaddr(true)?;
@@ -43,22 +43,42 @@ impl Listener {
             SockRef::from(&socket)
                 .set_tcp_keepalive(&TcpKeepalive::new().with_time(Duration::from_secs(120)))?;
             socket.bind(address)?;
-            let socket = socket.listen(BACKLOG)?;
-            Ok(Self { address: socket.local_addr()?, socket, connections: Arc::default(), capacity })
+            Ok(Self { address: socket.local_addr()?, socket, key })
         };
-        bind().map_err(|error: std::io::Error| match error.kind() {
-            ErrorKind::AddrInUse => anyhow!(
-                "{key}: {address} is already in use. Stop the program that has it, or choose another port"
-            ),
-            ErrorKind::PermissionDenied => anyhow!(
-                "{key}: may not listen on {address}. Choose a port above 1023, or grant CAP_NET_BIND_SERVICE"
-            ),
-            _ => anyhow!(
-                "{key}: cannot listen on {address}: {error}. Use an address of this machine, or 0.0.0.0"
-            ),
-        })
+        bind().map_err(|error| explain(error, address, key))
     }
 
+    pub fn listen(self, capacity: usize) -> anyhow::Result<Listener> {
+        let Self { socket, address, key } = self;
+        let socket = socket.listen(BACKLOG).map_err(|error| explain(error, address, key))?;
+        Ok(Listener { socket, address, connections: Arc::default(), capacity })
+    }
+}
+
+fn explain(error: std::io::Error, address: SocketAddr, key: &str) -> anyhow::Error {
+    match error.kind() {
+        ErrorKind::AddrInUse => {
+            anyhow!(
+                "{key}: {address} is already in use. Stop the program that has it, or choose another port"
+            )
+        }
+        ErrorKind::PermissionDenied => anyhow!(
+            "{key}: may not listen on {address}. Choose a port above 1023, or grant CAP_NET_BIND_SERVICE"
+        ),
+        _ => {
+            anyhow!("{key}: cannot listen on {address}: {error}. Use an address of this machine, or 0.0.0.0")
+        }
+    }
+}
+
+pub struct Listener {
+    socket: TcpListener,
+    pub address: SocketAddr,
+    pub connections: Arc<Connections>,
+    capacity: usize,
+}
+
+impl Listener {
     /// `connect` makes the request handler of one connection. Only the `public` listener uses TLS.
     pub async fn serve<H, F, B>(self, node: Arc<Node>, public: bool, connect: impl Fn(Peer) -> H)
     where

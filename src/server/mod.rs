@@ -13,7 +13,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::{Context, bail, ensure};
-use listener::Listener;
+use listener::Port;
 use slots::Connections;
 use tokio::task::JoinSet;
 use tower::{Layer, ServiceExt};
@@ -41,14 +41,15 @@ impl Gateway {
     pub async fn start(config: Config) -> anyhow::Result<Self> {
         let upstream = config.upstream.clone().context("upstream.url is missing")?;
         let descriptors = raise_descriptor_limit();
-        let public = Listener::bind(config.listen, "listen", descriptors_for_visitors(descriptors, &config))?;
-        let admin = config
-            .admin
-            .as_ref()
-            .map(|admin| Listener::bind(admin.listen, "admin.listen", MAX_ADMIN_CONNECTIONS))
-            .transpose()?;
+        let capacity = descriptors_for_visitors(descriptors, &config);
+        let public = Port::bind(config.listen, "listen")?;
+        let admin =
+            config.admin.as_ref().map(|admin| Port::bind(admin.listen, "admin.listen")).transpose()?;
         let proxy = Proxy::new(upstream, config.limits.stall_timeout);
+        // Trying Redis can take seconds. A refused visitor goes to another node, but an accepted one would hang.
         let node = Node::start(config).await?;
+        let public = public.listen(capacity)?;
+        let admin = admin.map(|admin| admin.listen(MAX_ADMIN_CONNECTIONS)).transpose()?;
         // In HTTP/1.1 a request takes two descriptors, one to the visitor and one to the shop.
         node.in_flight.set_ceiling(descriptors / 2);
 

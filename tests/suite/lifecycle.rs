@@ -1,10 +1,14 @@
 //! Restarts, reloads, shutdown, and a log that nobody reads.
 
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, ErrorKind};
 use std::process::{Command, Stdio};
+
+use tokio::net::{TcpListener, TcpStream};
 
 use crate::limits::metric;
 use crate::prelude::*;
+use crate::support::gateway::ropeline;
+use crate::support::process::{PATIENCE, Process, free_port};
 use crate::support::{certificates, visitor};
 
 #[tokio::test]
@@ -21,6 +25,24 @@ async fn kill_9_costs_no_place_or_pass_on_the_embedded_store() {
     line[0].post("/_ropeline/leave").await;
     line[1].until("admitted").await;
     eventually("the newcomer is last", async || newcomer.position().await == 5).await;
+}
+
+#[tokio::test]
+async fn a_node_that_is_still_trying_redis_refuses_connections() {
+    let (directory, port) = (tempfile::tempdir().unwrap(), free_port());
+    let silent_redis = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let store = on_redis(&format!("redis://{}", silent_redis.local_addr().unwrap()));
+    let config =
+        format!("listen = '127.0.0.1:{port}'\nupstream.url = 'http://127.0.0.1:1'\n{store}{OPEN_ROOM}");
+    std::fs::write(directory.path().join("config.toml"), config).unwrap();
+    let _node = Process::spawn(ropeline(directory.path()).arg("serve").stderr(Stdio::null()));
+
+    let dialled = tokio::time::timeout(PATIENCE, silent_redis.accept()).await;
+    let _held_open = dialled.expect("the node never tried Redis").unwrap();
+    let refusal = TcpStream::connect(("127.0.0.1", port)).await.unwrap_err();
+    assert_eq!(refusal.kind(), ErrorKind::ConnectionRefused);
+    eventually("it listens without Redis", async || TcpStream::connect(("127.0.0.1", port)).await.is_ok())
+        .await;
 }
 
 #[tokio::test]
