@@ -2,23 +2,25 @@
 
 #![allow(dead_code, unused_imports, missing_docs)]
 
-#[path = "../src/parse/mod.rs"]
-mod parse;
-#[path = "../src/queue/mod.rs"]
-mod queue;
-#[path = "../src/rule/mod.rs"]
-mod rule;
-#[path = "../src/token/mod.rs"]
-mod token;
+#[path = "../src/http"]
+mod http {
+    pub mod parse;
+    pub mod rule;
+}
+#[path = "../src/line"]
+mod line {
+    pub mod model;
+    pub mod token;
+}
 
 use std::hint::black_box;
 
+use crate::http::parse::{self, path::Path};
+use crate::http::rule::{Index, PathPattern, QueryPattern, Target, keys_of};
+use crate::line::model::index::{RankIndex, sampled_positions};
+use crate::line::model::{Number, Score, Span, Timestamp, VisitorId};
+use crate::line::token::{Keys, Progress, Stage, Token};
 use criterion::{Criterion, criterion_group, criterion_main};
-use parse::path::Path;
-use queue::index::{RankIndex, sampled_positions};
-use queue::{Number, Score, Span, Timestamp, VisitorId};
-use rule::{Index, PathPattern, QueryPattern, Target, keys_of};
-use token::{Keys, Progress, Stage, Token};
 
 fn hot(criterion: &mut Criterion) {
     let (secret, now) = ("0123456789abcdef0123456789abcdef", Timestamp::from_micros(4_000_000_000_123_456));
@@ -28,7 +30,7 @@ fn hot(criterion: &mut Criterion) {
         Stage::Ticket(Progress { first: Some(900_000), lowest: Some(700_000), due: None }),
     );
     let ticket = Token {
-        id: VisitorId::random(),
+        id: VisitorId::anonymous(),
         line: Default::default(),
         number: Number::at(now),
         score: Some(score(0)),
@@ -73,8 +75,10 @@ fn hot(criterion: &mut Criterion) {
         });
     }
 
-    let (no_query, (head, ())) =
-        (QueryPattern::default(), http::Request::get("/acme/event-1234/cart").body(()).unwrap().into_parts());
+    let (no_query, (head, ())) = (
+        QueryPattern::default(),
+        ::http::Request::get("/acme/event-1234/cart").body(()).unwrap().into_parts(),
+    );
     let rooms: Vec<PathPattern> =
         (0..2000).filter_map(|number| PathPattern::new(&format!("/{{org}}/event-{number}"))).collect();
     let by_path = Index::new(rooms.iter().map(|path| (keys_of(Some(path), &no_query), path)).collect());

@@ -6,36 +6,19 @@
 #![cfg_attr(not(test), warn(clippy::unwrap_used, clippy::expect_used, clippy::panic))]
 
 mod admin;
-mod challenge;
 mod cli;
-mod client;
-mod clock;
 mod config;
-mod demo;
-mod extensions;
 mod gate;
-mod in_flight;
-mod journal;
+mod http;
+mod line;
 mod log;
-mod login;
-mod pacer;
+mod node;
 mod page;
-mod parse;
-mod plot;
-mod proxy;
-mod queue;
-mod rehearse;
-mod room;
-mod rule;
-mod scheduler;
 mod server;
+// It reaches inside the library, so it is compiled as a part of it.
 #[cfg(test)]
+#[path = "../tests/simulation/mod.rs"]
 mod simulation;
-mod site;
-mod store;
-mod tcp;
-mod token;
-mod visitor;
 
 #[doc(hidden)]
 pub use cli::main as run_binary;

@@ -14,9 +14,9 @@ use super::change;
 use super::named::{self, Named};
 use super::problem::{Problem, changing};
 use super::room_status::{Knobs, RoomReport};
-use crate::queue::Change;
-use crate::room::Point;
-use crate::site::{Entrance, Node};
+use crate::line::model::Change;
+use crate::line::room::Point;
+use crate::node::{Node, RoomHandle};
 
 type Answer<T> = Result<Json<T>, Problem>;
 
@@ -66,7 +66,7 @@ pub async fn node(State(node): State<Arc<Node>>, Extension(role): Extension<Role
     (status = 200, description = "Those of the file in its order, and then those made by API", body = [RoomReport]),
 ))]
 pub async fn rooms(State(node): State<Arc<Node>>) -> Json<Vec<RoomReport>> {
-    Json(node.site.load().entrances().map(|entrance| RoomReport::of(&node, entrance)).collect())
+    Json(node.site.load().handles().map(|handle| RoomReport::of(&node, handle)).collect())
 }
 
 /// One room.
@@ -84,23 +84,19 @@ pub async fn room(State(node): State<Arc<Node>>, Path(name): Path<String>) -> An
     (status = 400, description = "A bad value", body = Problem),
     (status = 503, description = "Redis is down", body = Problem),
 ))]
-pub async fn change(
-    State(node): State<Arc<Node>>,
-    Named(entrance): Named,
-    body: Bytes,
-) -> Answer<RoomReport> {
-    let change = change::read(&body, &entrance.room.snapshot().view)?;
-    if change.set.observe == Some(true) && entrance.room.has_earlier_release() {
+pub async fn change(State(node): State<Arc<Node>>, Named(handle): Named, body: Bytes) -> Answer<RoomReport> {
+    let change = change::read(&body, &handle.room.snapshot().view)?;
+    if change.set.observe == Some(true) && handle.room.has_earlier_release() {
         let fix =
             "a node of an earlier release serves this room, and would go on holding people. Upgrade it first";
         return Err(Problem::new(StatusCode::CONFLICT, fix));
     }
     if change.set.observe == Some(true) {
-        for risk in node.site.load().config.risks_of_observing(&entrance.config) {
-            tracing::warn!(room = entrance.room.name(), "{risk}");
+        for risk in node.site.load().config.risks_of_observing(&handle.config) {
+            tracing::warn!(room = handle.room.name(), "{risk}");
         }
     }
-    adjust(&node, &entrance, &change).await
+    adjust(&node, &handle, &change).await
 }
 
 /// Goes back to the file.
@@ -108,27 +104,27 @@ pub async fn change(
     (status = 200, description = "The room after the change", body = RoomReport),
     (status = 503, description = "Redis is down", body = Problem),
 ))]
-pub async fn clear_overrides(State(node): State<Arc<Node>>, Named(entrance): Named) -> Answer<RoomReport> {
-    adjust(&node, &entrance, &Change { unset: change::FIELDS.into(), ..Change::default() }).await
+pub async fn clear_overrides(State(node): State<Arc<Node>>, Named(handle): Named) -> Answer<RoomReport> {
+    adjust(&node, &handle, &Change { unset: change::FIELDS.into(), ..Change::default() }).await
 }
 
-async fn adjust(node: &Node, entrance: &Entrance, change: &Change) -> Answer<RoomReport> {
-    let (room, before) = (&entrance.room, entrance.room.snapshot().view.overrides.clone());
+async fn adjust(node: &Node, handle: &RoomHandle, change: &Change) -> Answer<RoomReport> {
+    let (room, before) = (&handle.room, handle.room.snapshot().view.overrides.clone());
     changing(room, room.adjust(change)).await?;
     tracing::info!(room = room.name(), set = %change.set, unset = ?change.unset, "changed through the admin API");
     if let Some(text) = change::in_words(change, &before) {
-        entrance.journal.note(text).await;
+        handle.journal.note(text).await;
     }
-    Ok(Json(RoomReport::of(node, entrance)))
+    Ok(Json(RoomReport::of(node, handle)))
 }
 
 /// About the last 15 minutes, a point every 2 seconds.
 #[utoipa::path(get, path = "/api/rooms/{room}/history", tag = "admin", security(("admin_token" = [])), params(("room" = String, Path)), responses(
     (status = 200, description = "Oldest first", body = [Point]),
 ))]
-pub async fn history(Named(entrance): Named) -> Answer<Vec<Point>> {
+pub async fn history(Named(handle): Named) -> Answer<Vec<Point>> {
     Ok(Json(
-        entrance.room.history().await?.iter().filter_map(|point| serde_json::from_str(point).ok()).collect(),
+        handle.room.history().await?.iter().filter_map(|point| serde_json::from_str(point).ok()).collect(),
     ))
 }
 
@@ -143,17 +139,17 @@ struct Confirmation {
     (status = 200, description = "The room after the reset", body = RoomReport),
     (status = 400, description = "Not confirmed", body = Problem),
 ))]
-pub async fn reset(State(node): State<Arc<Node>>, Named(entrance): Named, body: Bytes) -> Answer<RoomReport> {
-    let room = &entrance.room;
+pub async fn reset(State(node): State<Arc<Node>>, Named(handle): Named, body: Bytes) -> Answer<RoomReport> {
+    let room = &handle.room;
     if !serde_json::from_slice(&body).is_ok_and(|Confirmation { confirm }| confirm == room.name()) {
         return Err(Problem::in_field(
             "confirm",
             "must be the room's name, since a reset voids every ticket and forgets every sale",
         ));
     }
-    let before = RoomReport::of(&node, &entrance);
+    let before = RoomReport::of(&node, &handle);
     changing(room, room.reset()).await?;
-    entrance.journal.note("The room was reset").await;
+    handle.journal.note("The room was reset").await;
     tracing::warn!(
         room = room.name(),
         before.waiting,
@@ -161,5 +157,5 @@ pub async fn reset(State(node): State<Arc<Node>>, Named(entrance): Named, body: 
         before.sold,
         "reset through the admin API"
     );
-    Ok(Json(RoomReport::of(&node, &entrance)))
+    Ok(Json(RoomReport::of(&node, &handle)))
 }

@@ -5,8 +5,8 @@ use serde_json::{Map, Value};
 
 use super::problem::Problem;
 use crate::config::values::{MAX_COUNT, span_from};
-use crate::queue::{Change, MILLISECOND, Overrides};
-use crate::room::View;
+use crate::line::model::{Change, MILLISECOND, Overrides};
+use crate::line::room::View;
 
 pub const FIELDS: [&str; 7] = ["admit", "every", "max_active", "stock", "paused", "message", "observe"];
 const LONGEST_MESSAGE: usize = 500;

@@ -14,7 +14,7 @@ static FILES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/src/admin/dashboard");
 
 /// A report is shown in a frame, and brings its styles inside itself.
 pub static POLICY: LazyLock<HeaderValue> = LazyLock::new(|| {
-    let report_style = STANDARD.encode(Sha256::digest(crate::plot::STYLE));
+    let report_style = STANDARD.encode(Sha256::digest(crate::admin::plot::STYLE));
     let policy = format!(
         "default-src 'self'; style-src 'self' 'sha256-{report_style}'; img-src data:; frame-ancestors 'none'; form-action 'none'"
     );

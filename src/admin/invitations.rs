@@ -13,10 +13,10 @@ use utoipa::ToSchema;
 use super::named::Named;
 use super::problem::Problem;
 use crate::config::values::time_from;
-use crate::queue::{LineId, Rules, Timestamp, VisitorId};
-use crate::room::{MAX_REVOKED, NotRevoked};
-use crate::site::{Node, Site};
-use crate::token::{Invitation, Scope};
+use crate::line::model::{LineId, Rules, Timestamp, VisitorId};
+use crate::line::room::{MAX_REVOKED, NotRevoked};
+use crate::line::token::{Invitation, Scope};
+use crate::node::{Node, Site};
 
 pub const MAX_AT_ONCE: usize = 10_000;
 /// Long enough for any e-mail address.
@@ -66,10 +66,10 @@ pub struct Revoked {
 ))]
 pub async fn issue(
     State(node): State<Arc<Node>>,
-    Named(entrance): Named,
+    Named(handle): Named,
     body: Bytes,
 ) -> Result<Json<Issued>, Problem> {
-    let room = &entrance.room;
+    let room = &handle.room;
     let wanted: Wanted = serde_json::from_slice(&body).map_err(|error| {
         let fix = format!("the body must be JSON such as {{\"lane\": \"staff\", \"count\": 2}}: {error}");
         Problem::new(StatusCode::BAD_REQUEST, fix)
@@ -85,7 +85,7 @@ pub async fn issue(
     };
     let invitations: Vec<_> = keys(wanted.count, wanted.keys)?.into_iter().map(issue).collect();
     tracing::info!(room = room.name(), lane = wanted.lane, count = invitations.len(), "issued invitations");
-    entrance.journal.note(format!("Invitations were issued for the lane {}", wanted.lane)).await;
+    handle.journal.note(format!("Invitations were issued for the lane {}", wanted.lane)).await;
     Ok(Json(Issued { invitations }))
 }
 
@@ -141,10 +141,10 @@ fn keys(count: Option<usize>, keys: Option<Vec<String>>) -> Result<Vec<String>, 
 ))]
 pub async fn revoke(
     State(node): State<Arc<Node>>,
-    Named(entrance): Named,
+    Named(handle): Named,
     Path(path): Path<HashMap<String, String>>,
 ) -> Result<Json<Revoked>, Problem> {
-    let (room, key) = (&entrance.room, path.get("key").map_or("", String::as_str));
+    let (room, key) = (&handle.room, path.get("key").map_or("", String::as_str));
     let id = invitation_id(&node.site.load(), room.invitation_scope(), key)?;
     room.revoke(id).await.map_err(|cause| match cause {
         NotRevoked::Store(error) => error.into(),
@@ -153,8 +153,8 @@ pub async fn revoke(
             format!("the room has {MAX_REVOKED} revocations, which is the limit. Renaming a lane takes the priority from all of its links"),
         ),
     })?;
-    tracing::info!(room = room.name(), reference = %crate::queue::Reference(id), "revoked an invitation");
-    entrance.journal.note("Invitations were revoked").await;
+    tracing::info!(room = room.name(), reference = %crate::line::model::Reference(id), "revoked an invitation");
+    handle.journal.note("Invitations were revoked").await;
     Ok(Json(Revoked { revoked: true }))
 }
 
@@ -165,7 +165,7 @@ fn invitation_id(site: &Site, room: Scope<'_>, key_or_code: &str) -> Result<Visi
     }
     let is_base64 = |byte: &u8| byte.is_ascii_alphanumeric() || b"-_".contains(byte);
     let looks_like_code = key_or_code.split_once('.').is_some_and(|(named, rest)| {
-        site.entrance(named).is_some() && rest.bytes().take_while(is_base64).count() >= CODE_LIKE_LENGTH
+        site.handle(named).is_some() && rest.bytes().take_while(is_base64).count() >= CODE_LIKE_LENGTH
     });
     if looks_like_code {
         let fix =

@@ -8,6 +8,7 @@ pub mod invitations;
 mod metrics;
 mod named;
 mod openapi;
+pub mod plot;
 mod problem;
 pub mod report;
 mod reported_sales;
@@ -29,7 +30,7 @@ use http::{HeaderValue, StatusCode};
 pub use metrics::ConnectionCounts;
 use problem::Problem;
 
-use crate::site::Node;
+use crate::node::Node;
 
 const MAX_BODY: usize = 64 << 10;
 

@@ -6,9 +6,9 @@ use http::StatusCode;
 use serde::Serialize;
 
 use crate::config::Mistakes;
-use crate::room::Room;
-use crate::site::Refusal;
-use crate::store::{StoreError, Stored};
+use crate::line::room::Room;
+use crate::line::store::{StoreError, Stored};
+use crate::node::Refusal;
 
 /// Why a request was refused. Nothing has changed, unless `unconfirmed` says that it may have.
 #[derive(Debug, Serialize, utoipa::ToSchema)]

@@ -10,9 +10,9 @@ use utoipa::ToSchema;
 use super::named::Named;
 use super::problem::Problem;
 use crate::config::values::MAX_COUNT;
-use crate::queue::VisitorId;
-use crate::room::ReportedSale;
-use crate::rule::bounded_order_name;
+use crate::http::rule::bounded_order_name;
+use crate::line::model::VisitorId;
+use crate::line::room::ReportedSale;
 
 const MAX_USER: usize = 256;
 
@@ -46,14 +46,14 @@ pub struct Recorded {
     (status = 400, description = "A bad value", body = Problem),
     (status = 503, description = "The store has not confirmed it. Send it again", body = Problem),
 ))]
-pub async fn report(Named(entrance): Named, body: Bytes) -> Result<Json<Recorded>, Problem> {
+pub async fn report(Named(handle): Named, body: Bytes) -> Result<Json<Recorded>, Problem> {
     let sale: NewSale = serde_json::from_slice(&body).map_err(|error| {
         let fix = format!(
             "the body must be JSON such as {{\"visitor\": \"…\", \"order\": \"A17\", \"items\": 2}}: {error}"
         );
         Problem::new(StatusCode::BAD_REQUEST, fix)
     })?;
-    if entrance.room.take_report(sale.checked()?).await {
+    if handle.room.take_report(sale.checked()?).await {
         return Ok(Json(Recorded { recorded: true }));
     }
     let fix = "the store has not confirmed the sale. This node keeps trying while it runs. Send it again: a repeat is safe";

@@ -3,11 +3,11 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::queue::sources::Addresses;
-use crate::queue::{Overrides, Rules, Timestamp};
-use crate::room::{Limit, Point, ShopHealth, Snapshot, View};
-use crate::site::{Entrance, Node};
-use crate::store::Checks;
+use crate::line::model::sources::Addresses;
+use crate::line::model::{Overrides, Rules, Timestamp};
+use crate::line::room::{Limit, Point, ShopHealth, Snapshot, View};
+use crate::line::store::Checks;
+use crate::node::{Node, RoomHandle};
 
 /// What can be overridden while a room runs. In `overrides`, a missing field is not overridden.
 #[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
@@ -185,7 +185,7 @@ impl Knobs {
 }
 
 impl RoomReport {
-    pub fn of(node: &Node, Entrance { room, config, journal, .. }: &Entrance) -> Self {
+    pub fn of(node: &Node, RoomHandle { room, config, journal, .. }: &RoomHandle) -> Self {
         let Snapshot { view, now } = room.snapshot();
         let (rules, figures) = (&view.rules, &view.figures);
         let dry_run = rules.observe.then(|| {
@@ -225,7 +225,10 @@ impl RoomReport {
             file: Knobs::in_file(&view.settings.rules),
             overrides: Knobs::overridden(&view.overrides),
             now: Point::of(&view),
-            figures_at: figures.pulse.filter(|_| config.fault().is_none()).map(|_| figures.now.rfc3339()),
+            figures_at: figures
+                .change_marker
+                .filter(|_| config.fault().is_none())
+                .map(|_| figures.now.rfc3339()),
             shop: room.shop_health().into(),
             title: config.look.title.clone(),
             hosts: config.hosts.iter().map(|host| host.as_str().to_owned()).collect(),

@@ -13,7 +13,7 @@ use super::named;
 use super::problem::Problem;
 use super::room_status::RoomReport;
 use crate::config::Definition;
-use crate::site::{Node, Put};
+use crate::node::{Node, Put};
 
 /// Room for thousands of paths and rules.
 pub const MAX_BODY: usize = 256 << 10;
@@ -57,13 +57,13 @@ pub async fn put(
         let Put { is_new, warnings } = node.put_room(&name, definition).await?;
         tracing::info!(room = name, is_new, "put through the admin API");
         warnings.iter().for_each(|warning| tracing::warn!(room = name, "{warning}"));
-        let entrance = named::find(&node.site.load(), &name)?;
-        entrance
+        let handle = named::find(&node.site.load(), &name)?;
+        handle
             .journal
             .note(if is_new { "The room was made" } else { "The room's settings were replaced" })
             .await;
         let status = if is_new { StatusCode::CREATED } else { StatusCode::OK };
-        Ok((status, Json(PutRoom { room: RoomReport::of(&node, &entrance), warnings })))
+        Ok((status, Json(PutRoom { room: RoomReport::of(&node, &handle), warnings })))
     })
     .await
 }
@@ -97,7 +97,7 @@ pub async fn remove(
 ) -> Result<Json<Removed>, Problem> {
     to_the_end(async move {
         let waiting =
-            node.site.load().entrance(&name).map(|entrance| entrance.room.snapshot().view.figures.waiting);
+            node.site.load().handle(&name).map(|handle| handle.room.snapshot().view.figures.waiting);
         let sales_kept = node.remove_room(&name, discard_sales).await?;
         tracing::warn!(room = name, waiting, sales_kept, "removed through the admin API");
         Ok(Json(Removed { removed: true, sales_kept }))

@@ -14,10 +14,10 @@ use utoipa::ToSchema;
 
 use super::named;
 use super::problem::Problem;
-use crate::queue::{Reference, Span, Timestamp, VisitorId};
-use crate::room::Room;
-use crate::site::Node;
-use crate::store::{Sale, SaleId, Store, Stored};
+use crate::line::model::{Reference, Span, Timestamp, VisitorId};
+use crate::line::room::Room;
+use crate::line::store::{Sale, SaleId, Store, Stored};
+use crate::node::Node;
 
 pub const CSV_HEAD: &str = "id,time,visitor,reference,items,user,order,claim_id\r\n";
 
@@ -69,8 +69,8 @@ pub async fn sales(
 ) -> Result<Response, Problem> {
     let site = node.site.load_full();
     let has_no_room = site
-        .entrance(&name)
-        .map_or(site.by_api.removed.contains(&name), |entrance| entrance.config.fault().is_some());
+        .handle(&name)
+        .map_or(site.by_api.removed.contains(&name), |handle| handle.config.fault().is_some());
     let feed = match has_no_room {
         true => Feed::OfRemovedRoom(node.store_of_removed(&name).await?),
         false => Feed::OfRoom(named::find(&site, &name)?.room.clone()),

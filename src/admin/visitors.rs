@@ -8,11 +8,11 @@ use utoipa::ToSchema;
 
 use super::named::Named;
 use super::problem::{Problem, changing};
-use crate::queue::{Reference, Score, Timestamp, VisitorId, Window};
-use crate::room::{Snapshot, State, View};
-use crate::site::Entrance;
-use crate::store::tuning::MAX_DEPARTURES;
-use crate::store::{Departed, Departure, InTurn, SupportAction, SupportRequest, Whereabouts};
+use crate::line::model::{Reference, Score, Timestamp, VisitorId, Window};
+use crate::line::room::{Snapshot, State, View};
+use crate::line::store::tuning::MAX_DEPARTURES;
+use crate::line::store::{Departed, Departure, InTurn, SupportAction, SupportRequest, Whereabouts};
+use crate::node::RoomHandle;
 
 #[derive(utoipa::OpenApi)]
 #[openapi(paths(find, admit, send_away))]
@@ -73,10 +73,10 @@ pub struct Who {
     (status = 200, description = "The visitor", body = VisitorReport),
     (status = 404, description = "The room has no record of them", body = Problem),
 ))]
-pub async fn find(Named(entrance): Named, Path(who): Path<Who>) -> Result<Json<VisitorReport>, Problem> {
-    let (id, found) = identify(&entrance, &who.reference).await?;
-    tracing::info!(room = entrance.room.name(), reference = %Reference(id), "support looked a visitor up");
-    Ok(Json(VisitorReport::of(&entrance, id, &found)))
+pub async fn find(Named(handle): Named, Path(who): Path<Who>) -> Result<Json<VisitorReport>, Problem> {
+    let (id, found) = identify(&handle, &who.reference).await?;
+    tracing::info!(room = handle.room.name(), reference = %Reference(id), "support looked a visitor up");
+    Ok(Json(VisitorReport::of(&handle, id, &found)))
 }
 
 /// Gives a visitor the next turn that the limits allow. If they are away, they get it when they come back.
@@ -85,14 +85,14 @@ pub async fn find(Named(entrance): Named, Path(who): Path<Who>) -> Result<Json<V
     (status = 404, description = "The room has no record of them", body = Problem),
     (status = 409, description = "Their ticket is spent, they have bought, or the sale is over", body = Problem),
 ))]
-pub async fn admit(Named(entrance): Named, Path(who): Path<Who>) -> Result<Json<VisitorReport>, Problem> {
-    if let Some(reason) = why_no_turn_will_come(&entrance.room.snapshot()) {
+pub async fn admit(Named(handle): Named, Path(who): Path<Who>) -> Result<Json<VisitorReport>, Problem> {
+    if let Some(reason) = why_no_turn_will_come(&handle.room.snapshot()) {
         return Err(Problem::new(StatusCode::CONFLICT, format!("no turn can be given. {reason}")));
     }
-    let (id, found) = act(&entrance, &who.reference, SupportAction::PutFirst).await?;
-    let report = VisitorReport::of(&entrance, id, &found);
+    let (id, found) = act(&handle, &who.reference, SupportAction::PutFirst).await?;
+    let report = VisitorReport::of(&handle, id, &found);
     if report.state == VisitorState::Done {
-        let fix = match found.has_bought && entrance.config.settings.rules.is_lasting(id) {
+        let fix = match found.has_bought && handle.config.settings.rules.is_lasting(id) {
             true => "they have bought, and may do so only once",
             false => {
                 "their ticket is spent. Have them reload the page, and use the new reference that it shows"
@@ -106,7 +106,7 @@ pub async fn admit(Named(entrance): Named, Path(who): Path<Who>) -> Result<Json<
             reference = report.reference,
             "support gave a visitor the next turn"
         );
-        entrance.journal.note(format!("Support gave {} the next turn", report.reference)).await;
+        handle.journal.note(format!("Support gave {} the next turn", report.reference)).await;
     }
     Ok(Json(report))
 }
@@ -116,22 +116,22 @@ pub async fn admit(Named(entrance): Named, Path(who): Path<Who>) -> Result<Json<
     (status = 200, description = "Also if they had neither", body = VisitorReport),
     (status = 404, description = "The room has no record of them", body = Problem),
 ))]
-pub async fn send_away(Named(entrance): Named, Path(who): Path<Who>) -> Result<Json<VisitorReport>, Problem> {
-    let (id, found) = act(&entrance, &who.reference, SupportAction::SendAway).await?;
-    let report = VisitorReport::of(&entrance, id, &found);
+pub async fn send_away(Named(handle): Named, Path(who): Path<Who>) -> Result<Json<VisitorReport>, Problem> {
+    let (id, found) = act(&handle, &who.reference, SupportAction::SendAway).await?;
+    let report = VisitorReport::of(&handle, id, &found);
     if found.departed.is_some_and(|departed| departed.why == Departure::SentAway) {
         tracing::info!(room = report.room, reference = report.reference, "support sent a visitor away");
-        entrance.journal.note(format!("Support sent {} away", report.reference)).await;
+        handle.journal.note(format!("Support sent {} away", report.reference)).await;
     }
     Ok(Json(report))
 }
 
 async fn act(
-    entrance: &Entrance,
+    handle: &RoomHandle,
     text: &str,
     action: SupportAction,
 ) -> Result<(VisitorId, Whereabouts), Problem> {
-    let (room, (id, _)) = (&entrance.room, identify(entrance, text).await?);
+    let (room, (id, _)) = (&handle.room, identify(handle, text).await?);
     let found = changing(room, room.support(SupportRequest { id, action })).await?;
     // This node then answers the visitor accordingly.
     room.refresh().await;
@@ -139,14 +139,14 @@ async fn act(
 }
 
 /// The first of those whom `text` could mean that the store knows.
-async fn identify(entrance: &Entrance, text: &str) -> Result<(VisitorId, Whereabouts), Problem> {
+async fn identify(handle: &RoomHandle, text: &str) -> Result<(VisitorId, Whereabouts), Problem> {
     let users =
-        [text, text.trim()].map(|user| entrance.config.identity.as_ref().map(|_| VisitorId::hashed(user)));
+        [text, text.trim()].map(|user| handle.config.identity.as_ref().map(|_| VisitorId::of_user(user)));
     let (text, reference) = (text.trim(), Reference::parse(text).map(|reference| reference.0));
     let others = [reference, VisitorId::parse(text), Some(VisitorId::of_invitation(text))];
     for id in users.into_iter().chain(others).flatten() {
-        let found = entrance.room.support(SupportRequest { id, action: SupportAction::Find }).await?;
-        if entrance.room.is_revoked(id) && found.departed.is_none() {
+        let found = handle.room.support(SupportRequest { id, action: SupportAction::Find }).await?;
+        if handle.room.is_revoked(id) && found.departed.is_none() {
             return Err(Problem::new(
                 StatusCode::NOT_FOUND,
                 "that invitation has been revoked, and had no place or turn",
@@ -164,8 +164,8 @@ async fn identify(entrance: &Entrance, text: &str) -> Result<(VisitorId, Whereab
 }
 
 impl VisitorReport {
-    fn of(entrance: &Entrance, id: VisitorId, found: &Whereabouts) -> Self {
-        let snapshot = entrance.room.snapshot();
+    fn of(handle: &RoomHandle, id: VisitorId, found: &Whereabouts) -> Self {
+        let snapshot = handle.room.snapshot();
         let (ending, Snapshot { view, now }) = (why_no_turn_will_come(&snapshot), snapshot);
         let Whereabouts { in_line, in_turn, kept_score, departed, has_bought } = *found;
         let is_next =
@@ -198,7 +198,7 @@ impl VisitorReport {
             has_bought.then(|| "They have bought.".into()),
         ];
         Self {
-            room: entrance.config.name.clone(),
+            room: handle.config.name.clone(),
             reference: Reference(id).to_string(),
             visitor: id.as_str().to_owned(),
             state,

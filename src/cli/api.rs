@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::config_file::{ConfigFile, DEFAULT_CONFIG};
 use crate::admin::room_status::RoomReport;
 use crate::config::{self, Config, Secret, values};
-use crate::token::Keys;
+use crate::line::token::Keys;
 
 #[derive(Args)]
 pub struct Target {
@@ -126,7 +126,7 @@ impl Api {
             .method(method)
             .uri(path)
             .header("authorization", format!("Bearer {}", self.token));
-        let response = crate::client::fetch(
+        let response = crate::cli::client::fetch(
             &self.server,
             request,
             if body.is_null() { String::new() } else { body.to_string() },

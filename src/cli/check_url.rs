@@ -11,11 +11,11 @@ use http::{HeaderName, HeaderValue, Method, Request, Uri};
 
 use crate::config::{Config, RoomConfig, Secret};
 use crate::gate::triage::{Exemption, Triage, triage};
-use crate::rule::{Target, escape_url};
-use crate::site::Node;
-use crate::site::routing::Route;
-use crate::visitor::headers::{FORWARDED_FOR, FORWARDED_HOST};
-use crate::visitor::{Asker, Peer, Source};
+use crate::gate::visitor::headers::{FORWARDED_FOR, FORWARDED_HOST};
+use crate::gate::visitor::{Asker, Peer, Source};
+use crate::http::rule::{Target, escape_url};
+use crate::node::Node;
+use crate::node::routing::Route;
 
 #[derive(Args)]
 #[group(id = "request")]
@@ -46,7 +46,7 @@ pub async fn explain(mut config: Config, url: &str, options: &Options) -> anyhow
         );
     }
     (config.redis, config.data_file) = (None, None);
-    config.secret = Secret::Given(crate::token::new_secret());
+    config.secret = Secret::Given(crate::line::token::new_secret());
     let node = Node::start(config).await?;
     let site = node.site.load_full();
     let source = Source::of(&head, options.from.map(|address| Peer::new(address, https)).as_ref(), &site);
@@ -101,16 +101,16 @@ fn verdict(asker: &Asker<'_>) -> Vec<String> {
         Triage::Uncovered => {
             let rooms = asker.site.router.rooms_with_sale_rules_for(asker.hosts(), target);
             let mut lines = vec!["No room covers it, so it goes straight to the shop.".to_owned()];
-            lines.extend(rooms.iter().flat_map(|entrance| sales(&entrance.config, target)));
+            lines.extend(rooms.iter().flat_map(|handle| sales(&handle.config, target)));
             lines.extend(later_rooms(asker, target));
             lines
         }
-        Triage::Exempt(entrance, exemption) => {
-            let room = &entrance.config;
+        Triage::Exempt(handle, exemption) => {
+            let room = &handle.config;
             [vec![cover(room, target), exempt(room, &exemption)], sales(room, target)].concat()
         }
-        Triage::Gated(entrance) => {
-            let room = &entrance.config;
+        Triage::Gated(handle) => {
+            let room = &handle.config;
             [vec![cover(room, target), gated(asker, room)], near_misses(room, target), sales(room, target)]
                 .concat()
         }
@@ -120,10 +120,10 @@ fn verdict(asker: &Asker<'_>) -> Vec<String> {
 /// The rooms that will cover the request once their `gate_from` has come.
 fn later_rooms(asker: &Asker<'_>, target: &Target<'_>) -> Vec<String> {
     let router = &asker.site.router;
-    let later = asker.site.entrances().filter_map(|entrance| {
-        let from = entrance.config.settings.gate.from.filter(|from| *from > router.now())?;
+    let later = asker.site.handles().filter_map(|handle| {
+        let from = handle.config.settings.gate.from.filter(|from| *from > router.now())?;
         let Route::Room(covering) = router.route(asker.hosts(), target, from) else { return None };
-        let name = &entrance.config.name;
+        let name = &handle.config.name;
         (covering.config.name == *name).then(|| format!("Room {name} covers it from {}.", from.in_words()))
     });
     later.collect()

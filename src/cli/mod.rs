@@ -3,11 +3,14 @@
 mod admin;
 mod api;
 mod check_url;
+mod client;
 mod config_file;
+mod demo;
 mod doctor;
 mod find;
 mod invite;
 mod output;
+mod rehearse;
 mod report;
 mod room;
 mod serve;
@@ -22,7 +25,7 @@ use config_file::ConfigFile;
 use output::say;
 
 use crate::config::{Config, STARTER, Source};
-use crate::{demo, log, rehearse};
+use crate::log;
 
 /// A virtual waiting room: one binary in front of your shop.
 #[derive(Parser)]

@@ -2,11 +2,11 @@
 
 use serde_json::{Value, json};
 
+use crate::admin::plot::duration;
 use crate::admin::room_status::RoomReport;
-use crate::plot::duration;
-use crate::queue::Span;
-use crate::room::Limit;
-use crate::store::Checks;
+use crate::line::model::Span;
+use crate::line::room::Limit;
+use crate::line::store::Checks;
 
 /// The shop fails this share of its requests, or more.
 const FAILING: f64 = 0.05;

@@ -10,7 +10,7 @@ use super::reader::{Reader, Told};
 use super::room::{self, ByApi, MAX_ROOMS};
 use super::values::shortened;
 use super::{Config, Context, RoomConfig, Source};
-use crate::queue::Timestamp;
+use crate::line::model::Timestamp;
 
 /// The keys of `[rooms.NAME]`.
 pub type Definition = Map<String, Value>;
@@ -62,28 +62,28 @@ impl Config {
     }
 
     /// Why the room cannot be added to this config's, or replace the one of its name.
-    pub(crate) fn misfit(&self, room: &RoomConfig) -> Option<Mistakes> {
+    pub(crate) fn conflict(&self, room: &RoomConfig) -> Option<Mistakes> {
         let mut coverage = Coverage::default();
         self.rooms.iter().for_each(|other| coverage.add(other));
-        self.misfit_among(&coverage, room)
+        self.conflict_among(&coverage, room)
     }
 
     /// The first of the rooms made by API that does not fit.
-    pub(crate) fn first_misfit(&self) -> Option<(&Arc<RoomConfig>, Mistakes)> {
+    pub(crate) fn first_conflict(&self) -> Option<(&Arc<RoomConfig>, Mistakes)> {
         let mut coverage = Coverage::default();
         self.rooms.iter().for_each(|other| coverage.add(other));
         let mut by_api = self.rooms.iter().filter(|room| room.by_api.is_some());
-        by_api.find_map(|room| Some((room, self.misfit_among(&coverage, room)?)))
+        by_api.find_map(|room| Some((room, self.conflict_among(&coverage, room)?)))
     }
 
-    fn misfit_among(&self, coverage: &Coverage, room: &RoomConfig) -> Option<Mistakes> {
+    fn conflict_among(&self, coverage: &Coverage, room: &RoomConfig) -> Option<Mistakes> {
         if let Some((key, fix)) = self.forward_auth.idle_setting(room) {
             return Some(Mistakes::one(&format!("rooms.{}.{key}", room.name), key, &fix));
         }
         let others = self.rooms.iter().filter(|other| other.name != room.name).count();
         let is_moved = self.route_prefix != USUAL_ROUTE_PREFIX;
         let too_many = || format!("there are {MAX_ROOMS}, which is the limit. Remove those of past sales");
-        let misfits = [
+        let conflicts = [
             (&*format!("rooms.{}.paths", room.name), "paths", coverage.clash_with(room)),
             ("ungated_hosts", "hosts", placement::gated_host(room, &self.ungated_hosts)),
             ("route_prefix", "paths", placement::hidden_paths(room, &self.route_prefix).filter(|_| is_moved)),
@@ -94,7 +94,7 @@ impl Config {
             ),
             ("rooms", "room", (others >= MAX_ROOMS).then(too_many)),
         ];
-        misfits.into_iter().find_map(|(key, field, fix)| Some(Mistakes::one(key, field, &fix?)))
+        conflicts.into_iter().find_map(|(key, field, fix)| Some(Mistakes::one(key, field, &fix?)))
     }
 }
 

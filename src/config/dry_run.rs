@@ -1,7 +1,7 @@
 //! What a dry run lets through that its operator may not have in mind.
 
 use super::{Config, RoomConfig};
-use crate::rule::{PathPattern, Rule};
+use crate::http::rule::{PathPattern, Rule};
 
 impl Config {
     /// For a room that observes, by its settings or by an override.

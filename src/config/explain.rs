@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use super::rule_warnings::Neighbours;
 use super::{Config, ForwardAuth, Identity, RoomConfig, Secret};
-use crate::queue::{Early, Overrides, Rules, Timestamp};
-use crate::room::WhenDown;
-use crate::store::redis::describe_url;
+use crate::line::model::{Early, Overrides, Rules, Timestamp};
+use crate::line::room::WhenDown;
+use crate::line::store::redis::describe_url;
 
 /// How many rooms one warning names.
 const MAX_NAMED: usize = 10;

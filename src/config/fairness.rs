@@ -7,9 +7,9 @@ use url::Url;
 use super::reader::{Parsed, Section};
 use super::secrets::as_text;
 use super::values::{self, flag, from_text, is_exposed, one_of, whole};
-use crate::challenge::{Challenge, Provider, When};
-use crate::queue::{Early, Lane, LineId, Rules};
-use crate::room::Widget;
+use crate::http::challenge::{Challenge, Provider, When};
+use crate::line::model::{Early, Lane, LineId, Rules};
+use crate::line::room::Widget;
 
 /// Every step of the store looks at each of them.
 const MAX_LANES: usize = 16;

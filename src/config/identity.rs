@@ -7,8 +7,8 @@ use super::reader::{Parsed, Section};
 use super::secrets::Revealed;
 use super::tls::without_mark;
 use super::values::{self, SHORTEST_SECRET, from_text, words};
-use crate::login::{Key, Login, jwks};
-use crate::rule::{AllowedName, Parameter, PathPattern, Rule};
+use crate::http::login::{Key, Login, jwks};
+use crate::http::rule::{AllowedName, Parameter, PathPattern, Rule};
 
 /// What login pages commonly take. Any other parameter could name another page to a front controller.
 const LOGIN_PARAMETERS: &str = "next continue from redirect redirect_to redirect_uri return return_to return_url returnTo \

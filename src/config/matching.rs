@@ -1,8 +1,8 @@
 //! What a room's rules, taken together, say of a request.
 
 use super::RoomConfig;
-use crate::parse::host::Pattern;
-use crate::rule::{PathPattern, PossibleSales, QueryPattern, Rule, Target, escape_url};
+use crate::http::parse::host::Pattern;
+use crate::http::rule::{PathPattern, PossibleSales, QueryPattern, Rule, Target, escape_url};
 
 /// A host (or every host), a path and a query. Two rooms that have one in common are a tie.
 #[derive(PartialEq, Eq, Hash)]

@@ -1,6 +1,8 @@
 //! The config file and the environment, as checked types. `docs/config.md` is the reference.
 
 mod by_api;
+#[cfg(test)]
+mod by_api_tests;
 mod dry_run;
 mod explain;
 mod fairness;
@@ -16,8 +18,6 @@ mod room;
 mod rule_tests;
 mod rule_warnings;
 mod rules;
-#[cfg(test)]
-mod season_tests;
 mod secret_file;
 #[cfg(test)]
 mod secret_tests;
@@ -46,8 +46,8 @@ pub(crate) use store::Redis;
 pub(crate) use tls::ServerTls;
 pub(crate) use upstream::{Shop, Upstream, Upstreams};
 
-use crate::parse::host::Pattern;
-use crate::parse::origin;
+use crate::http::parse::host::Pattern;
+use crate::http::parse::origin;
 
 /// The file that `ropeline init` writes.
 pub(crate) const STARTER: &str = include_str!("../../config.toml");
@@ -241,7 +241,7 @@ impl FromStr for Config {
     fn from_str(text: &str) -> Result<Self, Error> {
         let mut config = Self::read(text, &Context::named("config"))?;
         if matches!(&config.secret, Secret::Kept(path) if path == Path::new(secret_file::DEFAULT_NAME)) {
-            config.secret = Secret::Given(crate::token::new_secret());
+            config.secret = Secret::Given(crate::line::token::new_secret());
         }
         Ok(config)
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::RoomConfig;
 use super::matching::Place;
 use super::values::quoted;
-use crate::parse::host::Pattern;
+use crate::http::parse::host::Pattern;
 
 /// The rooms that cover each place, at one time or another.
 #[derive(Default)]

@@ -13,8 +13,8 @@ use super::{
     Admin, Config, Context, Cookie, CookieAttributes, Error, Limits, Log, RoomConfig, Secret, placement,
     room, secret_file, store, tls, upstream,
 };
-use crate::parse::host::Pattern;
-use crate::queue::{MINUTE, SECOND, Span};
+use crate::http::parse::host::Pattern;
+use crate::line::model::{MINUTE, SECOND, Span};
 
 pub(super) const USUAL_ROUTE_PREFIX: &str = "/_ropeline";
 const MAX_PREVIOUS_SECRETS: usize = 8;

@@ -10,12 +10,12 @@ use super::placement::Coverage;
 use super::reader::Section;
 use super::rules;
 use super::values::{self, MAX_COUNT, count, flag, from_text, one_of, span, whole};
+use crate::http::parse::host::Pattern;
+use crate::http::rule::{DoneWhen, PathPattern, QueryPattern, Rule};
+use crate::line::model::adapt::Adapt;
+use crate::line::model::{Early, MILLISECOND, Period, Rules, SECOND, Span, Timestamp};
+use crate::line::room::{Settings, WhenDown};
 use crate::page::Look;
-use crate::parse::host::Pattern;
-use crate::queue::adapt::Adapt;
-use crate::queue::{Early, MILLISECOND, Period, Rules, SECOND, Span, Timestamp};
-use crate::room::{Settings, WhenDown};
-use crate::rule::{DoneWhen, PathPattern, QueryPattern, Rule};
 
 pub(super) const MAX_ROOMS: usize = 2000;
 

@@ -8,8 +8,10 @@ use super::matching::Place;
 use super::placement::Coverage;
 use super::values::quoted;
 use super::{Config, ForwardAuth, RoomConfig};
-use crate::parse::host::Pattern;
-use crate::rule::{DoneWhen, PathPattern, Rule, may_change_things, mistaken_placeholder, names_a_script};
+use crate::http::parse::host::Pattern;
+use crate::http::rule::{
+    DoneWhen, PathPattern, Rule, may_change_things, mistaken_placeholder, names_a_script,
+};
 
 /// The starts of the names of headers that describe a client. Their values are no secrets.
 const PUBLIC_HEADERS: [&str; 12] = [

@@ -6,8 +6,8 @@ use toml::de::DeValue;
 use super::reader::{Parsed, Section};
 use super::secrets::as_text;
 use super::values::{self, MAX_COUNT, flag, from_text, quoted, whole};
-use crate::parse::cookies;
-use crate::rule::{
+use crate::http::parse::cookies;
+use crate::http::rule::{
     AllowedName, DoneWhen, LocationPattern, Parameter, PathPattern, QueryPattern, Rule, Secret,
 };
 

@@ -31,7 +31,7 @@ pub fn read_or_make(path: &Path) -> Result<String, Error> {
 fn make(path: &Path) -> std::io::Result<()> {
     let directory = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
     let mut file = tempfile::NamedTempFile::new_in(directory)?;
-    writeln!(file, "{FORMAT} {}", crate::token::new_secret())?;
+    writeln!(file, "{FORMAT} {}", crate::line::token::new_secret())?;
     file.as_file().sync_all()?;
     match file.persist_noclobber(path) {
         Err(failure) if failure.error.kind() != ErrorKind::AlreadyExists => Err(failure.error),

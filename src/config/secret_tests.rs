@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::*;
-use crate::queue::Timestamp;
+use crate::line::model::Timestamp;
 
 const LONG: &str = "hunter2-hunter2-hunter2-hunter2-hunter2";
 const ROOM: &str = "[rooms.shop]\nadmit = 1\nevery = '1s'\n";
@@ -51,7 +51,8 @@ fn every_secret_may_come_from_a_variable_or_a_file_however_that_was_saved() {
         let key = jsonwebtoken::EncodingKey::from_secret(LONG.as_bytes()).unwrap();
         let token =
             jsonwebtoken::encode(&Default::default(), &json!({ "sub": 7, "exp": 4e9 }), &key).unwrap();
-        let checker = crate::login::Checker { login: &room.identity.as_ref().unwrap().login, provider: None };
+        let checker =
+            crate::http::login::Checker { login: &room.identity.as_ref().unwrap().login, provider: None };
         assert_eq!(checker.user(token.as_bytes()).unwrap(), "7");
         assert_eq!(config.warnings(), [""; 0]);
     }

@@ -7,9 +7,9 @@ use rustls::pki_types::ServerName;
 use super::reader::Section;
 use super::values::{self, from_text, one_of, span};
 use super::{Source, secrets, tls};
-use crate::queue::{SECOND, Span};
-use crate::room::WhenDown;
-use crate::store::redis::{Address, Tls};
+use crate::line::model::{SECOND, Span};
+use crate::line::room::WhenDown;
+use crate::line::store::redis::{Address, Tls};
 
 const USUAL_DATA_FILE: &str = "ropeline.data";
 

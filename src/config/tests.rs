@@ -1,7 +1,7 @@
 use std::os::unix::fs::PermissionsExt;
 
 use super::*;
-use crate::queue::{MINUTE, SECOND, Span};
+use crate::line::model::{MINUTE, SECOND, Span};
 
 const SHOP: &str = "[upstream]\nurl = 'http://127.0.0.1:3000'\n[rooms.shop]\n";
 

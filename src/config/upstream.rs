@@ -9,8 +9,8 @@ use rustls::pki_types::ServerName;
 use super::reader::Section;
 use super::tls;
 use super::values::{self, from_text, span};
-use crate::parse::host::Pattern;
-use crate::queue::{MILLISECOND, MINUTE};
+use crate::http::parse::host::Pattern;
+use crate::line::model::{MILLISECOND, MINUTE};
 
 /// Every request compares them all.
 const MAX_SERVERS: usize = 256;

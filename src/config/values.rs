@@ -10,10 +10,10 @@ use toml::de::DeValue;
 use url::{Host, Url};
 
 use super::reader::{Parsed, closest};
-use crate::parse::host::Pattern;
-use crate::parse::origin;
-use crate::queue::{Span, Timestamp};
-use crate::rule::PathPattern;
+use crate::http::parse::host::Pattern;
+use crate::http::parse::origin;
+use crate::http::rule::PathPattern;
+use crate::line::model::{Span, Timestamp};
 
 pub const SHORTEST_SECRET: usize = 32;
 pub const MAX_COUNT: u64 = 1_000_000_000;

@@ -4,8 +4,8 @@ use http::Response;
 use http::request::Parts;
 use tokio::time::Instant;
 
-use crate::site::Site;
-use crate::visitor::{Source, headers};
+use crate::gate::visitor::{Source, headers};
+use crate::node::Site;
 
 pub struct AccessEntry {
     started: Instant,

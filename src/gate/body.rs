@@ -8,9 +8,9 @@ use bytes::Bytes;
 use futures_util::StreamExt;
 use http_body::{Body, Frame, SizeHint};
 
-use crate::in_flight::Permit;
-use crate::room::OpenRequest;
-use crate::visitor::Content;
+use crate::gate::visitor::Content;
+use crate::line::room::OpenRequest;
+use crate::node::in_flight::Permit;
 
 pin_project_lite::pin_project! {
     /// The inner service's body, or one that the gate wrote.

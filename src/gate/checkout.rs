@@ -6,10 +6,10 @@ use std::time::Duration;
 use http::StatusCode;
 
 use super::clearance::Clearance;
-use crate::queue::{Number, VisitorId};
-use crate::room::{Earlier, State, Wait};
-use crate::site::Entrance;
-use crate::visitor::{Asker, Confirmation, Reply, fingerprint};
+use crate::gate::visitor::{Asker, Confirmation, Reply, fingerprint};
+use crate::line::model::{Number, VisitorId};
+use crate::line::room::{Earlier, State, Wait};
+use crate::node::RoomHandle;
 
 /// Beyond the time that the shop may take over the first, for its upload and for its lock to lapse.
 const EXTRA_PATIENCE: Duration = Duration::from_secs(15);
@@ -23,17 +23,17 @@ fn patience(asker: &Asker<'_>) -> Duration {
 
 /// Waits until the request is its turn's only checkout. An error is the answer to one that must not be sent.
 pub async fn take_lock(asker: &Asker<'_>, mut clearance: Clearance) -> Result<Clearance, Reply> {
-    let Some((entrance, token)) = clearance.checkout_of() else { return Ok(clearance) };
-    match entrance.room.begin_checkout(token, patience(asker)).await {
+    let Some((handle, token)) = clearance.checkout_of() else { return Ok(clearance) };
+    match handle.room.begin_checkout(token, patience(asker)).await {
         Wait::Clear(lock) => clearance.checkout = Some(lock),
         Wait::GaveUp => return Err(still_with_shop(asker)),
         Wait::Over(earlier) => match read(asker, token.id, &earlier) {
             Some(confirmation) => {
-                return Err(asker.confirm(entrance, token.number, &confirmation, earlier.overlapped));
+                return Err(asker.confirm(handle, token.number, &confirmation, earlier.overlapped));
             }
             // The request needs no turn, so the end of one does not stop it.
             None if clearance.pass.is_none() => {}
-            None => return Err(asker.turn_away(entrance, &State::Done.into())),
+            None => return Err(asker.turn_away(handle, &State::Done.into())),
         },
     }
     Ok(clearance)
@@ -48,15 +48,15 @@ pub enum Sequel {
     Unknown,
 }
 
-pub async fn sequel(asker: &Asker<'_>, entrance: &Entrance, id: VisitorId, number: Number) -> Sequel {
-    let Some(earlier) = entrance.room.earlier_checkout(id, number, patience(asker)).await else {
+pub async fn sequel(asker: &Asker<'_>, handle: &RoomHandle, id: VisitorId, number: Number) -> Sequel {
+    let Some(earlier) = handle.room.earlier_checkout(id, number, patience(asker)).await else {
         return Sequel::Repeat(still_with_shop(asker));
     };
     let Some(confirmation) = read(asker, id, &earlier) else { return Sequel::Unknown };
     let is_repeat = confirmation.request == fingerprint(&asker.head.method, &asker.head.uri)
-        || entrance.config.is_checkout(&asker.target());
+        || handle.config.is_checkout(&asker.target());
     if is_repeat {
-        Sequel::Repeat(asker.confirm(entrance, number, &confirmation, earlier.overlapped))
+        Sequel::Repeat(asker.confirm(handle, number, &confirmation, earlier.overlapped))
     } else {
         Sequel::Unrelated
     }

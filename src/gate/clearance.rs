@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use super::sale::Attribution;
-use crate::room::{CheckoutLock, State};
-use crate::site::Entrance;
-use crate::token::Token;
-use crate::visitor::Asker;
-use crate::visitor::headers::{FORWARDED_FOR, FORWARDED_HOST};
+use crate::gate::visitor::Asker;
+use crate::gate::visitor::headers::{FORWARDED_FOR, FORWARDED_HOST};
+use crate::line::room::{CheckoutLock, State};
+use crate::line::token::Token;
+use crate::node::RoomHandle;
 
 pub struct Clearance {
     /// None for a request that needs no turn.
@@ -25,16 +25,16 @@ pub struct Pass {
 
 impl Clearance {
     /// Without `has_turn`, the pass is one in its `done_grace`.
-    pub fn by_pass(asker: &Asker<'_>, entrance: &Arc<Entrance>, pass: Pass, has_turn: bool) -> Self {
-        let attribution = Attribution::admitted(asker, &asker.target(), entrance.clone(), has_turn);
+    pub fn by_pass(asker: &Asker<'_>, handle: &Arc<RoomHandle>, pass: Pass, has_turn: bool) -> Self {
+        let attribution = Attribution::admitted(asker, &asker.target(), handle.clone(), has_turn);
         Self { pass: Some(pass), attribution: Some(attribution), checkout: None }
     }
 
     /// A room covers the request, but it needs no turn.
-    pub fn exempt(asker: &Asker<'_>, entrance: &Arc<Entrance>) -> Self {
+    pub fn exempt(asker: &Asker<'_>, handle: &Arc<RoomHandle>) -> Self {
         Self {
             pass: None,
-            attribution: Some(Attribution::exempt(asker, &asker.target(), entrance)),
+            attribution: Some(Attribution::exempt(asker, &asker.target(), handle)),
             checkout: None,
         }
     }
@@ -45,12 +45,12 @@ impl Clearance {
     }
 
     /// The room and the token of the turn, if the request is one of its checkouts. In a dry run none has to wait.
-    pub fn checkout_of(&self) -> Option<(&Arc<Entrance>, &Token)> {
+    pub fn checkout_of(&self) -> Option<(&Arc<RoomHandle>, &Token)> {
         let attribution = self.attribution.as_ref().filter(|attribution| {
-            attribution.is_checkout && attribution.has_turn && !attribution.entrance.room.is_observing()
+            attribution.is_checkout && attribution.has_turn && !attribution.handle.room.is_observing()
         })?;
         let token = self.pass.as_ref().map(|pass| &pass.token).or(attribution.carried_token.as_ref())?;
-        Some((&attribution.entrance, token))
+        Some((&attribution.handle, token))
     }
 }
 
@@ -62,12 +62,12 @@ fn warn_of_replaced_host(asker: &Asker<'_>) {
         return;
     }
     let is_unvisited =
-        |entrance: &&Arc<Entrance>| State::ALL.iter().all(|state| entrance.answers.total(*state) == 0);
-    if let Some(entrance) = asker.site.router.room_on_any_host(&asker.target()).filter(is_unvisited)
+        |handle: &&Arc<RoomHandle>| State::ALL.iter().all(|state| handle.answers.total(*state) == 0);
+    if let Some(handle) = asker.site.router.room_on_any_host(&asker.target()).filter(is_unvisited)
         && asker.node.proxy_warning.is_due()
     {
         tracing::warn!(
-            room = entrance.config.name,
+            room = handle.config.name,
             host = asker.hosts().next(),
             "the room has had no request, while a proxy sends its paths under an ungated host. If that proxy replaces Host, \
              the gate is off. Have it send X-Forwarded-Host and list it in `trusted_proxies`, or move this host to the room's `hosts`"

@@ -10,13 +10,13 @@ use super::checkout::{self, Sequel, sequel};
 use super::clearance::{Clearance, Pass};
 use super::dry_run;
 use super::triage::{Triage, triage};
-use crate::queue::{LineId, Number, VisitorId};
-use crate::room::{Outcome, Purpose, Reason, State};
-use crate::site::{Entrance, Node, network};
-use crate::store::{Entry, Sighting};
-use crate::token::{Token, Unreadable};
-use crate::visitor::routes::{self, AnyBody, Started};
-use crate::visitor::{Asker, Reply, error};
+use crate::gate::visitor::routes::{self, AnyBody, Started};
+use crate::gate::visitor::{Asker, Reply, error};
+use crate::line::model::{LineId, Number, VisitorId};
+use crate::line::room::{Outcome, Purpose, Reason, State};
+use crate::line::store::{Entry, NetworkUse};
+use crate::line::token::{Token, Unreadable};
+use crate::node::{Node, RoomHandle, network};
 
 /// A network is forgotten after a minute with no request, so a try before that may well succeed.
 const RETRY_NETWORK: Duration = Duration::from_secs(15);
@@ -26,7 +26,7 @@ pub enum Decision {
     Forward(Clearance),
     /// The rest need the store.
     Route(routes::Pending),
-    Ask(Arc<Entrance>, Question),
+    Ask(Arc<RoomHandle>, Question),
     /// It goes on once it is its turn's only checkout.
     Checkout(Clearance),
 }
@@ -78,11 +78,11 @@ pub fn decide(asker: &Asker<'_>, node: &Arc<Node>) -> Decision {
         Triage::Refused(StatusCode::SERVICE_UNAVAILABLE, _) => Decision::Reply(asker.not_ready()),
         Triage::Refused(code, message) => Decision::Reply(error(code, message)),
         Triage::Uncovered => forward(Clearance::uncovered(asker)),
-        Triage::Exempt(entrance, _) => forward(Clearance::exempt(asker, entrance)),
-        Triage::Gated(entrance) if entrance.room.is_observing() => {
-            Decision::Forward(dry_run::clear(asker, entrance, entry(asker)))
+        Triage::Exempt(handle, _) => forward(Clearance::exempt(asker, handle)),
+        Triage::Gated(handle) if handle.room.is_observing() => {
+            Decision::Forward(dry_run::clear(asker, handle, entry(asker)))
         }
-        Triage::Gated(entrance) => at_entrance(asker, entrance),
+        Triage::Gated(handle) => at_entrance(asker, handle),
     }
 }
 
@@ -94,110 +94,110 @@ fn forward(clearance: Clearance) -> Decision {
     }
 }
 
-fn turn_away(asker: &Asker<'_>, entrance: &Entrance, outcome: impl Into<Outcome>) -> Decision {
-    Decision::Reply(asker.turn_away(entrance, &outcome.into()))
+fn turn_away(asker: &Asker<'_>, handle: &RoomHandle, outcome: impl Into<Outcome>) -> Decision {
+    Decision::Reply(asker.turn_away(handle, &outcome.into()))
 }
 
-fn at_entrance(asker: &Asker<'_>, entrance: &Arc<Entrance>) -> Decision {
-    let token = match asker.token(entrance) {
+fn at_entrance(asker: &Asker<'_>, handle: &Arc<RoomHandle>) -> Decision {
+    let token = match asker.token(handle) {
         Ok(token) => token,
-        Err(Unreadable::Invalid) => return without_token(asker, entrance),
+        Err(Unreadable::Invalid) => return without_token(asker, handle),
         Err(Unreadable::Newer) => return Decision::Reply(asker.refuse_newer_token()),
     };
     if let Err(wait) = asker.site.limiters.requests.check(&token.id) {
-        return turn_away(asker, entrance, Outcome::limited(wait));
+        return turn_away(asker, handle, Outcome::limited(wait));
     }
-    if asker.has_unsettled_cookies(entrance, &token) {
-        return Decision::Ask(entrance.clone(), Question::Choose);
+    if asker.has_unsettled_cookies(handle, &token) {
+        return Decision::Ask(handle.clone(), Question::Choose);
     }
-    with_token(asker, entrance, token, false)
+    with_token(asker, handle, token, false)
 }
 
-fn with_token(asker: &Asker<'_>, entrance: &Arc<Entrance>, token: Token, must_send: bool) -> Decision {
-    let shown = Shown { lacks_login: !asker.may_shop_as(entrance, &token), token, must_send };
-    match entrance.room.recall(&shown.token, shown.purpose(asker)) {
-        Some(outcome) => by_standing(asker, entrance, shown, outcome),
-        None => Decision::Ask(entrance.clone(), Question::Look(shown)),
+fn with_token(asker: &Asker<'_>, handle: &Arc<RoomHandle>, token: Token, must_send: bool) -> Decision {
+    let shown = Shown { lacks_login: !asker.may_shop_as(handle, &token), token, must_send };
+    match handle.room.recall(&shown.token, shown.purpose(asker)) {
+        Some(outcome) => by_standing(asker, handle, shown, outcome),
+        None => Decision::Ask(handle.clone(), Question::Look(shown)),
     }
 }
 
-fn by_standing(asker: &Asker<'_>, entrance: &Arc<Entrance>, shown: Shown, mut outcome: Outcome) -> Decision {
+fn by_standing(asker: &Asker<'_>, handle: &Arc<RoomHandle>, shown: Shown, mut outcome: Outcome) -> Decision {
     outcome.issued |= shown.must_send;
     let may_pass = outcome.state == State::Admitted || outcome.in_grace;
     if may_pass && shown.lacks_login {
         let refusal = Outcome { state: State::LoginRequired, ..outcome };
-        return match asker.lacks_login_key(entrance) {
-            true => Decision::Ask(entrance.clone(), Question::NewKey(refusal.into())),
-            false => turn_away(asker, entrance, refusal),
+        return match asker.lacks_login_key(handle) {
+            true => Decision::Ask(handle.clone(), Question::NewKey(refusal.into())),
+            false => turn_away(asker, handle, refusal),
         };
     }
     if outcome.state == State::Admitted && shown.purpose(asker) != Purpose::Enter {
-        return turn_away(asker, entrance, Outcome { state: State::Waiting, position: Some(1), ..outcome });
+        return turn_away(asker, handle, Outcome { state: State::Waiting, position: Some(1), ..outcome });
     }
     let is_over = outcome.is_void() || outcome.in_grace;
     let may_be_second_click = is_over
         && !asker.is_read_only()
         && !shown.lacks_login
-        && (outcome.in_grace || entrance.config.is_checkout(&asker.target()));
+        && (outcome.in_grace || handle.config.is_checkout(&asker.target()));
     if may_be_second_click {
         let question = if outcome.in_grace { Question::InGrace } else { Question::LateCheckout };
-        return Decision::Ask(entrance.clone(), question(shown.token));
+        return Decision::Ask(handle.clone(), question(shown.token));
     }
-    if outcome.is_void() { without_token(asker, entrance) } else { follow(asker, entrance, outcome) }
+    if outcome.is_void() { without_token(asker, handle) } else { follow(asker, handle, outcome) }
 }
 
-fn follow(asker: &Asker<'_>, entrance: &Arc<Entrance>, outcome: Outcome) -> Decision {
+fn follow(asker: &Asker<'_>, handle: &Arc<RoomHandle>, outcome: Outcome) -> Decision {
     // A WebSocket starts with a GET, but can go on to buy.
     let only_reads = || asker.is_read_only() && !asker.has(http::header::UPGRADE);
     match outcome {
         Outcome { state: State::Admitted, token: Some(token), issued, .. } => {
-            by_pass(asker, entrance, Pass { token, issued }, true)
+            by_pass(asker, handle, Pass { token, issued }, true)
         }
         Outcome { in_grace: true, token: Some(token), issued, .. } if only_reads() => {
-            by_pass(asker, entrance, Pass { token, issued }, false)
+            by_pass(asker, handle, Pass { token, issued }, false)
         }
-        outcome => turn_away(asker, entrance, outcome),
+        outcome => turn_away(asker, handle, outcome),
     }
 }
 
-fn by_pass(asker: &Asker<'_>, entrance: &Arc<Entrance>, pass: Pass, has_turn: bool) -> Decision {
-    if entrance.config.settings.rules.networks_per_pass.is_some()
+fn by_pass(asker: &Asker<'_>, handle: &Arc<RoomHandle>, pass: Pass, has_turn: bool) -> Decision {
+    if handle.config.settings.rules.networks_per_pass.is_some()
         && let Some(network) = asker.source.client.map(network)
-        && !entrance.room.is_known_network(pass.token.id, network)
+        && !handle.room.is_known_network(pass.token.id, network)
     {
-        return Decision::Ask(entrance.clone(), Question::Roam((pass, Roaming { network, has_turn }).into()));
+        return Decision::Ask(handle.clone(), Question::Roam((pass, Roaming { network, has_turn }).into()));
     }
-    forward(Clearance::by_pass(asker, entrance, pass, has_turn))
+    forward(Clearance::by_pass(asker, handle, pass, has_turn))
 }
 
-async fn roam(asker: &Asker<'_>, entrance: &Arc<Entrance>, pass: Pass, roaming: Roaming) -> Decision {
+async fn roam(asker: &Asker<'_>, handle: &Arc<RoomHandle>, pass: Pass, roaming: Roaming) -> Decision {
     let Roaming { network, has_turn } = roaming;
-    let sighting = Sighting { id: pass.token.id, network: asker.site.keys.network_hash(network.into()) };
-    if entrance.room.roam(sighting, network).await {
-        return forward(Clearance::by_pass(asker, entrance, pass, has_turn));
+    let network_use = NetworkUse { id: pass.token.id, network: asker.site.keys.network_hash(network.into()) };
+    if handle.room.check_network(network_use, network).await {
+        return forward(Clearance::by_pass(asker, handle, pass, has_turn));
     }
     turn_away(
         asker,
-        entrance,
+        handle,
         Outcome { reason: Some(Reason::TooManyNetworks), ..Outcome::limited(RETRY_NETWORK) },
     )
 }
 
 /// A preflight, a sub-resource and a prefetch are nobody's arrival, and take neither a place nor a turn.
-fn without_token(asker: &Asker<'_>, entrance: &Arc<Entrance>) -> Decision {
+fn without_token(asker: &Asker<'_>, handle: &Arc<RoomHandle>) -> Decision {
     let (is_preflight, is_prefetch) = (asker.is_preflight(), asker.is_prefetch());
     if !is_preflight && !is_prefetch && !asker.is_sub_resource() {
-        return Decision::Ask(entrance.clone(), Question::Join(entry(asker)));
+        return Decision::Ask(handle.clone(), Question::Join(entry(asker)));
     }
     // A prefetched page would later be shown to someone who has not signed in.
-    let needs_login = is_prefetch && entrance.config.identity.is_some();
+    let needs_login = is_prefetch && handle.config.identity.is_some();
     let limit = |client| asker.site.limiters.tokenless.check(&network(client)).err();
     match asker.source.client.and_then(limit) {
-        Some(wait) => turn_away(asker, entrance, Outcome::limited(wait)),
-        None if is_preflight || (entrance.room.is_quiet() && !needs_login) => {
-            forward(Clearance::exempt(asker, entrance))
+        Some(wait) => turn_away(asker, handle, Outcome::limited(wait)),
+        None if is_preflight || (handle.room.is_quiet() && !needs_login) => {
+            forward(Clearance::exempt(asker, handle))
         }
-        None => turn_away(asker, entrance, entrance.room.refusal(LineId::ORDINARY).unwrap_or(State::None)),
+        None => turn_away(asker, handle, handle.room.refusal(LineId::ORDINARY).unwrap_or(State::None)),
     }
 }
 
@@ -221,86 +221,86 @@ impl Decision {
                 Self::Reply(reply) => return Err(reply),
                 Self::Checkout(clearance) => return Box::pin(checkout::take_lock(asker, clearance)).await,
                 Self::Route(pending) => return Err(pending.finish(asker, body).await),
-                Self::Ask(entrance, question) => ask(asker, &entrance, question).await,
+                Self::Ask(handle, question) => ask(asker, &handle, question).await,
             }
         }
     }
 }
 
 /// The rare questions are boxed, so that the future of the common ones stays small.
-async fn ask(asker: &Asker<'_>, entrance: &Arc<Entrance>, question: Question) -> Decision {
+async fn ask(asker: &Asker<'_>, handle: &Arc<RoomHandle>, question: Question) -> Decision {
     match question {
         Question::Look(shown) => {
-            let outcome = entrance.room.ask(&shown.token, shown.purpose(asker)).await;
-            by_standing(asker, entrance, shown, outcome)
+            let outcome = handle.room.ask(&shown.token, shown.purpose(asker)).await;
+            by_standing(asker, handle, shown, outcome)
         }
-        Question::Join(entry) => join(asker, entrance, entry, VisitorId::anonymous()).await,
-        Question::Choose => match Box::pin(asker.settle_cookies(entrance)).await {
-            Some(token) => with_token(asker, entrance, token, true),
-            None => without_token(asker, entrance),
+        Question::Join(entry) => join(asker, handle, entry, VisitorId::anonymous()).await,
+        Question::Choose => match Box::pin(asker.settle_cookies(handle)).await {
+            Some(token) => with_token(asker, handle, token, true),
+            None => without_token(asker, handle),
         },
-        Question::InGrace(token) => Box::pin(in_grace(asker, entrance, token)).await,
-        Question::LateCheckout(token) => Box::pin(late_checkout(asker, entrance, token)).await,
-        Question::NewKey(refusal) => Box::pin(with_new_key(asker, entrance, *refusal)).await,
-        Question::Roam(question) => Box::pin(roam(asker, entrance, question.0, question.1)).await,
+        Question::InGrace(token) => Box::pin(in_grace(asker, handle, token)).await,
+        Question::LateCheckout(token) => Box::pin(late_checkout(asker, handle, token)).await,
+        Question::NewKey(refusal) => Box::pin(with_new_key(asker, handle, *refusal)).await,
+        Question::Roam(question) => Box::pin(roam(asker, handle, question.0, question.1)).await,
     }
 }
 
-async fn with_new_key(asker: &Asker<'_>, entrance: &Arc<Entrance>, refusal: Outcome) -> Decision {
-    match asker.await_login_key(entrance).await {
+async fn with_new_key(asker: &Asker<'_>, handle: &Arc<RoomHandle>, refusal: Outcome) -> Decision {
+    match asker.await_login_key(handle).await {
         // The refusal may hold a renewed token, which must not be lost.
         Err(retry) => {
-            turn_away(asker, entrance, Outcome { token: refusal.token, issued: refusal.issued, ..*retry })
+            turn_away(asker, handle, Outcome { token: refusal.token, issued: refusal.issued, ..*retry })
         }
-        Ok(()) if asker.lacks_login_key(entrance) => turn_away(asker, entrance, refusal),
+        Ok(()) if asker.lacks_login_key(handle) => turn_away(asker, handle, refusal),
         // The login may turn out to be another user's, so all is decided again.
-        Ok(()) => at_entrance(asker, entrance),
+        Ok(()) => at_entrance(asker, handle),
     }
 }
 
-async fn join(asker: &Asker<'_>, entrance: &Arc<Entrance>, entry: Entry, id: VisitorId) -> Decision {
-    let outcome = asker.join_as(entrance, entry, id).await;
+async fn join(asker: &Asker<'_>, handle: &Arc<RoomHandle>, entry: Entry, id: VisitorId) -> Decision {
+    let outcome = asker.join_as(handle, entry, id).await;
     // The user has bought, perhaps by the first click of two that both came with no token.
     if outcome.state == State::Done
         && !asker.is_read_only()
-        && let Some(user) = asker.newcomer(entrance, entry)
-        && let Sequel::Repeat(reply) = Box::pin(sequel(asker, entrance, user.id, Number::default())).await
+        && let Some(user) = asker.newcomer(handle, entry)
+        && let Sequel::Repeat(reply) = Box::pin(sequel(asker, handle, user.id, Number::default())).await
     {
         return Decision::Reply(reply);
     }
     match (entry, outcome.state) {
-        (Entry::Once, State::Full) => turn_away(asker, entrance, State::None),
-        (Entry::Once, _) => follow(asker, entrance, Outcome { issued: false, ..outcome }),
-        _ => follow(asker, entrance, outcome),
+        (Entry::Once, State::Full) => turn_away(asker, handle, State::None),
+        (Entry::Once, _) => follow(asker, handle, Outcome { issued: false, ..outcome }),
+        _ => follow(asker, handle, outcome),
     }
 }
 
-async fn in_grace(asker: &Asker<'_>, entrance: &Arc<Entrance>, token: Token) -> Decision {
+async fn in_grace(asker: &Asker<'_>, handle: &Arc<RoomHandle>, token: Token) -> Decision {
     let may_shop_again =
-        entrance.config.identity.is_none() && entrance.room.snapshot().view.rules.stock.is_none();
-    match sequel(asker, entrance, token.id, token.number).await {
+        handle.config.identity.is_none() && handle.room.snapshot().view.rules.stock.is_none();
+    match sequel(asker, handle, token.id, token.number).await {
         Sequel::Repeat(reply) => return Decision::Reply(reply),
         Sequel::Unrelated if may_shop_again => {}
-        Sequel::Unrelated | Sequel::Unknown => return turn_away(asker, entrance, State::Done),
+        Sequel::Unrelated | Sequel::Unknown => return turn_away(asker, handle, State::Done),
     }
     // The finished pass still loads the confirmation page, and still shows a second click for what it
     // is. So no ticket replaces it, and nor does the turn of a script, which may be that page's own.
-    let outcome = asker.join(entrance, Entry::Once).await;
+    let outcome = asker.join(handle, Entry::Once).await;
     let is_script = asker.is_browser() && !asker.is_page_load();
     match outcome.state {
-        State::Admitted => follow(asker, entrance, Outcome { issued: !is_script, ..outcome }),
-        _ => turn_away(asker, entrance, State::Done),
+        State::Admitted => follow(asker, handle, Outcome { issued: !is_script, ..outcome }),
+        _ => turn_away(asker, handle, State::Done),
     }
 }
 
 /// Both clicks of a double click show the same dead token. So the id under which they join follows
 /// from it, and they get one turn between them.
-async fn late_checkout(asker: &Asker<'_>, entrance: &Arc<Entrance>, token: Token) -> Decision {
-    let next_id = VisitorId::hashed(&format!("after {:?} {}", token.id, token.number.time().as_micros()));
+async fn late_checkout(asker: &Asker<'_>, handle: &Arc<RoomHandle>, token: Token) -> Decision {
+    let next_id = token.id.after(token.number);
     for (id, number) in [(token.id, token.number), (next_id, Number::default())] {
-        if let Sequel::Repeat(reply) = sequel(asker, entrance, id, number).await {
+        if let Sequel::Repeat(reply) = sequel(asker, handle, id, number).await {
             return Decision::Reply(reply);
         }
     }
-    join(asker, entrance, entry(asker), next_id).await
+    join(asker, handle, entry(asker), next_id).await
 }

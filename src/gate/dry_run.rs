@@ -3,24 +3,24 @@
 use std::sync::Arc;
 
 use super::clearance::{Clearance, Pass};
-use crate::room::{Outcome, Purpose, State};
-use crate::site::Entrance;
-use crate::store::Entry;
-use crate::visitor::Asker;
+use crate::gate::visitor::Asker;
+use crate::line::room::{Outcome, Purpose, State};
+use crate::line::store::Entry;
+use crate::node::RoomHandle;
 
-pub fn clear(asker: &Asker<'_>, entrance: &Arc<Entrance>, entry: Entry) -> Clearance {
+pub fn clear(asker: &Asker<'_>, handle: &Arc<RoomHandle>, entry: Entry) -> Clearance {
     let is_arrival =
         entry != Entry::Once && !asker.is_preflight() && !asker.is_prefetch() && !asker.is_sub_resource();
-    let shown = asker.token(entrance).ok().and_then(|token| entrance.room.recall(&token, Purpose::Enter));
+    let shown = asker.token(handle).ok().and_then(|token| handle.room.recall(&token, Purpose::Enter));
     let outcome = match shown.filter(|outcome| outcome.state == State::Admitted || outcome.in_grace) {
-        Some(outcome) => asker.with_new_login(entrance, outcome, entry),
-        None if is_arrival => asker.walk_in(entrance, entry),
+        Some(outcome) => asker.with_new_login(handle, outcome, entry),
+        None if is_arrival => asker.walk_in(handle, entry),
         None => State::None.into(),
     };
     match outcome {
         Outcome { token: Some(token), issued, in_grace, .. } => {
-            Clearance::by_pass(asker, entrance, Pass { token, issued }, !in_grace)
+            Clearance::by_pass(asker, handle, Pass { token, issued }, !in_grace)
         }
-        _ => Clearance::exempt(asker, entrance),
+        _ => Clearance::exempt(asker, handle),
     }
 }

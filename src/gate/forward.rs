@@ -16,12 +16,12 @@ use super::clearance::{Clearance, Pass};
 use super::future::BoxedAnswer;
 use super::sale::{Attribution, Reported};
 use super::scrub;
-use crate::extensions::{HeldTurn, TunnelTurn, UploadTime};
-use crate::in_flight::Permit;
-use crate::room::{CheckoutLock, OpenRequest, State};
-use crate::site::{Node, network};
-use crate::token::Token;
-use crate::visitor::{Asker, Delivery, Peer, Reply, Source, error, headers};
+use crate::gate::visitor::{Asker, Delivery, Peer, Reply, Source, error, headers};
+use crate::http::extensions::{HeldTurn, TunnelTurn, UploadTime};
+use crate::line::room::{CheckoutLock, OpenRequest, State};
+use crate::line::token::Token;
+use crate::node::in_flight::Permit;
+use crate::node::{Node, network};
 
 /// These would let a shared cache store a response in spite of `Cache-Control`.
 const CDN_CACHING: [&str; 6] = [
@@ -59,23 +59,23 @@ impl Forwarding {
     /// An error is the answer to a request that must not be sent now.
     pub fn begin(asker: &Asker<'_>, clearance: Clearance) -> Result<Self, Box<Reply>> {
         let Clearance { pass, attribution, checkout } = clearance;
-        let pass = pass.zip(attribution.as_ref().map(|attribution| &attribution.entrance));
+        let pass = pass.zip(attribution.as_ref().map(|attribution| &attribution.handle));
         let issued = pass.as_ref().filter(|(pass, _)| pass.issued);
         let new_token =
-            issued.and_then(|(pass, entrance)| asker.deliver(entrance, &pass.token, entrance.room.now()));
+            issued.and_then(|(pass, handle)| asker.deliver(handle, &pass.token, handle.room.now()));
 
         let limits = &asker.site.config.limits;
         let Some(permit) = asker.node.in_flight.permit(asker.source.client.map(network), limits) else {
             return Err(not_sent(asker, new_token).into());
         };
         let mut open_request = None;
-        if let Some((Pass { token, .. }, entrance)) = pass {
+        if let Some((Pass { token, .. }, handle)) = pass {
             let most_open =
-                if entrance.room.is_observing() { usize::MAX } else { limits.open_requests_per_pass };
-            let Some(open) = OpenRequest::begin(&entrance.room, token, asker.has_body(), most_open) else {
+                if handle.room.is_observing() { usize::MAX } else { limits.open_requests_per_pass };
+            let Some(open) = OpenRequest::begin(&handle.room, token, asker.has_body(), most_open) else {
                 return Err(not_sent(asker, new_token).into());
             };
-            entrance.answers.count(State::Admitted);
+            handle.answers.count(State::Admitted);
             open_request = Some(Arc::new(open));
         }
         let exposes_token = new_token.is_some() && asker.listed_origin().is_some();
@@ -96,14 +96,13 @@ impl Forwarding {
 
     /// Tells the shop whose turn it is.
     fn introduce(&self, headers: &mut HeaderMap) {
-        let (Some(open_request), Some(Attribution { entrance, .. })) =
-            (&self.open_request, &self.attribution)
+        let (Some(open_request), Some(Attribution { handle, .. })) = (&self.open_request, &self.attribution)
         else {
             return;
         };
-        headers.insert(headers::ROOM, entrance.name_header.clone());
+        headers.insert(headers::ROOM, handle.name_header.clone());
         name_the_visitor(headers, open_request.token());
-        let lane = entrance.config.settings.rules.lane_name(open_request.token().line);
+        let lane = handle.config.settings.rules.lane_name(open_request.token().line);
         if let Some(Ok(lane)) = lane.map(HeaderValue::from_str) {
             headers.insert(headers::LANE, lane);
         }

@@ -7,7 +7,7 @@ use futures_util::future::BoxFuture;
 use http::Response;
 
 use super::body::GateBody;
-use crate::visitor::Reply;
+use crate::gate::visitor::Reply;
 
 pub type BoxedAnswer<B, E> = BoxFuture<'static, Result<Response<GateBody<B>>, E>>;
 

@@ -12,6 +12,7 @@ mod future;
 mod sale;
 mod scrub;
 pub(crate) mod triage;
+pub(crate) mod visitor;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -31,9 +32,9 @@ use http::{Request, Response};
 use tower::{Layer, Service};
 
 use crate::config::{Config, Error, ForwardAuth};
-use crate::room::State;
-use crate::site::Node;
-use crate::visitor::{Asker, Peer, Reply, Source, headers};
+use crate::gate::visitor::{Asker, Peer, Reply, Source, headers};
+use crate::line::room::State;
+use crate::node::Node;
 
 /// Puts a waiting room in front of any tower service.
 ///

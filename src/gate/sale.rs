@@ -6,18 +6,18 @@ use http::header::LOCATION;
 use http::{HeaderMap, Response, StatusCode, Uri};
 
 use crate::config::values::MAX_COUNT;
-use crate::extensions::Unanswered;
-use crate::queue::VisitorId;
-use crate::room::Conclusion;
-use crate::rule::{PossibleSales, Sale, Target, bounded_order_name};
-use crate::site::Entrance;
-use crate::store::{Order, Purchase};
-use crate::token::{Stage, Token};
-use crate::visitor::{Asker, CheckoutResult, Confirmation, fingerprint, headers, local_path};
+use crate::gate::visitor::{Asker, CheckoutResult, Confirmation, fingerprint, headers, local_path};
+use crate::http::extensions::Unanswered;
+use crate::http::rule::{PossibleSales, Sale, Target, bounded_order_name};
+use crate::line::model::Receipt;
+use crate::line::room::Conclusion;
+use crate::line::store::{Order, Purchase};
+use crate::line::token::{Stage, Token};
+use crate::node::RoomHandle;
 
 /// The room and the visitor to whom a sale would belong, as things stood when the request began.
 pub struct Attribution {
-    pub entrance: Arc<Entrance>,
+    pub handle: Arc<RoomHandle>,
     /// A token that the request carried without needing it. An admitted request's is in its open request.
     pub carried_token: Option<Token>,
     /// The token's turn was under way.
@@ -39,39 +39,39 @@ enum Evidence {
 }
 
 impl Attribution {
-    pub fn admitted(asker: &Asker<'_>, target: &Target<'_>, entrance: Arc<Entrance>, has_turn: bool) -> Self {
+    pub fn admitted(asker: &Asker<'_>, target: &Target<'_>, handle: Arc<RoomHandle>, has_turn: bool) -> Self {
         Self {
             carried_token: None,
             has_turn,
-            is_checkout: entrance.config.is_checkout(target),
+            is_checkout: handle.config.is_checkout(target),
             method: asker.head.method.clone(),
             uri: asker.head.uri.clone(),
-            rules: entrance.config.possible_sales(target),
-            entrance,
+            rules: handle.config.possible_sales(target),
+            handle,
         }
     }
 
     /// For a request that needs no turn, but may have one.
-    pub fn exempt(asker: &Asker<'_>, target: &Target<'_>, entrance: &Arc<Entrance>) -> Self {
-        let token = asker.token(entrance).ok();
-        let has_turn = token.as_ref().is_some_and(|token| entrance.room.has_turn(token));
-        Self { carried_token: token, ..Self::admitted(asker, target, entrance.clone(), has_turn) }
+    pub fn exempt(asker: &Asker<'_>, target: &Target<'_>, handle: &Arc<RoomHandle>) -> Self {
+        let token = asker.token(handle).ok();
+        let has_turn = token.as_ref().is_some_and(|token| handle.room.has_turn(token));
+        Self { carried_token: token, ..Self::admitted(asker, target, handle.clone(), has_turn) }
     }
 
     /// A purchase may be confirmed on a page that no room covers. If the host has several rooms, it
     /// belongs to one with a rule that fits, then to one with a turn, and then to the last renewed.
     pub fn uncovered(asker: &Asker<'_>, target: &Target<'_>) -> Option<Self> {
         let site = asker.site;
-        if let Some(entrance) = site.router.only_room_on(asker.hosts()) {
-            return Some(Self::exempt(asker, target, entrance));
+        if let Some(handle) = site.router.only_room_on(asker.hosts()) {
+            return Some(Self::exempt(asker, target, handle));
         }
         let mut rooms = site.router.rooms_with_sale_rules_for(asker.hosts(), target);
-        let is_here = |entrance: &&Arc<Entrance>| {
-            site.router.is_gating(entrance) && asker.hosts().any(|host| entrance.config.is_on(host))
+        let is_here = |handle: &&Arc<RoomHandle>| {
+            site.router.is_gating(handle) && asker.hosts().any(|host| handle.config.is_on(host))
         };
         rooms.extend(asker.rooms_with_tokens().filter(is_here));
-        rooms.dedup_by_key(|entrance| Arc::as_ptr(entrance));
-        let candidates = rooms.into_iter().map(|entrance| Self::exempt(asker, target, entrance));
+        rooms.dedup_by_key(|handle| Arc::as_ptr(handle));
+        let candidates = rooms.into_iter().map(|handle| Self::exempt(asker, target, handle));
         candidates
             .filter(|candidate| candidate.carried_token.is_some() || candidate.fits_a_rule())
             .max_by_key(|candidate| {
@@ -90,7 +90,7 @@ impl Attribution {
 
     /// Whether the answer matters even if the visitor does not wait for it.
     pub fn may_sell(&self) -> bool {
-        let has_stock = || self.entrance.room.snapshot().view.rules.stock.is_some();
+        let has_stock = || self.handle.room.snapshot().view.rules.stock.is_some();
         !self.only_reads() || self.fits_a_rule() || has_stock()
     }
 
@@ -123,16 +123,16 @@ impl Attribution {
                     confirmation,
                     is_in_doubt: false,
                 };
-                self.entrance.room.conclude(token, conclusion);
+                self.handle.room.conclude(token, conclusion);
             }
-            (None, Some(purchase)) => self.entrance.room.record_sale(purchase, order),
+            (None, Some(purchase)) => self.handle.room.record_sale(purchase, order),
             (None, None) => {}
         }
     }
 
     /// A confirmation page can be loaded again and again, and by anyone who has its address.
     fn may_show_new_sale(&self, token: Option<&Token>, sale: &Sale, evidence: Evidence) -> bool {
-        let is_reload = token.is_some_and(|token| self.entrance.room.was_finished(token));
+        let is_reload = token.is_some_and(|token| self.handle.room.was_finished(token));
         // A buyer's turn may have run out while they were away paying.
         let has_had_turn = token.is_some_and(|token| !matches!(token.stage, Stage::Ticket(_)));
         match (evidence, &sale.order) {
@@ -146,17 +146,14 @@ impl Attribution {
 
     /// Reports with one receipt are one sale.
     fn purchase(&self, token: Option<&Token>, sale: &Sale, evidence: Evidence) -> Purchase {
-        let page_receipt = token.filter(|_| self.only_reads()).map(|token| {
-            let turn = format!("{:?} {}", token.id, token.number.time().as_micros());
-            match evidence {
-                Evidence::Inferred => VisitorId::hashed(&turn),
-                Evidence::Reported => VisitorId::hashed(&format!("{turn} {}", self.target())),
-            }
+        let page_receipt = token.filter(|_| self.only_reads()).map(|token| match evidence {
+            Evidence::Inferred => Receipt::of_turn(token.id, token.number),
+            Evidence::Reported => Receipt::of_page(token.id, token.number, self.target()),
         });
         let (receipt, turn_receipt) = match &sale.order {
             // Some shops show their thank-you page for any order's name.
-            Some(name) => (Order::receipt(name), page_receipt.filter(|_| evidence == Evidence::Inferred)),
-            None => (page_receipt.unwrap_or_else(VisitorId::random), None),
+            Some(name) => (Receipt::of_order(name), page_receipt.filter(|_| evidence == Evidence::Inferred)),
+            None => (page_receipt.unwrap_or_else(Receipt::unique), None),
         };
         Purchase {
             turn_receipt,
@@ -176,11 +173,11 @@ impl Attribution {
             || answer.status() == StatusCode::GATEWAY_TIMEOUT;
         // The sale is counted when that page is loaded. But after a second click, the browser never loads it.
         let leads_to_order =
-            redirect(answer).is_some_and(|location| self.entrance.config.is_confirmation(location));
+            redirect(answer).is_some_and(|location| self.handle.config.is_confirmation(location));
         if is_in_doubt || leads_to_order {
             let result = if is_in_doubt { CheckoutResult::Unknown } else { CheckoutResult::Answered };
             let confirmation = self.confirmation(token, result, answer);
-            self.entrance
+            self.handle
                 .room
                 .conclude(token, Conclusion { confirmation, is_in_doubt, ..Conclusion::default() });
         }
@@ -192,7 +189,7 @@ impl Attribution {
         let location = redirect(answer).or(this_page.as_deref());
         let request = fingerprint(&self.method, &self.uri);
         Confirmation::new(token, request, result, location, answer.headers())
-            .seal(&self.entrance.keys, token.id)
+            .seal(&self.handle.keys, token.id)
     }
 }
 

@@ -4,9 +4,9 @@ use http::header::{CONNECTION, COOKIE, Entry, HOST};
 use http::request::Parts;
 use http::{HeaderMap, HeaderName, HeaderValue};
 
-use crate::parse::{cookies, forwarded};
-use crate::visitor::headers::{FORWARDED_FOR, FORWARDED_HOST, FORWARDED_PROTO};
-use crate::visitor::{Peer, Source};
+use crate::gate::visitor::headers::{FORWARDED_FOR, FORWARDED_HOST, FORWARDED_PROTO};
+use crate::gate::visitor::{Peer, Source};
+use crate::http::parse::{cookies, forwarded};
 
 /// Names that frameworks take for the client's address, scheme or host.
 const ORIGIN_CLAIMS: [&str; 3] = ["forwarded", "x-real-ip", "x-forwarded-"];

@@ -6,17 +6,17 @@ use std::sync::Arc;
 use http::{Method, StatusCode};
 
 use crate::config::RoomConfig;
-use crate::rule::Target;
-use crate::site::Entrance;
-use crate::site::routing::Route;
-use crate::visitor::{Asker, NOT_READY, routes};
+use crate::gate::visitor::{Asker, NOT_READY, routes};
+use crate::http::rule::Target;
+use crate::node::RoomHandle;
+use crate::node::routing::Route;
 
 pub enum Triage<'a> {
     OurRoute,
     Refused(StatusCode, &'static str),
     Uncovered,
-    Exempt(&'a Arc<Entrance>, Exemption<'a>),
-    Gated(&'a Arc<Entrance>),
+    Exempt(&'a Arc<RoomHandle>, Exemption<'a>),
+    Gated(&'a Arc<RoomHandle>),
 }
 
 /// Why a request that a room covers needs no turn.
@@ -43,7 +43,7 @@ pub fn triage<'a>(asker: &Asker<'a>, target: &Target<'_>) -> Triage<'a> {
         Route::Uncovered if !asker.site.by_api.are_unknown => Triage::Uncovered,
         Route::Uncovered | Route::Misdirected if target.is_always_open() => Triage::Uncovered,
         Route::Uncovered => Triage::Refused(StatusCode::SERVICE_UNAVAILABLE, NOT_READY),
-        Route::Room(entrance) if entrance.config.fault().is_some() => {
+        Route::Room(handle) if handle.config.fault().is_some() => {
             Triage::Refused(StatusCode::SERVICE_UNAVAILABLE, NOT_READY)
         }
         Route::Misdirected => Triage::Refused(
@@ -54,9 +54,9 @@ pub fn triage<'a>(asker: &Asker<'a>, target: &Target<'_>) -> Triage<'a> {
             StatusCode::BAD_REQUEST,
             "this request could be for more than one room. Send one host, a plain path and a plain query",
         ),
-        Route::Room(entrance) => match exemption(asker, &entrance.config, target) {
-            Some(exemption) => Triage::Exempt(entrance, exemption),
-            None => Triage::Gated(entrance),
+        Route::Room(handle) => match exemption(asker, &handle.config, target) {
+            Some(exemption) => Triage::Exempt(handle, exemption),
+            None => Triage::Gated(handle),
         },
     }
 }

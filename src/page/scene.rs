@@ -146,8 +146,8 @@ mod tests {
     use std::collections::BTreeSet;
 
     use super::*;
+    use crate::line::room::{Reason, State};
     use crate::page::Language;
-    use crate::room::{Reason, State};
 
     #[test]
     fn every_scene_has_its_words_and_a_way_on() {

@@ -7,7 +7,7 @@ use super::look::Look;
 use super::parts::{Labels, Parts};
 use super::scene::{self, Scene};
 use super::template::{HEAD_MARK, Template};
-use crate::room::State;
+use crate::line::room::State;
 
 /// With no icon named, a browser would ask the shop for one.
 const NO_ICON: &str = "<link rel=\"icon\" href=\"data:,\">";

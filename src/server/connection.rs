@@ -23,8 +23,8 @@ use super::http2_errors::WatchErrors;
 use super::malformed::Reporter;
 use super::socket::Socket;
 use crate::config::ServerTls;
-use crate::pacer::Pacer;
-use crate::site::Node;
+use crate::node::Node;
+use crate::node::pacer::Pacer;
 
 /// A request's line and headers. On HTTP/1.1 hyper also allows no more than 100 headers.
 const MAX_HEAD: usize = 64 << 10;

@@ -17,9 +17,9 @@ use super::activity::Activity;
 use super::connection::{self, ResponseBody};
 use super::slots::Connections;
 use super::socket::Socket;
+use crate::gate::visitor::Peer;
 use crate::log::Throttle;
-use crate::site::Node;
-use crate::visitor::Peer;
+use crate::node::Node;
 
 /// The kernel lowers it to `net.core.somaxconn`.
 const BACKLOG: u32 = 65_535;

@@ -5,8 +5,10 @@ mod connection;
 mod http2_errors;
 mod listener;
 mod malformed;
+pub mod proxy;
 mod slots;
 mod socket;
+mod tcp;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -21,8 +23,8 @@ use tower::{Layer, ServiceExt};
 use crate::admin::{self, ConnectionCounts};
 use crate::config::Config;
 use crate::gate::GateLayer;
-use crate::proxy::Proxy;
-use crate::site::Node;
+use crate::node::Node;
+use crate::server::proxy::Proxy;
 
 const MAX_ADMIN_CONNECTIONS: usize = 128;
 

@@ -12,7 +12,7 @@ use tokio::time::Sleep;
 
 use super::activity::Activity;
 use super::slots::Slot;
-use crate::tcp;
+use crate::server::tcp;
 
 /// Closing with unread bytes sends a reset, which can destroy an early answer before the visitor
 /// reads it. So what is still coming is read and dropped, for up to this long.

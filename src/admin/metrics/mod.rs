@@ -15,7 +15,7 @@ use prometheus_client::encoding::text;
 use prometheus_client::registry::Registry;
 use rooms::RoomMetrics;
 
-use crate::site::Node;
+use crate::node::Node;
 
 pub async fn render(node: Arc<Node>, connections: ConnectionCounts) -> Response {
     // Thousands of rooms make megabytes of text. On the runtime, writing it would hold up visitors.

@@ -8,7 +8,7 @@ use prometheus_client::encoding::{DescriptorEncoder, NoLabelSet};
 use prometheus_client::metrics::MetricType;
 
 use crate::log;
-use crate::site::Node;
+use crate::node::Node;
 
 /// Of the public listener.
 pub struct ConnectionCounts {

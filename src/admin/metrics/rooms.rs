@@ -8,11 +8,11 @@ use prometheus_client::encoding::{DescriptorEncoder, NoLabelSet};
 use prometheus_client::metrics::MetricType;
 
 use crate::admin::room_status::LaneReport;
-use crate::login::Refusal;
-use crate::queue::SECOND;
-use crate::queue::traffic::{BUCKETS, bound};
-use crate::room::{Limit, Room, State, View};
-use crate::site::Site;
+use crate::http::login::Refusal;
+use crate::line::model::SECOND;
+use crate::line::model::traffic::{BUCKETS, bound};
+use crate::line::room::{Limit, Room, State, View};
+use crate::node::Site;
 
 type Reading = (&'static str, &'static str, fn(&Room, &View) -> Option<f64>);
 
@@ -101,7 +101,7 @@ impl Collector for RoomMetrics {
 
 impl RoomMetrics {
     fn rooms(&self) -> impl Iterator<Item = &Room> {
-        self.site.entrances().map(|entrance| &*entrance.room)
+        self.site.handles().map(|handle| &*handle.room)
     }
 
     fn encode_labelled(&self, encoder: &mut DescriptorEncoder<'_>) -> fmt::Result {
@@ -111,13 +111,12 @@ impl RoomMetrics {
             None,
             MetricType::Counter,
         )?;
-        for (entrance, state) in
-            self.site.entrances().flat_map(|entrance| State::ALL.map(|state| (entrance, state)))
+        for (handle, state) in self.site.handles().flat_map(|handle| State::ALL.map(|state| (handle, state)))
         {
-            let labels = [("room", entrance.config.name.as_str()), ("state", state.name())];
+            let labels = [("room", handle.config.name.as_str()), ("state", state.name())];
             family
                 .encode_family(&labels)?
-                .encode_counter::<NoLabelSet, _, f64>(&entrance.answers.total(state), None)?;
+                .encode_counter::<NoLabelSet, _, f64>(&handle.answers.total(state), None)?;
         }
         let mut family = encoder.encode_descriptor(
             "limited_by",
@@ -162,18 +161,18 @@ impl RoomMetrics {
     fn encode_logins(&self, encoder: &mut DescriptorEncoder<'_>) -> fmt::Result {
         let help = "Requests that needed a login and had no valid one, by the reason, on this node";
         let mut family = encoder.encode_descriptor("logins_refused", help, None, MetricType::Counter)?;
-        for entrance in self.site.entrances().filter(|entrance| entrance.config.identity.is_some()) {
+        for handle in self.site.handles().filter(|handle| handle.config.identity.is_some()) {
             for refusal in Refusal::ALL {
-                let labels = [("room", entrance.config.name.as_str()), ("reason", refusal.name())];
-                let total = entrance.answers.refused_logins.total(refusal);
+                let labels = [("room", handle.config.name.as_str()), ("reason", refusal.name())];
+                let total = handle.answers.refused_logins.total(refusal);
                 family.encode_family(&labels)?.encode_counter::<NoLabelSet, _, f64>(&total, None)?;
             }
         }
         let help = "1 while this node's last fetch of the room's jwks_url has succeeded";
         let mut family = encoder.encode_descriptor("jwks_up", help, None, MetricType::Gauge)?;
-        for entrance in self.site.entrances() {
-            let Some(provider) = &entrance.provider else { continue };
-            let labels = [("room", entrance.config.name.as_str())];
+        for handle in self.site.handles() {
+            let Some(provider) = &handle.provider else { continue };
+            let labels = [("room", handle.config.name.as_str())];
             family.encode_family(&labels)?.encode_gauge(&i64::from(provider.is_up()))?;
         }
         Ok(())

@@ -5,12 +5,12 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::journal::{Cause, Interruption, Journal, Sample};
-use crate::queue::counts::{Count, Counts, Visits};
-use crate::queue::waits::Waits;
-use crate::queue::{LineId, Span, Timestamp};
-use crate::room::View;
-use crate::site::Entrance;
+use crate::line::journal::{Cause, Interruption, Journal, Sample};
+use crate::line::model::counts::{Count, Counts, Visits};
+use crate::line::model::waits::Waits;
+use crate::line::model::{LineId, Span, Timestamp};
+use crate::line::room::View;
+use crate::node::RoomHandle;
 
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct SaleReport {
@@ -134,8 +134,8 @@ pub struct SeriesPoint {
 }
 
 impl SaleReport {
-    pub fn of(entrance: &Entrance, journal: &Journal) -> Self {
-        let view = &entrance.room.snapshot().view;
+    pub fn of(handle: &RoomHandle, journal: &Journal) -> Self {
+        let view = &handle.room.snapshot().view;
         let (counts, figures, rules) = (journal.tallies.total(), &view.figures, &view.rules);
         let Visits { arrived, offered, missed, waits, orders, items } = counts.visits(None);
         let entered = waits.visitors();
@@ -153,8 +153,8 @@ impl SaleReport {
         let start = openings.max(first_arrival);
         let would_wait = journal.dry_run.estimated(rules).waits;
         Self {
-            room: entrance.config.name.clone(),
-            title: entrance.config.look.title.clone(),
+            room: handle.config.name.clone(),
+            title: handle.config.look.title.clone(),
             from: first_arrival.map(Timestamp::rfc3339),
             until: figures.now.rfc3339(),
             opens_at: rules.opens_at.map(Timestamp::rfc3339),
@@ -231,7 +231,7 @@ fn lanes(counts: &Counts, view: &View) -> Vec<LaneFigures> {
 fn timeline(journal: &Journal) -> Vec<Moment> {
     let events = journal.timeline.events.iter().map(|event| (event.at, event.text.clone()));
     let interruptions = journal.timeline.interruptions.iter().map(|&Interruption { from, until, cause }| {
-        let lasted = crate::plot::duration(until - from.unwrap_or(until));
+        let lasted = crate::admin::plot::duration(until - from.unwrap_or(until));
         match cause {
             Cause::Outage => (from.unwrap_or(until), format!("Redis was out of reach for {lasted}")),
             Cause::DataLoss => (until, "Redis had lost data, and the line was put back from tickets".into()),

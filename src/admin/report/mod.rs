@@ -30,8 +30,8 @@ pub struct Wanted {
     (status = 200, description = "While Redis is down, as this node last had it", content((SaleReport = "application/json"), (String = "text/html"))),
     (status = 503, description = "Redis is down, and has been since this node started", body = Problem),
 ))]
-pub async fn report(Named(entrance): Named, Query(wanted): Query<Wanted>) -> Result<Response, Problem> {
-    let report = SaleReport::of(&entrance, &entrance.journal.read().await?);
+pub async fn report(Named(handle): Named, Query(wanted): Query<Wanted>) -> Result<Response, Problem> {
+    let report = SaleReport::of(&handle, &handle.journal.read().await?);
     match wanted.format.as_deref() {
         None | Some("json") => Ok(Json(report).into_response()),
         Some("html") => match page(&report) {

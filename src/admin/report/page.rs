@@ -3,8 +3,8 @@
 use minijinja::{Value, context};
 
 use super::figures::{Percentiles, SaleReport, SeriesPoint};
-use crate::plot::{self, Plot, Unit, duration, grouped};
-use crate::queue::{Span, Timestamp};
+use crate::admin::plot::{self, Plot, Unit, duration, grouped};
+use crate::line::model::{Span, Timestamp};
 
 /// With more than this on the timeline, their numbers would crowd the plots.
 const MAX_MARKS: usize = 12;

@@ -7,7 +7,7 @@ use url::Url;
 
 use super::finding::{Finding, Verdict};
 use crate::config::Config;
-use crate::login::jwks;
+use crate::http::login::jwks;
 
 pub async fn check(config: &Config) -> Vec<Finding> {
     let identities = config.rooms.iter().filter_map(|room| room.identity.as_ref());

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use super::finding::{Finding, Verdict};
 use crate::config::Config;
-use crate::room::SUPPORTED_ROUND_TRIP;
-use crate::store::redis::{Examination, Info, Redis, describe_url, evicts_rooms, is_too_old};
-use crate::store::{StoreError, Stored};
+use crate::line::room::SUPPORTED_ROUND_TRIP;
+use crate::line::store::redis::{Examination, Info, Redis, describe_url, evicts_rooms, is_too_old};
+use crate::line::store::{StoreError, Stored};
 
 const SUBJECT: &str = "Redis";
 

@@ -4,7 +4,7 @@ use futures_util::future::join_all;
 
 use super::finding::Finding;
 use crate::config::{Config, Upstream};
-use crate::proxy;
+use crate::server::proxy;
 
 /// No request is sent, since any could do something.
 pub async fn check(config: &Config) -> Vec<Finding> {

@@ -12,8 +12,8 @@ use watch::Watch;
 
 use super::config_file::ConfigFile;
 use crate::config::{self, Config, Context, Secret, Source, values};
+use crate::line::model::MILLISECOND;
 use crate::log;
-use crate::queue::MILLISECOND;
 use crate::server::{self, Gateway};
 
 const REREAD_TIMEOUT: Duration = Duration::from_secs(30);

@@ -11,7 +11,7 @@ use aws_lc_rs::hkdf::{HKDF_SHA256, Prk, Salt};
 use rustls::pki_types::PrivateKeyDer;
 use rustls::server::ProducesTickets;
 
-use crate::queue::{Span, Timestamp};
+use crate::line::model::{Span, Timestamp};
 
 /// The version of the format. Any other ticket fails to open, which costs its holder one full handshake.
 const FORMAT: &[u8] = b"ropeline session ticket 1";

@@ -15,10 +15,10 @@ use super::decide::decide;
 use super::forward::Forwarding;
 use super::triage::{Triage, triage};
 use crate::config::ForwardAuth;
+use crate::gate::visitor::routes::HEALTH;
+use crate::gate::visitor::{Asker, Content, Reply, Source, error};
 use crate::log::Throttle;
-use crate::site::{Node, Site};
-use crate::visitor::routes::HEALTH;
-use crate::visitor::{Asker, Content, Reply, Source, error};
+use crate::node::{Node, Site};
 
 /// A proxy may reach each node directly, so the route is also here wherever the others move.
 const USUAL_PATH: &str = "/_ropeline/auth";

@@ -8,8 +8,8 @@ use http::{HeaderName, HeaderValue, StatusCode};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use crate::queue::VisitorId;
-use crate::visitor::{Content, JSON, Reply, reply};
+use crate::gate::visitor::{Content, JSON, Reply, reply};
+use crate::line::model::Id;
 
 const KEY: HeaderName = HeaderName::from_static("ropeline-answer");
 /// nginx fetches an answer at once, so each of its connections has at most one here.
@@ -21,7 +21,7 @@ const KEPT_FOR: Duration = Duration::from_secs(10);
 pub struct KeptAnswers(Mutex<VecDeque<Kept>>);
 
 struct Kept {
-    key: VisitorId,
+    key: Id,
     since: Instant,
     answer: Reply,
 }
@@ -29,7 +29,7 @@ struct Kept {
 impl KeptAnswers {
     /// Returns what nginx is told meanwhile.
     pub fn keep(&self, answer: Reply) -> Reply {
-        let (key, now) = (VisitorId::random(), Instant::now());
+        let (key, now) = (Id::random(), Instant::now());
         {
             let mut kept = self.0.lock();
             while kept.len() >= MAX_KEPT || kept.front().is_some_and(|oldest| now - oldest.since > KEPT_FOR) {
@@ -44,7 +44,7 @@ impl KeptAnswers {
     }
 
     pub fn take(&self, key: &str) -> Option<Reply> {
-        let (key, mut kept) = (VisitorId::parse(key)?, self.0.lock());
+        let (key, mut kept) = (Id::parse(key)?, self.0.lock());
         // Those that were never fetched are at the front.
         let place = kept.iter().rposition(|kept| kept.key == key)?;
         kept.remove(place).map(|kept| kept.answer)

@@ -1,0 +1,7 @@
+//! What a request says, and whether its login and its human check hold. Nothing here knows of rooms.
+
+pub mod challenge;
+pub mod extensions;
+pub mod login;
+pub mod parse;
+pub mod rule;

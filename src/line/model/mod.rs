@@ -1,0 +1,40 @@
+//! The rules of a line, with no I/O. Time is always an argument.
+//!
+//! ```text
+//!  arrives ─► waiting ─► turn held ─► turn taken ─► done (bought, left, idle, max_session)
+//!               │  ▲         │
+//!       silent  ▼  │ returns ▼ never shows up
+//!               set aside: the ticket still brings back its old place
+//! ```
+
+pub mod adapt;
+pub mod budget;
+pub mod contact;
+pub mod counts;
+pub mod estimate;
+mod id;
+pub mod index;
+mod lane;
+mod number;
+mod overrides;
+pub mod poll;
+mod receipt;
+pub mod recovery;
+mod reference;
+pub mod retention;
+mod rules;
+pub mod sources;
+mod time;
+pub mod traffic;
+pub mod trickle;
+pub mod waits;
+
+pub use id::{
+    AttemptId, Id, NetworkHash, NodeId, Receipt, RequestHash, ResponseHash, Revision, RoomsHash, VisitorId,
+};
+pub use lane::{Lane, LineId, Position};
+pub use number::{Number, Score};
+pub use overrides::{Change, Overrides};
+pub use reference::Reference;
+pub use rules::{Early, Rate, Rules, Window};
+pub use time::{MILLISECOND, MINUTE, Period, SECOND, Span, Timestamp, Uptime};

@@ -1,0 +1,199 @@
+//! One checkout at a time for each turn, over all nodes.
+//!
+//! A checkout first takes this node's lock, so that of many at once only one asks the store. The
+//! store's lock has a lease, which the node renews. In an outage the node's own lock has to do.
+
+use std::collections::hash_map::Entry;
+use std::sync::Arc;
+use std::time::Duration;
+
+use foldhash::HashMap;
+use parking_lot::Mutex;
+use tokio::sync::OwnedMutexGuard;
+use tokio::time::{sleep, timeout};
+
+use super::Room;
+use crate::line::model::{AttemptId, Id, Number, VisitorId};
+use crate::line::store::{Checkout, CheckoutStanding, Finish, Intent};
+use crate::line::token::Token;
+
+const ASK_AGAIN_AFTER: Duration = Duration::from_millis(100);
+/// For one visitor on one node. A browser has at most 128 requests open on a connection.
+const MAX_WAITING: usize = 256;
+
+/// How a request's wait for its turn's other checkouts has ended.
+pub enum Wait<Lock> {
+    Clear(Lock),
+    /// The turn has had its checkout, or is over.
+    Over(Earlier),
+    /// Another checkout is still with the shop.
+    GaveUp,
+}
+
+pub struct Earlier {
+    /// As it was given to [`Room::conclude`], if it is still kept.
+    pub confirmation: Option<String>,
+    /// The earlier checkout was still with the shop when this request came.
+    pub overlapped: bool,
+}
+
+#[derive(Default)]
+struct Queue {
+    lock: Arc<tokio::sync::Mutex<()>>,
+    length: usize,
+    /// The one that is with the shop.
+    holder: Option<Checkout>,
+}
+
+#[derive(Default)]
+pub struct Checkouts {
+    queues: Mutex<HashMap<VisitorId, Queue>>,
+}
+
+impl Checkouts {
+    pub fn is_empty(&self) -> bool {
+        self.queues.lock().is_empty()
+    }
+
+    pub fn with_shop(&self) -> Vec<Checkout> {
+        self.queues.lock().values().filter_map(|queue| queue.holder).collect()
+    }
+
+    fn set_holder(&self, id: VisitorId, holder: Option<Checkout>) {
+        if let Some(queue) = self.queues.lock().get_mut(&id) {
+            queue.holder = holder;
+        }
+    }
+}
+
+/// A request's place among the checkouts of its visitor on this node.
+struct Queued {
+    room: Arc<Room>,
+    id: VisitorId,
+    lock: Arc<tokio::sync::Mutex<()>>,
+    is_first: bool,
+}
+
+impl Queued {
+    fn enter(room: &Arc<Room>, id: VisitorId) -> Option<Self> {
+        let mut queues = room.checkouts.queues.lock();
+        let queue = queues.entry(id).or_default();
+        if queue.length >= MAX_WAITING {
+            return None;
+        }
+        queue.length += 1;
+        Some(Self { room: room.clone(), id, lock: queue.lock.clone(), is_first: queue.length == 1 })
+    }
+}
+
+impl Drop for Queued {
+    fn drop(&mut self) {
+        if let Entry::Occupied(mut queue) = self.room.checkouts.queues.lock().entry(self.id) {
+            queue.get_mut().length -= 1;
+            if queue.get().length == 0 {
+                queue.remove();
+            }
+        }
+    }
+}
+
+/// While this is held, the turn's other checkouts wait. Drop it after the outcome has been reported.
+pub struct CheckoutLock {
+    attempt: AttemptId,
+    /// The store may have its lock too. A request that is dropped while it asks cannot know.
+    is_in_store: bool,
+    _local: OwnedMutexGuard<()>,
+    queued: Queued,
+}
+
+impl Drop for CheckoutLock {
+    fn drop(&mut self) {
+        let Queued { room, id, .. } = &self.queued;
+        room.checkouts.set_holder(*id, None);
+        if self.is_in_store {
+            room.outbox.finish(Finish { unlocks: Some(self.attempt), ..Finish::of(*id) });
+        }
+    }
+}
+
+impl Room {
+    /// Waits, for no longer than `patience`, until the token's turn has no other checkout with the shop.
+    pub async fn begin_checkout(self: &Arc<Self>, token: &Token, patience: Duration) -> Wait<CheckoutLock> {
+        let Some(queued) = Queued::enter(self, token.id) else { return Wait::GaveUp };
+        let begin = async {
+            let (local, attempt) = (queued.lock.clone().lock_owned().await, AttemptId(Id::random()));
+            let overlapped = !queued.is_first;
+            if self.has_ended(token) {
+                drop(local);
+                return Wait::Over(self.follow_checkouts(token.id, token.number, overlapped).await);
+            }
+            let is_in_store = self.view.load().outage.is_none();
+            let mut lock = CheckoutLock { attempt, is_in_store, _local: local, queued };
+            let checkout = Checkout { id: token.id, number: token.number, attempt, intent: Intent::Begin };
+            match self.ask_until_free(checkout, overlapped).await {
+                Some((CheckoutStanding::Over { confirmation }, overlapped)) => {
+                    lock.is_in_store = false;
+                    Wait::Over(Earlier { confirmation, overlapped })
+                }
+                _ => {
+                    self.checkouts
+                        .set_holder(token.id, Some(Checkout { intent: Intent::Follow, ..checkout }));
+                    Wait::Clear(lock)
+                }
+            }
+        };
+        timeout(patience, begin).await.unwrap_or(Wait::GaveUp)
+    }
+
+    /// What became of the last checkout of a turn that is over. None if it is still with the shop.
+    pub async fn earlier_checkout(
+        self: &Arc<Self>,
+        id: VisitorId,
+        number: Number,
+        patience: Duration,
+    ) -> Option<Earlier> {
+        let queued = Queued::enter(self, id)?;
+        let follow = async {
+            drop(queued.lock.lock().await);
+            self.follow_checkouts(id, number, !queued.is_first).await
+        };
+        timeout(patience, follow).await.ok()
+    }
+
+    async fn follow_checkouts(&self, id: VisitorId, number: Number, overlapped: bool) -> Earlier {
+        let checkout = Checkout { id, number, attempt: AttemptId(Id::random()), intent: Intent::Follow };
+        match self.ask_until_free(checkout, overlapped).await {
+            Some((CheckoutStanding::Over { confirmation }, overlapped)) => {
+                Earlier { confirmation, overlapped }
+            }
+            _ => Earlier { confirmation: None, overlapped },
+        }
+    }
+
+    /// Returns the first answer that is not `Busy`, and whether any was. None if the store cannot say.
+    async fn ask_until_free(
+        &self,
+        checkout: Checkout,
+        mut was_busy: bool,
+    ) -> Option<(CheckoutStanding, bool)> {
+        let mut is_held_elsewhere = false;
+        loop {
+            self.usage.note();
+            let unsent = self.outbox.confirmation_for(checkout.id, checkout.number, self.now());
+            let standing = match unsent {
+                Some(confirmation) => CheckoutStanding::Over { confirmation: Some(confirmation) },
+                None => match self.checkout_questions.ask(checkout).await {
+                    Some(Ok(standing)) => standing,
+                    // The store went away while another node had the lock, which it may have still.
+                    _ if is_held_elsewhere => CheckoutStanding::Busy,
+                    _ => return None,
+                },
+            };
+            if standing != CheckoutStanding::Busy {
+                return Some((standing, was_busy));
+            }
+            (was_busy, is_held_elsewhere) = (true, true);
+            sleep(ASK_AGAIN_AFTER).await;
+        }
+    }
+}

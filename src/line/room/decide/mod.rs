@@ -1,0 +1,61 @@
+//! What a token gets. Nothing here changes anything: a [`Decision`] lists its writes, and the room makes them.
+
+mod dry_run;
+mod evidence;
+mod facts;
+mod outage;
+mod pass;
+mod standing;
+mod ticket;
+
+pub use dry_run::walk_in;
+pub use evidence::{Evidence, evidence};
+pub use facts::{Decision, Facts, Write, place_of};
+pub use outage::{Door, door, newcomer_without_store, without_store};
+pub use pass::{is_pass, use_pass};
+pub use standing::{after_join, after_look};
+
+use super::outcome::{Outcome, Purpose, Reason, State};
+use crate::line::token::Token;
+
+/// The decision, if this node's memory is enough to make it. None means that the store must be asked.
+pub fn decide(facts: &Facts<'_>, token: &Token, purpose: Purpose) -> Option<Decision> {
+    let Facts { view, now, turn, .. } = *facts;
+
+    // The room has been emptied since the token was issued.
+    if view.is_reset(token.number) {
+        return Some(State::None.into());
+    }
+    if facts.is_revoked {
+        return Some(Outcome::from(Reason::InvitationRevoked).into());
+    }
+    // Its turn is over. For a short while the confirmation page still loads.
+    if let Some(end) = turn.end {
+        let in_grace = end.graced && now < end.up_to.time() + view.rules.done_grace;
+        return Some(Outcome { in_grace, token: Some(token.clone()), ..State::Done.into() }.into());
+    }
+    // Its visitor has stayed away for longer than a place is kept.
+    if token.score.is_some() && now >= token.expires_at {
+        return Some(State::None.into());
+    }
+    if view.rules.observe {
+        return Some(dry_run::with_token(facts, token, purpose));
+    }
+    if view.outage.is_some() {
+        return Some(without_store(facts, token, purpose));
+    }
+    // Its turn may have ended before this node's memory begins.
+    if turn.forgotten {
+        return None;
+    }
+    if is_pass(view, token, now) {
+        return Some(use_pass(facts, token.clone(), purpose));
+    }
+    // Its turn has come, and only the store knows for how long it is held.
+    if turn.live.is_some() {
+        return None;
+    }
+    // A pass that has expired has no score. An open stream or another device may have kept its turn alive.
+    let score = token.score?;
+    ticket::in_line(facts, token, score, purpose)
+}

@@ -1,0 +1,75 @@
+//! Passes: holding a turn, taking it, and sliding it.
+
+use super::facts::{Decision, Facts, Write, place_of};
+use crate::line::model::Timestamp;
+use crate::line::room::outcome::{Outcome, Purpose};
+use crate::line::room::turns::Live;
+use crate::line::room::view::View;
+use crate::line::store::TurnExtension;
+use crate::line::token::{Stage, Token};
+
+/// By the token alone. Its turn may have been ended early.
+pub fn is_pass(view: &View, token: &Token, now: Timestamp) -> bool {
+    match token.stage {
+        Stage::Ticket(_) => false,
+        Stage::Held { until } => now < until,
+        Stage::Taken { at } => now < token.expires_at && !view.rules.is_session_over(at, now),
+    }
+}
+
+pub fn use_pass(facts: &Facts<'_>, token: Token, purpose: Purpose) -> Decision {
+    let Facts { view, now, turn, .. } = *facts;
+    // A provisional turn becomes firm when its pass first comes back.
+    let is_first_return = token.is_fresh() && token.taken_at().is_none() && token.score.is_none();
+    if purpose == Purpose::Poll && is_first_return && facts.may_beat {
+        let write = Some(Write::SignOfLife(place_of(&token)));
+        return Decision { outcome: Outcome::admitted(token.reported(now), true), write };
+    }
+    // Only a request for the shop takes or extends a turn.
+    if purpose != Purpose::Enter {
+        return Outcome::admitted(token, true).into();
+    }
+    if !needs_renewal(facts, &token) {
+        return Outcome::admitted(token, false).into();
+    }
+    let taken_at = match (token.taken_at(), turn.live) {
+        (Some(at), _) | (None, Some(Live::Taken(at))) => at,
+        _ => now,
+    };
+    let until = view.rules.pass_end(taken_at, now);
+    let extension = TurnExtension {
+        id: token.id,
+        line: token.line,
+        number: token.number,
+        taken_at,
+        until,
+        restored: false,
+    };
+    let stage = Stage::Taken { at: taken_at };
+    // This node may be the only one that is cut off. Any other must then tell the store at once.
+    let reported_at = if view.outage.is_some() { now - view.rules.renew_pass_after() } else { now };
+    let renewed = Token { score: None, reported_at, expires_at: until, stage, ..token };
+    Decision { outcome: Outcome::admitted(renewed, true), write: Some(Write::TurnExtension(extension)) }
+}
+
+fn needs_renewal(facts: &Facts<'_>, token: &Token) -> bool {
+    let (rules, Some(taken_at)) = (&facts.view.rules, token.taken_at()) else { return true };
+    match facts.view.outage {
+        None => facts.is_due(token, rules.renew_pass_after()),
+        Some(_) => token.expires_at < rules.pass_end(taken_at, facts.now - rules.renew_pass_after()),
+    }
+}
+
+/// The token as a pass for a turn that waits until `until`. If the turn lapses, it is a ticket again.
+pub(super) fn held(facts: &Facts<'_>, token: Token, until: Timestamp) -> Token {
+    let expires_at = match token.score {
+        Some(_) => token.expires_at.max(until + facts.view.rules.keep_place),
+        None => until,
+    };
+    Token { reported_at: facts.now, expires_at, stage: Stage::Held { until }, ..token }
+}
+
+/// The token as a pass for a turn that was taken at `at`.
+pub(super) fn taken(token: Token, at: Timestamp, until: Timestamp) -> Token {
+    Token { score: None, reported_at: at, expires_at: until, stage: Stage::Taken { at }, ..token }
+}

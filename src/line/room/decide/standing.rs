@@ -1,0 +1,90 @@
+//! What a visitor gets once the store has said where they stand.
+
+use super::facts::{Decision, Facts};
+use super::{pass, ticket};
+use crate::line::model::{Position, Window};
+use crate::line::room::outcome::{Outcome, Purpose, Reason, State};
+use crate::line::store::{Entry, Standing, Turn};
+use crate::line::token::Token;
+
+pub fn after_look(facts: &Facts<'_>, token: Token, standing: Standing, purpose: Purpose) -> Decision {
+    match standing {
+        Standing::Waiting { score, line, ahead, position, .. } => {
+            // This node may have yet to be given the token's lane, and must not take it away.
+            let is_known = facts.view.rules.lines.contains(&token.line);
+            let token = if is_known { token.moved_to(line) } else { token };
+            let position = Position { ahead, in_line: position.saturating_sub(ahead) };
+            placed(facts, Token { score: Some(score), ..token }.reported(facts.now), position)
+        }
+        Standing::Turn(turn) => hand_over(facts, token, turn, purpose),
+        Standing::Done => State::Done.into(),
+        Standing::NotOpen => State::NotOpen.into(),
+        Standing::Closed => State::Closed.into(),
+        Standing::SoldOut => State::SoldOut.into(),
+        Standing::Full => State::Full.into(),
+        Standing::Revoked => Outcome::from(Reason::InvitationRevoked).into(),
+        Standing::Used => Outcome::from(Reason::InvitationUsed).into(),
+    }
+}
+
+/// `token` has the number that the store gave, and nobody has seen it yet.
+pub fn after_join(facts: &Facts<'_>, token: Token, standing: Standing, entry: Entry) -> Decision {
+    let view = facts.view;
+    match standing {
+        Standing::Waiting { number, score, line, ahead, position } => {
+            // A join does not look up a place in the draw, and the room may have opened since.
+            let was_early = score.is_drawn() && view.rules.window_of(line, number.time()) == Window::Before;
+            let surveyed = view.surveyed_position(line, score).filter(|_| was_early);
+            let position = Position { ahead, in_line: surveyed.unwrap_or(position.saturating_sub(ahead)) };
+            placed(facts, Token { line, score: Some(score), ..token }, position)
+        }
+        Standing::Turn(turn) => {
+            let token = Token { line: turn.line, ..token };
+            let had_turn = turn.score.is_some() || turn.taken_at.is_some();
+            match entry {
+                Entry::PageLoad => hand_over(facts, token, turn, Purpose::Enter),
+                // A turn that the user had already is taken by this request, as it would be with a token.
+                Entry::Request if had_turn => hand_over(facts, token, turn, Purpose::Enter),
+                // A new one stays held, so that a client that keeps no token soon gives it back.
+                Entry::Request | Entry::Once if !had_turn && facts.now < turn.until => {
+                    let pass = pass::held(facts, token, turn.until);
+                    Outcome::admitted(Token { reported_at: pass.number.time(), ..pass }, true).into()
+                }
+                _ => hand_over(facts, token, turn, Purpose::Poll),
+            }
+        }
+        refusal => after_look(facts, token, refusal, Purpose::Poll),
+    }
+}
+
+/// For a position that the store has just given.
+fn placed(facts: &Facts<'_>, token: Token, mut position: Position) -> Decision {
+    let Facts { view, now, .. } = *facts;
+    if let Some(state) = view.exclusion(token.line, now) {
+        return state.into();
+    }
+    if ticket::line_has_gaps(facts, &token) {
+        let at_back = position.in_line.max(view.surveyed_in(token.line) + 1);
+        position.in_line = token.progress().lowest.unwrap_or(at_back);
+        position.ahead = position.ahead.max(view.surveyed_ahead(token.line, now));
+    }
+    ticket::waiting(facts, token, position, true).into()
+}
+
+pub(super) fn hand_over(facts: &Facts<'_>, token: Token, turn: Turn, purpose: Purpose) -> Decision {
+    let line = if turn.line.is_ordinary() && token.line.is_privileged() { token.line } else { turn.line };
+    let token = Token { number: turn.number, line, score: turn.score, ..token };
+    let token = match turn.taken_at {
+        Some(at) => pass::taken(token, at, turn.until),
+        None => pass::held(facts, token, turn.until),
+    };
+    if pass::is_pass(facts.view, &token, facts.now) {
+        let Decision { outcome, write } = pass::use_pass(facts, token, purpose);
+        Decision { outcome: Outcome { issued: true, ..outcome }, write }
+    } else if token.score.is_some() {
+        // The turn is about to be passed on, and its visitor is then next again.
+        placed(facts, token, Position::NEXT)
+    } else {
+        State::Done.into()
+    }
+}

@@ -1,0 +1,64 @@
+//! What all of a node's rooms share: who this node is, who the others are, and one voice in the log.
+
+use std::sync::Arc;
+
+use arc_swap::ArcSwap;
+use parking_lot::Mutex;
+use tokio::time::{Duration, Instant};
+
+use crate::line::model::NodeId;
+use crate::log::Throttle;
+
+/// An outage strikes every room at once, and is logged for the first.
+const ONE_OUTAGE: Duration = Duration::from_secs(5);
+
+#[derive(Default)]
+struct Roster {
+    alive: Vec<NodeId>,
+    /// Those that have the same rooms as this one.
+    alike: Vec<NodeId>,
+}
+
+pub struct Fleet {
+    node: NodeId,
+    roster: ArcSwap<Roster>,
+    /// The room for which an outage was last logged, and when.
+    last_outage: Mutex<Option<(String, Instant)>>,
+    pub(super) distance_warning: Throttle,
+    pub(super) release_warning: Throttle,
+}
+
+impl Fleet {
+    /// It knows of no node, not even this one, until it is given a roster.
+    pub fn new(node: NodeId) -> Arc<Self> {
+        let (roster, last_outage, distance_warning, release_warning) = Default::default();
+        Arc::new(Self { node, roster, last_outage, distance_warning, release_warning })
+    }
+
+    pub fn node(&self) -> NodeId {
+        self.node
+    }
+
+    pub fn set_roster(&self, alive: Vec<NodeId>, alike: Vec<NodeId>) {
+        self.roster.store(Arc::new(Roster { alive, alike }));
+    }
+
+    pub fn lists(&self, node: &NodeId) -> bool {
+        self.roster.load().alive.contains(node)
+    }
+
+    /// The nodes that serve a room: those that report on it, and those on which it may be asleep.
+    pub(super) fn count(&self, reporters: &[NodeId]) -> u64 {
+        let asleep = self.roster.load().alike.iter().filter(|node| !reporters.contains(node)).count();
+        (reporters.len() + asleep).max(1) as u64
+    }
+
+    pub(super) fn should_log_outage(&self, room: &str) -> bool {
+        let mut last = self.last_outage.lock();
+        let is_logged = last.as_ref().is_some_and(|(other, at)| other != room && at.elapsed() < ONE_OUTAGE);
+        if !is_logged {
+            *last = Some((room.to_owned(), Instant::now()));
+        }
+        !is_logged
+    }
+}

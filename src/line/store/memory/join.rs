@@ -1,0 +1,162 @@
+//! Newcomers. Mirrors `join.lua`.
+
+use super::data::{Stage, Step};
+use super::lasting::Record;
+use crate::line::model::{Early, LineId, Number, Score, VisitorId, Window};
+use crate::line::store::tuning::{FULL_LINE_SEARCH, PROVISIONAL_FOR};
+use crate::line::store::{Departure, Entry, Join, Standing};
+
+impl Step<'_> {
+    pub fn join(&mut self, join: &Join) -> Standing {
+        let id = join.id;
+        if self.has_bought(id) {
+            return Standing::Done;
+        }
+        if let Some(refusal) = join.invitation.and_then(|invitation| self.invitation_refusal(invitation, id))
+        {
+            return refusal;
+        }
+        match self.turn(id) {
+            Some(turn) if self.now < turn.until => return Standing::Turn(turn),
+            // The turn outlasts its pass by a moment, but is of no more use to its user.
+            Some(_) => self.expire_turn(id),
+            None => {}
+        }
+        if self.rules.window(self.now) == Window::Closed {
+            return Standing::Closed;
+        }
+        if self.rules.unsold(self.data.visitors.sold) == Some(0) {
+            return Standing::SoldOut;
+        }
+        if join.line == LineId::STAFF {
+            if self.free_items() == Some(0) {
+                return Standing::Full;
+            }
+            self.dequeue(id);
+            return self.walk_in(join, LineId::STAFF);
+        }
+        self.rejoin(join).unwrap_or_else(|| self.arrive(join))
+    }
+
+    /// Where there are logins, an invitation belongs to the first user who joins with it.
+    fn invitation_refusal(&mut self, invitation: VisitorId, id: VisitorId) -> Option<Standing> {
+        if self.data.revoked.score(invitation).is_some() {
+            return Some(Standing::Revoked);
+        }
+        match self.data.visitors.invited.get(&invitation) {
+            _ if invitation == id => None,
+            Some(user) => (*user != id).then_some(Standing::Used),
+            None => {
+                self.data.keep(Record::Invited { invitation, user: id });
+                None
+            }
+        }
+    }
+
+    fn new_score(&self, join: &Join, line: LineId, number: Number) -> Score {
+        join.draw.filter(|_| self.rules.is_drawing(line, self.now)).unwrap_or(Score::timed(number))
+    }
+
+    fn add(&mut self, join: &Join, line: LineId, score: Score) {
+        if self.is_provisional(join.entry) {
+            let lease = self.clock + self.rules.first_lease();
+            self.line(line).join_provisionally(join.id, score, lease);
+        } else {
+            self.enqueue(line, join.id, score, self.rules.first_lease());
+        }
+    }
+
+    /// A repeat, or the same visitor on another device. A user may have been invited since.
+    fn rejoin(&mut self, join: &Join) -> Option<Standing> {
+        let (id, wanted, found) = (join.id, self.rules.line_for(join.line), self.find(join.id));
+        let kept =
+            self.data.visitors.places.get(&id).map(|kept| (self.rules.line_for(kept.line), kept.score));
+        let (mut line, mut score) = found.or(kept)?;
+        let becomes_firm =
+            !self.is_provisional(join.entry) && self.line(line).provisional_lease(id).is_some();
+        let (number, mut is_in_place) = (self.stamp(), found.is_some() && !becomes_firm);
+        if wanted.is_privileged() && self.rules.is_better(wanted, line, self.now) {
+            let new_score = if score == Score::FIRST { score } else { self.new_score(join, wanted, number) };
+            (line, score, is_in_place) = (wanted, new_score, false);
+        }
+        if !is_in_place {
+            self.dequeue(id);
+            self.add(join, line, score);
+        }
+        Some(self.standing(line, id, number, score))
+    }
+
+    fn arrive(&mut self, join: &Join) -> Standing {
+        let mut line = self.rules.line_for(join.line);
+        if self.is_early(line) && self.rules.early == Early::Refuse {
+            return Standing::NotOpen;
+        }
+        let allowance = self.rules.tickets_per_address.filter(|_| line.is_ordinary());
+        let mut origin = allowance.and(join.origin);
+        if origin.zip(allowance).is_some_and(|(origin, allowance)| self.is_crowded(origin, allowance)) {
+            (line, origin) = (self.rules.line_for(LineId::LAST), None);
+        }
+        if self.may_walk_in(join, line) {
+            self.count_ticket(origin);
+            return self.walk_in(join, line);
+        }
+        let ahead = self.ahead_of(line);
+        let is_full =
+            ahead + self.line(line).len() >= self.rules.line_limit(line, self.now, self.data.visitors.sold);
+        let may_displace = !self.is_provisional(join.entry) && line.is_ordinary();
+        if join.entry == Entry::Once || (is_full && !(may_displace && self.free_a_place())) {
+            return Standing::Full;
+        }
+        let number = self.stamp();
+        let score = self.new_score(join, line, number);
+        self.count_arrival(line);
+        self.count_ticket(origin);
+        self.add(join, line, score);
+        // A place in a draw is secret, so it is not looked up.
+        Standing::Waiting { number, score, line, ahead, position: ahead + self.line(line).len() }
+    }
+
+    /// Takes a provisional ticket out of a full line, if there is one near the front.
+    fn free_a_place(&mut self) -> bool {
+        let front = self.line(LineId::ORDINARY).front(None, FULL_LINE_SEARCH);
+        let Some((_, id)) = front.into_iter().find(|(_, id)| self.may_yield(LineId::ORDINARY, *id)) else {
+            return false;
+        };
+        self.dequeue(id);
+        self.data.totals.dropped += 1;
+        self.note_departure(id, Departure::WentSilent);
+        true
+    }
+
+    /// If so, the turn is paid for.
+    fn may_walk_in(&mut self, join: &Join, line: LineId) -> bool {
+        let is_provisional = self.is_provisional(join.entry);
+        if self.waiting_in_opened() == 0 {
+            self.refill();
+            if !is_provisional && !self.is_early(line) && !self.data.recovery.is_rebuilding(self.now) {
+                self.make_room();
+            }
+        }
+        if !self.is_quiet(line) {
+            return false;
+        }
+        if let Some(rate) = &self.rate {
+            self.data.budget.spend_on_newcomer(rate, self.clock);
+        }
+        if is_provisional {
+            self.data.visitors.provisional.insert(join.id, self.clock + PROVISIONAL_FOR);
+        }
+        true
+    }
+
+    fn walk_in(&mut self, join: &Join, line: LineId) -> Standing {
+        self.count_arrival(line);
+        self.begin_turn(
+            join.id,
+            if join.entry == Entry::Ask { Stage::Held } else { Stage::Entered },
+            line,
+            None,
+        );
+        self.turn(join.id).map_or(Standing::Full, Standing::Turn)
+    }
+}

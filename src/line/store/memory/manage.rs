@@ -1,0 +1,99 @@
+//! The steps that nodes and operators cause. Each mirrors the script of the same name.
+
+use super::data::{Step, Visitors};
+use super::lasting::Record;
+use crate::line::model::recovery::{Loss, SalesLost};
+use crate::line::model::{AttemptId, LineId, Number};
+use crate::line::store::{
+    Adjusted, Adjustment, Recovered, Remembered, Report, Reported, Survey, SurveyedLine,
+};
+
+impl Step<'_> {
+    pub(super) fn survey(&mut self) -> Survey {
+        let rules = self.rules;
+        let sample = |&id: &LineId| SurveyedLine { id, index: self.line(id).sample() };
+        let lines = rules.lines.iter().map(sample).collect();
+        Survey { at: self.now, last: self.data.change_marker.version.last, active: self.active(), lines }
+    }
+
+    pub(super) fn report(&mut self, report: &Report) -> Reported {
+        if report.traffic.requests() > 0 {
+            self.note_change();
+        }
+        if self.data.reports.is_new(report) {
+            report.counts.iter().for_each(|(count, amount)| self.count(count, amount));
+        }
+        Reported {
+            counts: self.data.visitors.counts.clone(),
+            ..self.data.reports.add(report, self.clock, self.now)
+        }
+    }
+
+    pub(super) fn recover(&mut self, remembered: &Remembered) -> Recovered {
+        let seen = self.seen;
+        let (lost, is_same_sale) = (self.data.is_behind(seen), self.data.is_same_sale(seen));
+        let sales = if self.rules.stock.is_none() {
+            SalesLost::None
+        } else if self.data.lacks_sales(seen) {
+            SalesLost::Certainly
+        } else if self.data.is_other_data(seen) || remembered.halted {
+            SalesLost::Perhaps
+        } else {
+            SalesLost::None
+        };
+
+        if let Some(at) = seen.adjusted_at.filter(|_| self.data.lacks_overrides(seen)) {
+            self.data.adjusted = Some(Adjusted { at, overrides: remembered.overrides.clone() });
+        }
+        if let Some(version) = seen.data {
+            self.witness(version.last);
+        }
+        if is_same_sale {
+            self.data.reset_at = seen.reset_at;
+        }
+        if lost && is_same_sale {
+            self.restore(remembered, sales);
+        } else {
+            self.data.recovery.node_returned(self.now);
+        }
+        Recovered { version: self.data.change_marker.version, lost }
+    }
+
+    fn restore(&mut self, remembered: &Remembered, sales: SalesLost) {
+        self.note_change();
+        self.data.visitors.sold = self.data.visitors.sold.max(self.seen.sold);
+        // The journal has the counts up to then, so turns that are put back must not be counted again.
+        let seen_up_to = self.seen.data.map(|version| version.last.time()).unwrap_or_default();
+        self.data.counted_up_to = self.data.counted_up_to.max(seen_up_to);
+        for frontier in &remembered.frontiers {
+            self.line(self.rules.line_for(frontier.line)).advance_frontier(frontier.score);
+        }
+        let loss = Loss { rebuild_for: remembered.rebuild_for, sales };
+        self.data.recovery.loss_found(self.now, self.data.change_marker.version.last.time(), loss);
+        if let Some(rate) = &self.rate {
+            self.data.budget.empty(rate, self.clock);
+        }
+    }
+
+    pub(super) fn adjust(&mut self, adjustment: &Adjustment) -> Number {
+        if adjustment.resumes {
+            self.data.recovery.operator_resumed();
+        }
+        let at = self.stamp();
+        self.data.keep(Record::Adjusted(Adjusted { at, overrides: adjustment.overrides.clone() }));
+        at
+    }
+
+    pub(super) fn reset(&mut self, request: AttemptId) -> Number {
+        if let Some(reset_at) = self.data.reset_at.filter(|_| self.data.reset_by == Some(request)) {
+            return reset_at;
+        }
+        let reset_at = self.stamp();
+        self.data.visitors = Visitors::default();
+        self.data.reports.sources.clear();
+        self.data.recovery.room_reset();
+        self.data.keep(Record::Reset(reset_at));
+        self.data.reset_by = Some(request);
+        reset_at
+    }
+}

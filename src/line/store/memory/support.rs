@@ -1,0 +1,64 @@
+//! What support can see of one visitor, and do for them. Mirrors `support.lua`.
+
+use super::data::{Stage, Step};
+use crate::line::model::{LineId, Score, VisitorId};
+use crate::line::store::{
+    Departed, Departure, Ending, Happened, InLine, InTurn, SupportAction, SupportRequest, Whereabouts,
+};
+
+impl Step<'_> {
+    pub fn support(&mut self, &SupportRequest { id, action }: &SupportRequest) -> Whereabouts {
+        let found = self.whereabouts(id);
+        let is_expected = found.in_line.is_some() || self.may_come_back(id, &found);
+        match action {
+            SupportAction::PutFirst if is_expected && found.in_turn.is_none() && !self.has_bought(id) => {
+                self.put_first(id)
+            }
+            SupportAction::SendAway if is_expected || found.in_turn.is_some() => {
+                let ending = Ending::at(self.stamp());
+                self.end_turn_or_place(id, ending, true, Some(Departure::SentAway));
+            }
+            _ => {}
+        }
+        self.whereabouts(id)
+    }
+
+    fn whereabouts(&mut self, id: VisitorId) -> Whereabouts {
+        let in_line = self.find(id).map(|(line, score)| InLine {
+            line,
+            score,
+            position: self.ahead_of(line) + self.line(line).position(id, score),
+        });
+        let visitors = &self.data.visitors;
+        let in_turn = self.turn(id).zip(visitors.turns.get(&id)).map(|(turn, record)| InTurn {
+            line: turn.line,
+            has_entered: record.stage != Stage::Held,
+            since: turn.taken_at.unwrap_or(turn.number.time()),
+            until: turn.until,
+        });
+        Whereabouts {
+            in_line,
+            in_turn,
+            kept_score: visitors.places.get(&id).map(|kept| kept.score),
+            departed: visitors.departures.score(id).map(|(at, why)| Departed { why, at }),
+            has_bought: visitors.buyers.contains_key(&id),
+        }
+    }
+
+    fn may_come_back(&self, id: VisitorId, found: &Whereabouts) -> bool {
+        let may_return = |departed: Departed| departed.why.keeps_ticket() || self.rules.is_lasting(id);
+        found.kept_score.is_some() || found.departed.is_some_and(may_return)
+    }
+
+    fn put_first(&mut self, id: VisitorId) {
+        let line = self.find(id).map(|(line, _)| line);
+        if let Some(line) = line {
+            self.enqueue(line, id, Score::FIRST, self.rules.ticket_lease());
+        }
+        let line = line.or(self.data.visitors.places.get(&id).map(|kept| kept.line));
+        // They were told to ask again much later. With one miss against it, their turn is held for longer.
+        self.keep_place(id, line.unwrap_or(LineId::ORDINARY), Score::FIRST, 1);
+        // Nodes then stop going by the score in their ticket, and ask here.
+        self.log(Happened::Offered, id, self.now);
+    }
+}

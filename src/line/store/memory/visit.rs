@@ -1,0 +1,134 @@
+//! Waiting and shopping. Each step mirrors the script of the same name.
+
+use super::data::{Stage, Step, TurnRecord};
+use crate::line::model::counts::Count;
+use crate::line::model::{LineId, Number, Score, Span, Uptime, VisitorId};
+use crate::line::store::tuning::{COOLING, PROVISIONAL_FOR};
+use crate::line::store::{Happened, Place, Promotion, Standing, Turn, TurnExtension};
+
+impl Step<'_> {
+    pub fn look(&mut self, Place { id, line, number, score, lease }: Place) -> Standing {
+        if self.is_spent(id, number) {
+            return Standing::Done;
+        }
+        self.expire_turn_before(id, number);
+        if let Some(turn) = self.turn(id) {
+            self.data.visitors.provisional.remove(id);
+            return Standing::Turn(Turn { number, ..turn });
+        }
+        let Some(score) = score.filter(|_| !self.has_bought(id)) else { return Standing::Done };
+        let (line, score) = self.put_back(id, line, score, lease.unwrap_or(self.rules.ticket_lease()));
+        self.witness(number);
+        self.standing(line, id, number, score)
+    }
+
+    /// A visitor with two tickets stands at the better of them.
+    fn put_back(&mut self, id: VisitorId, line: LineId, score: Score, lease: Span) -> (LineId, Score) {
+        let line = self.rules.line_for(line);
+        let (line, score) = match self.find(id) {
+            None => {
+                self.note_change();
+                let is_put_first =
+                    self.data.visitors.places.get(&id).is_some_and(|kept| kept.score == Score::FIRST);
+                (line, if is_put_first { Score::FIRST } else { score })
+            }
+            Some((current, current_score)) if current == line => (line, current_score.min(score)),
+            Some((current, _)) if self.rules.is_better(line, current, self.now) => {
+                self.line(current).leave(id);
+                (line, score)
+            }
+            Some(current) => current,
+        };
+        self.enqueue(line, id, score, lease);
+        (line, score)
+    }
+
+    pub fn promote_ticket(&mut self, Promotion { mut place, response }: Promotion) -> Standing {
+        if self.data.responses.score(response).is_none() {
+            self.data.responses.insert(response, self.now);
+            place.line = LineId::ORDINARY;
+        }
+        self.look(place)
+    }
+
+    pub fn renew_lease(&mut self, place: Place) {
+        let lease = self.clock + place.lease.unwrap_or(self.rules.ticket_lease());
+        if !self.line(self.rules.line_for(place.line)).renew(place.id, lease) {
+            self.look(place);
+        }
+    }
+
+    pub fn extend_turn(&mut self, extension: &TurnExtension) {
+        let spent_up_to =
+            self.data.visitors.spent.score(extension.id).filter(|up_to| extension.number <= *up_to);
+        if let Some(up_to) = spent_up_to {
+            // A node missed the end of this turn, and renewed its pass. That pass could outlast
+            // every node's memory of the end, so they are all told again.
+            self.log(Happened::Ended, extension.id, up_to.time());
+        } else if !self.is_spent(extension.id, extension.number) {
+            self.take_or_extend(extension);
+        }
+    }
+
+    /// The visitor was let in by a node alone, as in an outage or a dry run, or the store has lost the turn.
+    fn adopt(&mut self, extension: &TurnExtension) -> TurnRecord {
+        let score = self.find(extension.id).map(|(_, score)| score);
+        self.dequeue(extension.id);
+        self.witness(extension.number);
+        self.data.totals.offered += 1;
+        self.data.totals.entered += 1;
+        if extension.taken_at > self.data.counted_up_to {
+            // A newcomer whom a node lets in gets a number and a turn in the same instant.
+            if score.is_none() && !extension.restored && extension.number.time() == extension.taken_at {
+                self.count_arrival(extension.line);
+            }
+            self.count(Count::Offered(extension.line), 1);
+            self.count_wait(extension.line, score, extension.number, extension.taken_at);
+        }
+        TurnRecord { stage: Stage::Entered, number: extension.number, line: LineId::ORDINARY, score: None }
+    }
+
+    fn take_or_extend(&mut self, extension: &TurnExtension) {
+        let id = extension.id;
+        self.expire_turn_before(id, extension.number);
+        let mut record = self.data.visitors.turns.get(&id).copied().unwrap_or_else(|| self.adopt(extension));
+        if !extension.line.is_ordinary() {
+            record.line = extension.line;
+        }
+        if extension.line == LineId::STAFF {
+            self.data.visitors.staff.insert(id);
+        }
+        let until = if extension.restored { self.now + self.rules.pass_lease() } else { extension.until };
+        // Nodes' clocks differ a little, and one may find the pass expired before another would.
+        let tokens_up_to = Number::at(extension.until - self.rules.slack());
+        let deadline_from = |step: &Self, taken_at| {
+            let until = step.rules.within_session(taken_at, until);
+            Uptime::at(until + step.rules.slack(), step.data.stalled)
+        };
+        if let Stage::Taken { at, ticket, tokens_up_to: before } = record.stage {
+            let stage = Stage::Taken { at, ticket, tokens_up_to: tokens_up_to.max(before) };
+            self.data.visitors.turns.insert(id, TurnRecord { stage, ..record });
+            let (deadline, current) = (deadline_from(self, at), self.data.visitors.active.score(id));
+            self.data.visitors.active.insert(id, current.map_or(deadline, |current| current.max(deadline)));
+            return;
+        }
+        if record.stage == Stage::Held {
+            self.enter(record, extension.number, extension.taken_at);
+        }
+        let stage = Stage::Taken { at: extension.taken_at, ticket: extension.number, tokens_up_to };
+        let deadline = deadline_from(self, extension.taken_at);
+        self.data.visitors.turns.insert(id, TurnRecord { stage, ..record });
+        self.data.visitors.active.insert(id, deadline);
+        self.data.visitors.provisional.remove(id);
+        self.log(Happened::Taken, id, extension.taken_at);
+    }
+
+    pub fn reserve(&mut self, id: VisitorId) {
+        if self.data.visitors.cooling.score(id).is_some() {
+            self.data.visitors.cooling.insert(id, self.clock + COOLING);
+        }
+        if self.data.visitors.provisional.score(id).is_some() {
+            self.data.visitors.provisional.insert(id, self.clock + PROVISIONAL_FOR);
+        }
+    }
+}

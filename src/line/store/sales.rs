@@ -1,0 +1,189 @@
+//! What goes into and comes out of the steps for checkouts, sales and the ends of turns.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use crate::line::model::{AttemptId, Number, Receipt, Timestamp, VisitorId};
+
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Checkout {
+    pub id: VisitorId,
+    /// Of the token.
+    pub number: Number,
+    pub attempt: AttemptId,
+    pub intent: Intent,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Intent {
+    Begin,
+    /// Takes no lock, but renews the attempt's own.
+    Follow,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CheckoutStanding {
+    Granted,
+    /// Another checkout of the turn is with the shop.
+    Busy,
+    /// There is no lock to have. The confirmation is that of the turn's last checkout, if it is still kept.
+    Over {
+        confirmation: Option<String>,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Finish {
+    pub id: VisitorId,
+    /// None for a sale with no turn to end, such as one that a webhook reports.
+    pub ending: Option<Ending>,
+    pub sale: Option<Purchase>,
+    pub order: Option<Order>,
+    pub confirmation: Option<Confirmed>,
+    /// A checkout attempt that is over.
+    pub unlocks: Option<AttemptId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bar: Option<Bar>,
+}
+
+/// Why an id may not join again.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Bar {
+    /// It is an invitation's. Its place or turn ends too.
+    Revoked,
+    /// For a store that has lost the sale.
+    Bought,
+}
+
+impl Finish {
+    /// With nothing yet to report.
+    pub fn of(id: VisitorId) -> Self {
+        Self { id, ending: None, sale: None, order: None, confirmation: None, unlocks: None, bar: None }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Order {
+    /// The shop's name for it.
+    pub name: String,
+    /// The receipt for the one turn that it frees. None if the report names no visitor.
+    pub turn_freed: Option<Receipt>,
+    /// The request only showed the order, which may be an old one or someone else's.
+    pub is_view: bool,
+}
+
+impl Order {
+    pub fn new(name: String, has_visitor: bool, is_view: bool) -> Self {
+        Self { turn_freed: has_visitor.then(|| Receipt::of_turn_freed_by(&name)), is_view, name }
+    }
+}
+
+/// What a repeat of a checkout is told. The store cannot read it.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Confirmed {
+    /// It is for the visitor's tokens up to this number.
+    pub up_to: Number,
+    pub until: Timestamp,
+    pub sealed: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Ending {
+    /// Of the token whose turn or place it was.
+    pub number: Number,
+    /// The visitor's tokens are void up to this number.
+    pub up_to: Number,
+    /// The shop ended the turn, so `done_grace` applies.
+    pub graced: bool,
+    /// It is old news, for a store that has lost data. The visitor may have had another turn since.
+    pub restored: bool,
+}
+
+impl Ending {
+    /// Voids all of the visitor's tokens up to `number`, with no grace.
+    pub fn at(number: Number) -> Self {
+        Self { number, up_to: number, graced: false, restored: false }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Purchase {
+    /// Unique to this sale, so that a repeat records nothing.
+    pub receipt: Receipt,
+    /// For a sale that a visitor could make up by asking for a page. Each turn may have one of those.
+    pub turn_receipt: Option<Receipt>,
+    pub items: u64,
+    pub user: Option<String>,
+}
+
+impl Purchase {
+    pub fn new(receipt: Receipt, items: u64) -> Self {
+        Self { receipt, turn_receipt: None, items, user: None }
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Claim {
+    pub id: VisitorId,
+    /// Of the token. None only asks for an earlier claim.
+    pub number: Option<Number>,
+    /// Used unless the visitor has claimed already.
+    pub claim_id: String,
+    pub user: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Claimed {
+    Item {
+        claim_id: String,
+        sold: u64,
+    },
+    NoTurn,
+    SoldOut,
+    /// The count cannot be trusted yet.
+    Retry,
+}
+
+/// One entry of the sales feed.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
+pub struct Sale {
+    /// The entry's id in the stream. Pass it as `after` to get later entries.
+    pub id: String,
+    pub visitor: String,
+    pub items: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub user: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub claim_id: Option<String>,
+    /// The shop's name for the order, from `Ropeline-Order` or a rule's `{order}`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub order: Option<String>,
+}
+
+/// A Redis stream id.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct SaleId {
+    pub millisecond: i64,
+    pub sequence: u32,
+}
+
+impl FromStr for SaleId {
+    type Err = std::num::ParseIntError;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let (time, sequence) = text.split_once('-').unwrap_or((text, "0"));
+        Ok(Self { millisecond: time.parse()?, sequence: sequence.parse()? })
+    }
+}
+
+impl fmt::Display for SaleId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}-{}", self.millisecond, self.sequence)
+    }
+}

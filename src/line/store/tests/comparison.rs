@@ -1,0 +1,338 @@
+//! Drives both stores with the same random steps, and requires the same answers.
+
+use rand::rngs::StdRng;
+use rand::seq::IndexedRandom;
+use rand::{RngExt, SeedableRng};
+
+use super::*;
+use crate::line::model::adapt::Adapted;
+use crate::line::model::counts::{Count, Counts};
+use crate::line::model::sources::{Origin, Summary};
+use crate::line::model::traffic::{Traffic, Unanswered};
+use crate::line::model::{AttemptId, Early, Lane, NetworkHash, NodeId, Receipt, ResponseHash, VisitorId};
+
+const SEEDS: u64 = 40;
+const STEPS: usize = 400;
+const LANE: LineId = LineId(77);
+
+fn maybe<T>(random: &mut StdRng, chance: f64, value: impl FnOnce(&mut StdRng) -> T) -> Option<T> {
+    random.random_bool(chance).then(|| value(random))
+}
+
+fn span(random: &mut StdRng) -> Span {
+    Span::micros(random.random_range(1_000_000..8_000_000))
+}
+
+fn random_rules(random: &mut StdRng, now: Timestamp) -> Rules {
+    let admit = maybe(random, 0.7, |random| random.random_range(1..40));
+    let lane = maybe(random, 0.6, |random| Lane {
+        line: LANE,
+        name: "fans".into(),
+        opens_at: maybe(random, 0.5, |random| now + span(random)),
+    });
+    Rules {
+        is_absence_fixed: false,
+        admit,
+        every: admit.map(|_| span(random)),
+        batch: random.random_bool(0.3),
+        burst: maybe(random, 0.3, |random| random.random_range(1..9)),
+        max_active: maybe(random, if admit.is_some() { 0.5 } else { 1.0 }, |random| {
+            random.random_range(1..30)
+        }),
+        max_waiting: random.random_range(20..600),
+        absent_after: span(random),
+        hold_turn: span(random),
+        keep_place: span(random),
+        idle_timeout: span(random),
+        max_session: maybe(random, 0.3, span),
+        done_grace: SECOND,
+        opens_at: maybe(random, 0.3, |random| now + span(random)),
+        closes_at: maybe(random, 0.2, |random| now + 9 * span(random)),
+        early: *[Early::Lottery, Early::Fifo, Early::Refuse].choose(random).unwrap(),
+        stock: maybe(random, 0.4, |random| random.random_range(5..60)),
+        waiting_per_item: maybe(random, 0.3, |_| 4),
+        identity: random.random_bool(0.4),
+        adapts: random.random_bool(0.3),
+        lines: if lane.is_some() {
+            vec![LANE, LineId::ORDINARY, LineId::LAST]
+        } else {
+            vec![LineId::ORDINARY]
+        },
+        tickets_per_address: lane
+            .as_ref()
+            .and_then(|_| maybe(random, 0.7, |random| random.random_range(1..4))),
+        networks_per_pass: maybe(random, 0.7, |_| 2),
+        lanes: Vec::from_iter(lane),
+        invite_only: false,
+        paused: false,
+        observe: false,
+    }
+}
+
+fn random_invitation(random: &mut StdRng) -> VisitorId {
+    VisitorId::of_invitation(&random.random_range(0..40).to_string())
+}
+
+fn random_join(random: &mut StdRng, has_logins: bool) -> Join {
+    let invitation = maybe(random, 0.15, random_invitation);
+    let lines = [LineId::ORDINARY, LineId::ORDINARY, LineId::LAST, LANE];
+    let is_staff = invitation.is_some() && random.random_bool(0.1);
+    Join {
+        id: invitation.filter(|_| !has_logins).unwrap_or(id(random.random_range(0..700))),
+        line: if is_staff { LineId::STAFF } else { *lines.choose(random).unwrap() },
+        draw: Some(Score::drawn(random.random())),
+        entry: *[Entry::Ask, Entry::PageLoad, Entry::Request, Entry::Request, Entry::Once]
+            .choose(random)
+            .unwrap(),
+        invitation,
+        origin: maybe(random, 0.8, |random| Origin {
+            address: NetworkHash(id(random.random_range(0..90)).0),
+            block: maybe(random, 0.5, |_| NetworkHash(id(99).0)),
+        }),
+    }
+}
+
+/// Takes one random step. `tokens` are all that the store has given out.
+async fn step(subject: &mut Subject, random: &mut StdRng, tokens: &mut Vec<Place>) -> String {
+    subject.now += if random.random_bool(0.02) {
+        Span::micros(random.random_range(-1_000_000..20_000_000))
+    } else {
+        Span::micros(random.random_range(0..300_000))
+    };
+    subject.slept_until = maybe(random, 0.3, |random| subject.now - span(random) + SECOND);
+    let (store, call, now) = (subject.store(), subject.call(), subject.now);
+    let count = random.random_range(1..8);
+    let chosen: Vec<Place> = (0..count)
+        .map(|_| tokens[tokens.len() - 1 - random.random_range(0..tokens.len().min(150))])
+        .collect();
+    match random.random_range(0..100) {
+        0..20 => {
+            let join = |random: &mut StdRng| random_join(random, call.rules.identity);
+            let joins: Vec<Join> =
+                (0..if random.random_bool(0.05) { BATCH } else { count }).map(|_| join(random)).collect();
+            let standings = store.join(call, &joins).await;
+            tokens.extend(joins.iter().zip(standings.iter().flatten()).filter_map(|(join, standing)| {
+                let Join { id, line, .. } = *join;
+                match *standing {
+                    Standing::Waiting { number, score, .. } => {
+                        let lease =
+                            (number.time().as_micros() % 3 == 0).then(|| 3 * call.rules.ticket_lease());
+                        Some(Place { id, line, number, score: Some(score), lease })
+                    }
+                    Standing::Turn(Turn { number, score, .. }) => {
+                        Some(Place { id, line, number, score, lease: None })
+                    }
+                    _ => None,
+                }
+            }));
+            format!("join {standings:?}")
+        }
+        20..30 => format!("look {:?}", store.look(call, &chosen).await),
+        30..38 => format!("beat {:?}", store.renew_leases(call, &chosen).await),
+        38..44 => {
+            let extension = |Place { id, line, number, .. }: &Place| TurnExtension {
+                id: *id,
+                line: *line,
+                number: *number,
+                taken_at: if count == 2 { number.time() } else { now },
+                until: call.rules.pass_end(now, now - SECOND),
+                restored: count == 1,
+            };
+            format!(
+                "extension {:?}",
+                store.extend_turns(call, &chosen.iter().take(2).map(extension).collect::<Vec<_>>()).await
+            )
+        }
+        44..52 => {
+            let Place { id: visitor, number, .. } = chosen[0];
+            let up_to = Number::at(now - span(random) + 4 * SECOND).max(number);
+            let ending = maybe(random, 0.9, |random| Ending {
+                number,
+                up_to,
+                graced: random.random(),
+                restored: random.random_bool(0.2),
+            });
+            let sale = maybe(random, 0.5, |random| Purchase {
+                receipt: Receipt(id(random.random_range(0..40)).0),
+                turn_receipt: maybe(random, 0.3, |random| Receipt(id(random.random_range(40..45)).0)),
+                items: 2,
+                user: Some("a b".into()),
+            });
+            let order = maybe(random, 0.5, |random| Order {
+                name: "주문 \"7\"".into(),
+                turn_freed: maybe(random, 0.8, |random| Receipt(id(random.random_range(50..55)).0)),
+                is_view: random.random(),
+            });
+            let confirmation = maybe(random, 0.5, |random| Confirmed {
+                up_to,
+                until: now + span(random),
+                sealed: "a/b".into(),
+            });
+            let unlocks = maybe(random, 0.5, |random| AttemptId(id(random.random_range(0..2)).0));
+            let checkout = |&Place { id: visitor, number, .. }: &Place| Checkout {
+                id: visitor,
+                number,
+                attempt: AttemptId(id(random.random_range(0..2)).0),
+                intent: *[Intent::Begin, Intent::Begin, Intent::Follow].choose(random).unwrap(),
+            };
+            let checkouts: Vec<Checkout> = chosen.iter().chain(&chosen).map(checkout).collect();
+            let finish = Finish { id: visitor, ending, sale, order, confirmation, unlocks, bar: None };
+            let (first, second) = checkouts.split_at(count);
+            format!(
+                "finish {:?} {:?} {:?}",
+                store.checkout(call, first).await,
+                store.finish(call, &[finish]).await,
+                store.checkout(call, second).await
+            )
+        }
+        52..58 => {
+            let claim = |Place { id, number, .. }: &Place| Claim {
+                id: *id,
+                number: Some(*number).filter(|_| count < 7),
+                claim_id: format!("{now:?}"),
+                user: None,
+            };
+            format!("claim {:?}", store.claim(call, &chosen.iter().map(claim).collect::<Vec<_>>()).await)
+        }
+        58..63 => {
+            let report = Report {
+                node: NodeId(id(random.random_range(0..3)).0),
+                sequence: now.seconds() as u64,
+                traffic: Traffic { errors: 1, latencies: std::array::from_fn(|_| random.random_range(0..2)) },
+                adapted: maybe(random, 0.5, |random| Adapted {
+                    admit: maybe(random, 0.8, |random| random.random_range(4..80) as f64 / 4.0),
+                    base: Some(9.5),
+                    strain: -0.25,
+                    at: Some(START),
+                }),
+                follows: *[None, Some(START)].choose(random).unwrap(),
+                checks: Checks { passed: 2, failed: 1, unanswered: random.random_range(0..2) },
+                counts: {
+                    let mut counts = Counts::default();
+                    counts.add(Count::ShopErrors, random.random_range(0..2));
+                    counts
+                },
+                unanswered: Unanswered { requests: random.random_range(0..3), longest: span(random) },
+                sources: maybe(random, 0.5, |random| Summary {
+                    since: START,
+                    until: now + span(random),
+                    tickets: random.random_range(9..99),
+                    top: vec![(NetworkHash(id(1).0), 9)],
+                }),
+                point: Some(format!("{now:?}")),
+            };
+            let mut reported = store.report(call, &report).await.unwrap();
+            reported.nodes.sort();
+            reported.sources.sort_by_key(|summary| summary.until);
+            format!(
+                "survey {:?} {reported:?} {:?} {:?}",
+                store.survey(call).await,
+                store.history(call).await,
+                store.change_marker().await
+            )
+        }
+        63..66 => {
+            let overrides = Overrides {
+                max_active: maybe(random, 0.3, |random| random.random_range(1..200)),
+                stock: maybe(random, 0.2, |random| random.random_range(0..200)),
+                paused: maybe(random, 0.7, |random| random.random_bool(0.2)),
+                message: maybe(random, 0.3, |_| "곧 \"열립니다\" </b>".into()),
+                ..Overrides::default()
+            };
+            (subject.rules.max_active, subject.rules.stock) =
+                (overrides.max_active.or(subject.rules.max_active), overrides.stock);
+            subject.rules.paused = overrides.paused == Some(true);
+            subject.rules.idle_timeout = span(random);
+            subject.adjust(overrides, !subject.rules.paused).await;
+            format!("adjust {:?}", subject.seen)
+        }
+        66 if random.random_bool(0.3) => {
+            format!("reset {:?}", store.reset(call, &AttemptId(id(count as u32).0)).await)
+        }
+        67 => {
+            let sales = store.sales(&SaleId::default()).await.unwrap();
+            subject.figures().await;
+            if random.random() {
+                subject.store.wipe();
+            }
+            let recovered = subject.recover().await;
+            format!(
+                "recover {recovered:?} {:?}",
+                sales.into_iter().map(|sale| Sale { id: String::new(), ..sale }).collect::<Vec<_>>()
+            )
+        }
+        68..72 => {
+            let promotions = chosen
+                .iter()
+                .map(|&place| Promotion { place, response: ResponseHash(id(random.random_range(0..60)).0) });
+            format!("promotion {:?}", store.promote_tickets(call, &promotions.collect::<Vec<_>>()).await)
+        }
+        72..75 => {
+            let visitors = chosen.iter().cycle().take(4 * count);
+            let network_uses = visitors.map(|place| NetworkUse {
+                id: place.id,
+                network: NetworkHash(id(random.random_range(0..4)).0),
+            });
+            format!("roam {:?}", store.check_networks(call, &network_uses.collect::<Vec<_>>()).await)
+        }
+        75 => {
+            let bar = *[Bar::Revoked, Bar::Revoked, Bar::Bought].choose(random).unwrap();
+            let finish = Finish { bar: Some(bar), ..Finish::of(random_invitation(random)) };
+            format!("bar {:?}", store.finish(call, &[finish]).await)
+        }
+        76..80 => {
+            use SupportAction::*;
+            let mut found = Vec::new();
+            for (place, action) in chosen.iter().zip([Find, PutFirst, Find, SendAway, PutFirst, Find]) {
+                found.push(store.support(call, &SupportRequest { id: place.id, action }).await);
+            }
+            format!("support {found:?}")
+        }
+        _ => {
+            let old_token = maybe(random, 0.01, |random| OldToken { proves_loss: random.random() });
+            let busy: Vec<VisitorId> = chosen.iter().map(|place| place.id).collect();
+            store.reserve(call, &busy).await.unwrap();
+            let tickets_expire_at = maybe(random, 0.3, |random| now + span(random));
+            let tick = Tick {
+                tickets_expire_at,
+                old_token,
+                is_reporting: random.random_bool(0.2),
+                ..Tick::default()
+            };
+            let mut ticked = subject.tick_with(tick).await.unwrap();
+            // Redis trims its log in whole blocks, and so keeps a little more.
+            ticked.events.retain(|event| event.cursor.0.time() >= now - subject.rules.turn_memory());
+            format!("tick {ticked:?}")
+        }
+    }
+}
+
+#[tokio::test]
+async fn the_lua_scripts_answer_exactly_as_the_embedded_store_does() {
+    let mut subjects = [Subject::memory(), Subject::redis().await];
+    for seed in 0..SEEDS {
+        let mut transcripts = [Vec::new(), Vec::new()];
+        for (subject, transcript) in subjects.iter_mut().zip(&mut transcripts) {
+            let (mut random, mut tokens) = (
+                StdRng::seed_from_u64(seed),
+                vec![Place {
+                    id: id(0),
+                    line: LineId::ORDINARY,
+                    number: Number::at(START),
+                    score: None,
+                    lease: None,
+                }],
+            );
+            subject.store.wipe();
+            (subject.now, subject.seen, subject.cursor, subject.overrides) =
+                (START, Seen::default(), None, Overrides::default());
+            subject.rules = random_rules(&mut random, START);
+            for _ in 0..STEPS {
+                transcript.push(step(subject, &mut random, &mut tokens).await);
+            }
+        }
+        for (number, (embedded, lua)) in transcripts[0].iter().zip(&transcripts[1]).enumerate() {
+            assert_eq!(embedded, lua, "seed {seed}, step {number}, {:?}", subjects[0].rules);
+        }
+    }
+}

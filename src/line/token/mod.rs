@@ -1,0 +1,219 @@
+//! Tickets and passes, and their form as JWTs. `docs/formats.md` lists the claims.
+//!
+//! The header is fixed, so it is compared and never parsed, and no token can choose its algorithm.
+//! The HMAC keys are prepared once, which a general JWT library does for every token.
+
+mod claims;
+mod invitation;
+mod seal;
+#[cfg(test)]
+mod tests;
+
+use std::net::IpAddr;
+
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD as BASE64;
+use claims::Claims;
+use hmac::{Hmac, KeyInit, Mac};
+pub use invitation::{Invitation, Scope};
+use ipnet::IpNet;
+use sha2::Sha256;
+
+use crate::line::model::trickle::Due;
+use crate::line::model::{Id, LineId, NetworkHash, Number, Score, Timestamp, VisitorId};
+
+/// `{"alg":"HS256"}`, and the dot after it.
+const HEADER: &str = "eyJhbGciOiJIUzI1NiJ9.";
+/// Room for the longest room and user names, even with every character escaped.
+const MAX_LENGTH: usize = 2800;
+
+type Key = Hmac<Sha256>;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Token {
+    pub id: VisitorId,
+    /// When it was first issued. A reset, or the end of its turn, voids all numbers up to then.
+    pub number: Number,
+    pub line: LineId,
+    /// Its place in line. Without one, it never brings back a place.
+    pub score: Option<Score>,
+    /// When the store was last told of its visitor.
+    pub reported_at: Timestamp,
+    pub expires_at: Timestamp,
+    pub user: Option<String>,
+    pub stage: Stage,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Stage {
+    Ticket(Progress),
+    /// A turn that waits for its visitor. After `until`, the token is a ticket again.
+    Held {
+        until: Timestamp,
+    },
+    Taken {
+        at: Timestamp,
+    },
+}
+
+/// What a ticket remembers, so that no node has to.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Progress {
+    /// The first position that the visitor was told.
+    pub first: Option<u64>,
+    /// The lowest in their own line. Lines that go first may grow at any time.
+    pub lowest: Option<u64>,
+    /// Set on a ticket issued without the store: when it may enter, if the store stays away.
+    pub due: Option<Due>,
+}
+
+impl Token {
+    /// A pass whose turn was missed stands at the front.
+    pub fn progress(&self) -> Progress {
+        match self.stage {
+            Stage::Ticket(progress) => progress,
+            _ => Progress { lowest: Some(1), ..Progress::default() },
+        }
+    }
+
+    /// It has not come back since it was issued, so its lease is the short one.
+    pub fn is_fresh(&self) -> bool {
+        self.reported_at <= self.number.time()
+    }
+
+    /// The same token, once the store has heard of its visitor again.
+    pub fn reported(self, now: Timestamp) -> Self {
+        Self { reported_at: self.number.next(now).time(), ..self }
+    }
+
+    /// What it was told in another line says nothing of this one.
+    pub fn moved_to(self, line: LineId) -> Self {
+        let stage = match self.stage {
+            Stage::Ticket(Progress { due, .. }) if line != self.line => {
+                Stage::Ticket(Progress { due, ..Progress::default() })
+            }
+            stage => stage,
+        };
+        Self { line, stage, ..self }
+    }
+
+    pub fn taken_at(&self) -> Option<Timestamp> {
+        match self.stage {
+            Stage::Taken { at } => Some(at),
+            _ => None,
+        }
+    }
+
+    /// A node issued it during an outage.
+    pub fn was_issued_without_store(&self) -> bool {
+        self.progress().due.is_some()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unreadable {
+    Invalid,
+    /// Signed by us, in a later format. It must not be replaced.
+    Newer,
+}
+
+pub struct Keys {
+    signing: Key,
+    previous: Vec<Key>,
+}
+
+impl Keys {
+    pub fn new(secret: &str, previous: &[String]) -> Self {
+        #[allow(clippy::expect_used, reason = "HMAC is defined for a key of any length")]
+        let key = |secret: &str| Key::new_from_slice(secret.as_bytes()).expect("a key");
+        Self { signing: key(secret), previous: previous.iter().map(|secret| key(secret)).collect() }
+    }
+
+    pub fn sign(&self, room: &str, token: &Token) -> String {
+        let score = token.score.map(|score| mask(&self.signing, token, score));
+        let mut json = Vec::with_capacity(256);
+        // Writing plain fields to a vector cannot fail.
+        let _ = serde_json::to_writer(&mut json, &Claims::of(room, token, score));
+        let mut text = String::with_capacity(HEADER.len() + json.len() * 4 / 3 + 48);
+        text.push_str(HEADER);
+        BASE64.encode_string(json, &mut text);
+        let signature = sign(&self.signing, text.as_bytes());
+        text.push('.');
+        BASE64.encode_string(signature, &mut text);
+        text
+    }
+
+    /// Checks the signature and the room. Expiry is the room's business, since it has the clock.
+    pub fn verify(&self, room: &str, text: &[u8]) -> Result<Token, Unreadable> {
+        let (key, json) = self.open(text).ok_or(Unreadable::Invalid)?;
+        let mut token = Claims::read(room, &json)?;
+        token.score = token.score.map(|score| mask(key, &token, score));
+        Ok(token)
+    }
+
+    /// The room that one of our tokens is for.
+    pub fn room_of(&self, text: &[u8]) -> Option<String> {
+        let (_, json) = self.open(text)?;
+        serde_json::from_str(&json).ok().map(|claims: Claims<'_>| claims.aud.to_owned())
+    }
+
+    /// For one of our tokens, whichever room it is for.
+    pub fn expiry_of(&self, text: &[u8]) -> Option<Timestamp> {
+        Some(self.verify(&self.room_of(text)?, text).ok()?.expires_at)
+    }
+
+    /// The key that signed it, and its claims.
+    fn open(&self, text: &[u8]) -> Option<(&Key, String)> {
+        let (signed, signature) = text.split_at_checked(text.len().checked_sub(44)?)?;
+        let claims = signed.strip_prefix(HEADER.as_bytes()).filter(|_| text.len() <= MAX_LENGTH)?;
+        let mut tag = [0; 32];
+        BASE64.decode_slice(signature.strip_prefix(b".")?, &mut tag).ok()?;
+        let mut keys = std::iter::once(&self.signing).chain(&self.previous);
+        let key = keys.find(|&key| key.clone().chain_update(signed).verify(&tag.into()).is_ok())?;
+        Some((key, String::from_utf8(BASE64.decode(claims).ok()?).ok()?))
+    }
+
+    /// A visitor's score in the draw for one opening. Asking again gives the same one.
+    pub fn draw(&self, room: &str, opens_at: Timestamp, id: VisitorId) -> Score {
+        let message = format!("draw {room} {} {}", opens_at.as_micros(), id.as_str());
+        Score::drawn(keyed_bits(&self.signing, &message))
+    }
+
+    /// What stands for a network wherever it is stored.
+    pub fn network_hash(&self, network: IpNet) -> NetworkHash {
+        let address = match network.network() {
+            IpAddr::V4(address) => address.to_ipv6_mapped(),
+            IpAddr::V6(address) => address,
+        };
+        let message = [b"network ", &address.octets()[..], &[network.prefix_len()]].concat();
+        NetworkHash(Id::from_digest(&sign(&self.signing, &message)))
+    }
+
+    /// The admin token of an operator who has set none.
+    pub fn admin_token(&self) -> String {
+        BASE64.encode(sign(&self.signing, b"admin token"))
+    }
+}
+
+fn sign(key: &Key, message: &[u8]) -> [u8; 32] {
+    key.clone().chain_update(message).finalize().into_bytes().into()
+}
+
+/// Hides a lottery score from its holder, or uncovers it again. A timed score is no secret.
+fn mask(key: &Key, token: &Token, score: Score) -> Score {
+    if !score.is_drawn() {
+        return score;
+    }
+    let message = format!("mask {} {}", token.id.as_str(), token.number.time().as_micros());
+    score.masked(keyed_bits(key, &message))
+}
+
+/// The last 64 bits of a keyed hash.
+fn keyed_bits(key: &Key, message: &str) -> u64 {
+    sign(key, message.as_bytes()).iter().fold(0, |bits, byte| bits << 8 | u64::from(*byte))
+}
+
+/// 256 random bits as text.
+pub fn new_secret() -> String {
+    BASE64.encode(rand::random::<[u8; 32]>())
+}

@@ -1,0 +1,24 @@
+//! A config brought to life: its rooms, keys and limiters. A reload swaps the whole of it at once, and so does
+//! a room that is made or removed by API.
+
+mod backend;
+mod board_cache;
+mod by_host;
+mod catalog;
+mod catalog_file;
+mod crowd_counter;
+mod current;
+mod embedded;
+pub mod in_flight;
+mod limiter;
+mod membership;
+pub mod pacer;
+mod registry;
+mod room_handle;
+pub mod routing;
+mod running;
+
+pub use current::Site;
+pub use limiter::network;
+pub use room_handle::RoomHandle;
+pub use running::{Node, Put, Refusal};

@@ -1,0 +1,273 @@
+//! Which room a request belongs to. Each answer comes from an index, so a request costs about the
+//! same among 2,000 rooms as among five.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use super::by_host::ByHost;
+use super::room_handle::RoomHandle;
+use crate::config::RoomConfig;
+use crate::http::parse::host::Pattern;
+use crate::http::rule::{Index, PathPattern, Target, keys_of};
+use crate::line::model::Timestamp;
+
+#[derive(Clone, Copy)]
+pub enum Route<'a> {
+    Room(&'a Arc<RoomHandle>),
+    Uncovered,
+    /// The path is covered on some host, and nothing names this one.
+    Misdirected,
+    /// Servers would disagree on the room.
+    Ambiguous,
+}
+
+/// A room's place in `handles`.
+type RoomNumber = usize;
+
+#[derive(Clone, Copy)]
+struct RoomPath {
+    room: RoomNumber,
+    /// Its place in the room's `paths`.
+    path: usize,
+}
+
+pub struct Router {
+    pub(super) handles: Vec<Arc<RoomHandle>>,
+    /// A room with `gate_from` or `gate_until`. All go by its clock, so that one takes over from another with no gap.
+    timekeeper: Option<RoomNumber>,
+    rooms: ByHost<Vec<RoomNumber>>,
+    ungated_hosts: ByHost<()>,
+    paths: ByHost<Index<RoomPath>>,
+    paths_on_any_host: Index<RoomPath>,
+    login_pages: Index<RoomNumber>,
+    /// `checkout` and `done_when`.
+    sale_rules: ByHost<Index<RoomNumber>>,
+}
+
+impl Router {
+    pub fn new(handles: Vec<Arc<RoomHandle>>, ungated_hosts: &[Pattern]) -> Self {
+        let (mut rooms, mut paths, mut sale_rules) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut login_pages, mut login_urls) = (Vec::new(), HashSet::new());
+        for (number, room) in handles.iter().map(|handle| &handle.config).enumerate() {
+            let hosts = room.hosts.as_slice();
+            rooms.push((hosts, number));
+            for (place, path) in room.paths.iter().enumerate() {
+                paths.push((
+                    hosts,
+                    (keys_of(Some(path), &room.query), RoomPath { room: number, path: place }),
+                ));
+            }
+            for rule in room.sale_rules() {
+                sale_rules.push((hosts, (keys_of(rule.path.as_ref(), &rule.query), number)));
+            }
+            if let Some(identity) = &room.identity
+                && let Some((_, page)) = &identity.login_page
+                && login_urls.insert(&identity.login_url)
+            {
+                login_pages.push((keys_of(page.path.as_ref(), &page.query), number));
+            }
+        }
+        let ungated_hosts = ungated_hosts.chunks(1).map(|host| (host, ()));
+        Self {
+            rooms: ByHost::new(rooms.into_iter(), |rooms| rooms),
+            ungated_hosts: ByHost::new(ungated_hosts, drop),
+            paths_on_any_host: Index::new(paths.iter().map(|(_, entry)| entry.clone()).collect()),
+            paths: ByHost::new(paths.into_iter(), Index::new),
+            login_pages: Index::new(login_pages),
+            sale_rules: ByHost::new(sale_rules.into_iter(), Index::new),
+            timekeeper: handles.iter().position(|handle| !handle.config.settings.gate.is_always()),
+            handles,
+        }
+    }
+
+    /// Where no room has times, any will do, and no clock is read.
+    pub fn now(&self) -> Timestamp {
+        self.timekeeper.map(|number| self.handles[number].room.now()).unwrap_or_default()
+    }
+
+    pub fn is_gating(&self, handle: &RoomHandle) -> bool {
+        handle.config.settings.gate.contains(self.now())
+    }
+
+    fn room_at(&self, number: RoomNumber, now: Timestamp) -> Option<&Arc<RoomHandle>> {
+        Some(&self.handles[number]).filter(|handle| handle.config.settings.gate.contains(now))
+    }
+}
+
+/// One of a room's `paths` that may cover the request.
+#[derive(Clone, Copy)]
+struct Cover<'a> {
+    number: RoomNumber,
+    room: &'a RoomConfig,
+    path: &'a PathPattern,
+    host_fit: usize,
+    /// All servers would find the room's `query` in the request.
+    has_sure_query: bool,
+}
+
+impl<'a> Cover<'a> {
+    fn place_rank(&self) -> impl Ord + use<'a> {
+        (self.host_fit, self.path.rank())
+    }
+
+    fn rank(&self) -> impl Ord + use<'a> {
+        (
+            self.place_rank(),
+            self.has_sure_query,
+            self.room.query.rank(),
+            self.room.by_api.is_none(),
+            self.number,
+        )
+    }
+
+    /// Whether the shop could take the request for the `loser`'s, although this one outranks it.
+    /// A pass for a quiet room would then open a busy one.
+    fn is_contested_by(&self, loser: &Self, target: &Target<'_>) -> bool {
+        let fits_only_oddly = |cover: &Self| !cover.path.fits_names(target.path.names(), false);
+        let has_both_queries =
+            self.place_rank() == loser.place_rank() && !self.room.query.settles(&loser.room.query);
+        target.path.is_uncertain
+            || fits_only_oddly(self)
+            || fits_only_oddly(loser)
+            || !self.has_sure_query
+            || has_both_queries
+    }
+}
+
+impl Router {
+    /// `hosts` are all that the shop might go by, and the request is gated if any of them is.
+    pub fn route<'a>(
+        &self,
+        hosts: impl Iterator<Item = &'a str>,
+        target: &Target<'_>,
+        now: Timestamp,
+    ) -> Route<'_> {
+        hosts.map(|host| self.route_on(host, target, now)).fold(Route::Uncovered, |so_far, next| {
+            match (so_far, next) {
+                (Route::Ambiguous, _) | (_, Route::Ambiguous) => Route::Ambiguous,
+                (Route::Room(a), Route::Room(b))
+                    if !(Arc::ptr_eq(a, b) || (a.room.is_observing() && b.room.is_observing())) =>
+                {
+                    Route::Ambiguous
+                }
+                (Route::Room(_), _) | (_, Route::Uncovered) => so_far,
+                _ => next,
+            }
+        })
+    }
+
+    fn route_on(&self, host: &str, target: &Target<'_>, now: Timestamp) -> Route<'_> {
+        // A dry run refuses nobody.
+        let holds_people = |cover: &Cover<'_>| !self.handles[cover.number].room.is_observing();
+        let ungated = self.ungated_hosts.get(host).map(|(fit, _)| fit).max();
+        // Most requests have one cover, and `losers` then allocates nothing.
+        let (mut best, mut losers) = (None::<Cover<'_>>, Vec::new());
+        for (host_fit, index) in self.paths.get(host).filter(|(fit, _)| Some(*fit) > ungated) {
+            for cover in
+                index.candidates(target).filter_map(|entry| self.cover(*entry, host_fit, target, now))
+            {
+                match best {
+                    Some(best) if best.rank() > cover.rank() => losers.push(cover),
+                    _ => losers.extend(best.replace(cover)),
+                }
+            }
+        }
+        if let Some(best) = best {
+            losers.retain(|loser| loser.number != best.number);
+            return match losers.iter().any(|loser| {
+                best.is_contested_by(loser, target) && (holds_people(&best) || holds_people(loser))
+            }) {
+                true => Route::Ambiguous,
+                false => Route::Room(&self.handles[best.number]),
+            };
+        }
+        let is_named = ungated.is_some() || self.rooms.get(host).any(|(fit, _)| fit > 0);
+        let is_covered_elsewhere = || {
+            let candidates = self.paths_on_any_host.candidates(target);
+            candidates
+                .filter_map(|entry| self.cover(*entry, 0, target, now))
+                .any(|cover| holds_people(&cover))
+        };
+        if !is_named && is_covered_elsewhere() { Route::Misdirected } else { Route::Uncovered }
+    }
+
+    /// One that would cover the request if it were for another host.
+    pub fn room_on_any_host(&self, target: &Target<'_>) -> Option<&Arc<RoomHandle>> {
+        let (now, mut candidates) = (self.now(), self.paths_on_any_host.candidates(target));
+        candidates
+            .find_map(|entry| self.cover(*entry, 0, target, now))
+            .map(|cover| &self.handles[cover.number])
+    }
+
+    fn cover(
+        &self,
+        entry: RoomPath,
+        host_fit: usize,
+        target: &Target<'_>,
+        now: Timestamp,
+    ) -> Option<Cover<'_>> {
+        let room = &*self.room_at(entry.room, now)?.config;
+        let (path, query) = (&room.paths[entry.path], &room.query);
+        let may_fit =
+            path.may_fit(&target.path, false) && (query.is_empty() || query.may_fit(target.pairs()));
+        may_fit.then(|| {
+            let has_sure_query = query.is_empty() || query.surely_fits(target.pairs());
+            Cover { number: entry.room, room, path, host_fit, has_sure_query }
+        })
+    }
+
+    /// The room whose `login_url` this is.
+    pub fn room_signing_in_at<'a>(
+        &self,
+        hosts: impl Iterator<Item = &'a str> + Clone,
+        target: &Target<'_>,
+    ) -> Option<&RoomConfig> {
+        let is_here = |host: &String| hosts.clone().any(|ours| ours.eq_ignore_ascii_case(host));
+        self.login_pages.candidates(target).map(|number| &*self.handles[*number].config).find(|room| {
+            let login_page = room.identity.as_ref().and_then(|identity| identity.login_page.as_ref());
+            login_page
+                .is_some_and(|(host, page)| page.surely_fits(target) && host.as_ref().is_none_or(is_here))
+        })
+    }
+
+    /// The rooms on these hosts with a `checkout` or `done_when` rule that may fit, in the file's order.
+    pub fn rooms_with_sale_rules_for<'a>(
+        &self,
+        hosts: impl Iterator<Item = &'a str>,
+        target: &Target<'_>,
+    ) -> Vec<&Arc<RoomHandle>> {
+        let indices = hosts.flat_map(|host| self.sale_rules.get(host));
+        let mut numbers: Vec<RoomNumber> =
+            indices.flat_map(|(_, index)| index.candidates(target)).copied().collect();
+        numbers.sort_unstable();
+        numbers.dedup();
+        let now = self.now();
+        let handles = numbers.into_iter().filter_map(|number| self.room_at(number, now));
+        handles.filter(|handle| handle.config.has_sale_rule_for(target)).collect()
+    }
+
+    /// The rooms that a visitor of these hosts can be in, at one time or another. A room may come more than once.
+    fn rooms_on<'a>(&self, hosts: impl Iterator<Item = &'a str>) -> impl Iterator<Item = &Arc<RoomHandle>> {
+        let lists = hosts.flat_map(|host| self.rooms.get(host));
+        lists.flat_map(|(_, numbers)| numbers).map(|number| &self.handles[*number])
+    }
+
+    pub fn has_room_on<'a>(&self, hosts: impl Iterator<Item = &'a str>) -> bool {
+        self.rooms_on(hosts).next().is_some()
+    }
+
+    /// None if these hosts have no room just now, or several.
+    pub fn only_room_on<'a>(&self, hosts: impl Iterator<Item = &'a str>) -> Option<&Arc<RoomHandle>> {
+        let now = self.now();
+        only(self.rooms_on(hosts).filter(|handle| handle.config.settings.gate.contains(now)))
+    }
+
+    pub fn only_room_ever_on<'a>(&self, hosts: impl Iterator<Item = &'a str>) -> Option<&Arc<RoomHandle>> {
+        only(self.rooms_on(hosts))
+    }
+}
+
+fn only<'a>(mut rooms: impl Iterator<Item = &'a Arc<RoomHandle>>) -> Option<&'a Arc<RoomHandle>> {
+    let first = rooms.next()?;
+    rooms.all(|other| Arc::ptr_eq(first, other)).then_some(first)
+}

@@ -1,0 +1,231 @@
+//! What outlasts a reload, and how one site takes the place of another.
+
+mod rooms_by_api;
+
+use std::sync::atomic::AtomicUsize;
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use arc_swap::{ArcSwap, ArcSwapOption};
+use futures_util::future::join_all;
+pub use rooms_by_api::{Put, Refusal};
+use tokio::sync::Mutex;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use super::backend::{Backend, Kind};
+use super::current::{Site, refused_by_redis};
+use super::registry::RoomRegistry;
+use super::room_handle::RoomHandle;
+use crate::config::{Config, Error, Secret};
+use crate::http::challenge::Verifier;
+use crate::line::store::StoreError;
+use crate::log::Throttle;
+use crate::node::in_flight::InFlight;
+use crate::node::pacer::Pacer;
+
+/// With the time that a room takes to open, one that is made by API is in force within 2 s.
+const FOLLOW_CATALOG_EVERY: Duration = Duration::from_millis(500);
+
+pub struct Node {
+    pub site: ArcSwap<Site>,
+    backend: Backend,
+    /// Held while the site is replaced.
+    registry: Mutex<RoomRegistry>,
+    copy_failure: ArcSwapOption<String>,
+    /// Set once the node has been told to stop.
+    pub draining: CancellationToken,
+    /// Requests that run apart from their connections.
+    pub tasks: TaskTracker,
+    pub in_flight: Arc<InFlight>,
+    pub pacer: Pacer,
+    pub event_streams: AtomicUsize,
+    pub verifier: Verifier,
+    pub check_warning: Throttle,
+    pub crowding_warning: Throttle,
+    pub proxy_warning: Throttle,
+    pub format_warning: Throttle,
+    pub cookie_warning: Throttle,
+}
+
+impl Node {
+    pub async fn start(mut config: Config) -> Result<Arc<Self>, Error> {
+        config.secret = Secret::Given(config.secret()?);
+        let backend = Backend::new(&config).await?;
+        let mut registry = RoomRegistry::open(config, &backend).await?;
+        // Without a sign of rooms made by API, a Redis that does not answer must not hold up the start.
+        let patience = if registry.is_in_use() { Duration::MAX } else { FOLLOW_CATALOG_EVERY };
+        let synced = tokio::time::timeout(patience, registry.sync(&backend)).await;
+        if let (Ok(Err(cause @ StoreError::Denied(_))), Some(redis), true) =
+            (&synced, &registry.file.redis, registry.is_in_use())
+        {
+            return Err(refused_by_redis(cause, &redis.url));
+        }
+        let config = registry.whole_config(&registry.file, None).await?;
+        let site = Site::start(config, registry.api_rooms(), &backend, None).await?;
+        let node = Arc::new(Self {
+            site: ArcSwap::from_pointee(site),
+            backend,
+            registry: registry.into(),
+            copy_failure: None.into(),
+            draining: CancellationToken::new(),
+            tasks: TaskTracker::new(),
+            in_flight: InFlight::new(),
+            pacer: Pacer::start(),
+            event_streams: AtomicUsize::default(),
+            verifier: Verifier::default(),
+            check_warning: Throttle::default(),
+            crowding_warning: Throttle::default(),
+            proxy_warning: Throttle::default(),
+            format_warning: Throttle::default(),
+            cookie_warning: Throttle::default(),
+        });
+        node.settle_in(&mut *node.registry.lock().await, None).await;
+        if node.backend.shared().is_some() {
+            tokio::spawn(follow_catalog(Arc::downgrade(&node)));
+        }
+        Ok(node)
+    }
+
+    /// A room that keeps its name keeps its line. On an error, nothing has changed.
+    pub async fn reload(&self, file: Config) -> Result<(), Error> {
+        let (mut registry, file, old) = (self.registry.lock().await, Arc::new(file), self.site.load_full());
+        let config = registry.whole_config(&file, None).await?;
+        let was_sound = |name: &str| old.handle(name).is_some_and(|handle| handle.config.fault().is_none());
+        let broken = config
+            .rooms
+            .iter()
+            .filter(|room| was_sound(&room.name))
+            .find_map(|room| Some((room, room.fault()?.to_owned())));
+        if let Some((room, fault)) =
+            broken.or_else(|| config.first_conflict().map(|(room, conflict)| (room, conflict.text)))
+        {
+            return Err(Error(format!(
+                "it does not go with room {}, which was made by API: {fault}",
+                room.name
+            )));
+        }
+        let site = Site::start(config, registry.api_rooms(), &self.backend, Some(&old)).await?;
+        registry.file = file;
+        self.switch_to(site, &mut registry).await;
+        let site = self.site.load_full();
+        let has_changed = |handle: &&Arc<RoomHandle>| {
+            old.handle(&handle.config.name).is_some_and(|old| old.config.settings != handle.config.settings)
+        };
+        let changed = site.handles().filter(has_changed);
+        join_all(changed.map(|handle| handle.journal.note("The room's settings were changed by a reload")))
+            .await;
+        Ok(())
+    }
+
+    /// Makes the site follow the catalog.
+    async fn apply(&self, registry: &mut RoomRegistry) -> Result<(), Error> {
+        if registry.has_news() {
+            let old = self.site.load_full();
+            let config = registry.whole_config(&registry.file, Some(&old)).await?;
+            let site = Box::pin(Site::start(config, registry.api_rooms(), &self.backend, Some(&old))).await?;
+            self.switch_to(site, registry).await;
+        }
+        Ok(())
+    }
+
+    async fn switch_to(&self, site: Site, registry: &mut RoomRegistry) {
+        site.handles().for_each(|handle| handle.room.configure(&handle.config.settings));
+        let old = self.site.swap(Arc::new(site));
+        let site = self.site.load_full();
+        // Their keys are about to be freed, and a request that is still open must not keep them ticking.
+        let is_removed = |old: &&Arc<RoomHandle>| {
+            old.config.by_api.is_some()
+                && site.handle(&old.config.name).is_none_or(|new| !old.is_same_room(&new.config))
+        };
+        join_all(old.handles().filter(is_removed).map(|handle| handle.running.stop())).await;
+        self.settle_in(registry, Some(&old)).await;
+    }
+
+    /// What follows each change of the site.
+    async fn settle_in(&self, registry: &mut RoomRegistry, old: Option<&Site>) {
+        let site = self.site.load_full();
+        match &self.backend.kind {
+            Kind::Redis(shared) => shared.membership.announce_rooms(&site.config),
+            Kind::Embedded(embedded) => {
+                embedded
+                    .keep_only(|name| site.handle(name).is_some() || site.by_api.removed.contains(name))
+                    .await;
+            }
+        }
+        registry.note_applied().await;
+        self.copy_failure.store(registry.copy_failure.clone().map(Arc::new));
+        log_changes(&site, old, registry);
+    }
+
+    /// Sends the store whatever this node has yet to tell it.
+    pub async fn flush(&self) {
+        let site = self.site.load_full();
+        let flush = async |handle: Arc<RoomHandle>| {
+            handle.room.send_everything().await;
+            handle.journal.close().await;
+        };
+        join_all(site.handles().cloned().map(flush)).await;
+    }
+
+    pub fn rooms_differ(&self) -> bool {
+        self.backend.shared().is_some_and(|shared| shared.membership.rooms_differ())
+    }
+
+    /// Why this node is not saving what it should.
+    pub fn disk_failures(&self) -> Vec<String> {
+        let of_data = match &self.backend.kind {
+            Kind::Embedded(embedded) => embedded.failure().map(str::to_owned),
+            Kind::Redis(_) => None,
+        };
+        of_data.into_iter().chain(self.copy_failure.load().as_deref().cloned()).collect()
+    }
+}
+
+async fn follow_catalog(node: Weak<Node>) {
+    let warning = Throttle::default();
+    while let Some(node) = node.upgrade() {
+        if let Err(cause) = node.follow_catalog_once().await
+            && node.registry.lock().await.is_in_use()
+            && warning.is_due()
+        {
+            tracing::warn!("cannot learn of the rooms made by API: {cause}");
+        }
+        drop(node);
+        tokio::time::sleep(FOLLOW_CATALOG_EVERY).await;
+    }
+}
+
+fn log_changes(site: &Site, old: Option<&Site>, registry: &RoomRegistry) {
+    if site.by_api.are_unknown && old.is_none() {
+        tracing::error!(
+            "until Redis has said which rooms were made by API, `health` and the requests that no known room covers get 503"
+        );
+    }
+    // A reload or a call that would cause this is refused. A start, or another node's file, cannot be.
+    if let Some((room, conflict)) = site.config.first_conflict() {
+        tracing::error!(
+            room = room.name,
+            "a room that was made by API does not go with the file: {}",
+            conflict.text
+        );
+    }
+    let is_new = |handle: &&Arc<RoomHandle>| {
+        let before = old.and_then(|old| old.handle(&handle.config.name));
+        before.is_none_or(|before| !Arc::ptr_eq(&before.config, &handle.config))
+    };
+    for config in site.handles().filter(is_new).map(|handle| &handle.config) {
+        let room = config.name.as_str();
+        if let Some(fault) = config.fault() {
+            tracing::error!(
+                room,
+                "this node cannot run a room that was made by API, so its requests get 503: {fault}"
+            );
+        } else if config.by_api.is_none() && registry.catalog().has(room) {
+            tracing::warn!(
+                room,
+                "the file's room takes the place of the one of this name that was made by API"
+            );
+        }
+    }
+}
