@@ -1,16 +1,24 @@
 //! Finding the admin listener and its token, and calling it.
 
 use std::net::{Ipv4Addr, Ipv6Addr};
+use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail, ensure};
+use bytes::Bytes;
 use clap::Args;
-use http::{Method, Request};
+use http::{Method, Response};
+use http_body_util::{BodyExt, Limited};
+use reqwest::redirect::Policy;
+use reqwest::{Client, RequestBuilder};
 use serde_json::Value;
 
 use super::config_file::{ConfigFile, DEFAULT_CONFIG};
 use crate::admin::room_status::RoomReport;
 use crate::config::{self, Config, Secret, values};
 use crate::line::token::Keys;
+
+const TIMEOUT: Duration = Duration::from_secs(10);
+const MAX_BODY: usize = 16 << 20;
 
 #[derive(Args)]
 pub struct Target {
@@ -77,6 +85,22 @@ pub fn token(config: &Config) -> anyhow::Result<String> {
     given.map_or_else(|| Ok(crate::admin::token(config, &Keys::new(&config.secret()?, &[]))), Ok)
 }
 
+/// For plain HTTP to a gateway. No proxy or redirect can lead a token elsewhere, and no root certificates are read.
+pub fn direct_client() -> reqwest::Result<Client> {
+    Client::builder().no_proxy().redirect(Policy::none()).tls_certs_only([]).pool_max_idle_per_host(0).build()
+}
+
+/// An error is only its root cause, since reqwest's own would repeat the URL, which may hold an invitation.
+pub async fn fetch(request: RequestBuilder) -> anyhow::Result<Response<Bytes>> {
+    let exchange = async {
+        let (head, body) = Response::from(request.send().await?).into_parts();
+        let body = Limited::new(body, MAX_BODY).collect().await.map_err(anyhow::Error::from_boxed)?;
+        anyhow::Ok(Response::from_parts(head, body.to_bytes()))
+    };
+    let answer = tokio::time::timeout(TIMEOUT, exchange).await.context("no answer within 10 s")?;
+    answer.map_err(|error| anyhow!("{}", error.root_cause()))
+}
+
 /// The API knows of no such room or visitor.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
@@ -122,16 +146,12 @@ impl Api {
     }
 
     pub async fn call_at(&self, method: Method, path: &str, body: &Value) -> anyhow::Result<Value> {
-        let request = Request::builder()
-            .method(method)
-            .uri(path)
-            .header("authorization", format!("Bearer {}", self.token));
-        let response = crate::cli::client::fetch(
-            &self.server,
-            request,
-            if body.is_null() { String::new() } else { body.to_string() },
-        )
-        .await;
+        // A URL resolves these even when they are escaped, which would aim the request at another route.
+        let has_dot_segment = path.split(['/', '?']).any(|segment| matches!(segment, "%2E" | "%2E%2E"));
+        ensure!(!has_dot_segment, "`.` and `..` cannot be used as names. Give a reference or a code instead");
+        let request = direct_client()?.request(method, format!("http://{}{path}", self.server));
+        let body = if body.is_null() { String::new() } else { body.to_string() };
+        let response = fetch(request.bearer_auth(&self.token).body(body)).await;
         let response = response.with_context(|| {
             format!(
                 "cannot reach the admin listener at {}. Is `ropeline serve` running? \

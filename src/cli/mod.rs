@@ -3,7 +3,6 @@
 mod admin;
 mod api;
 mod check_url;
-mod client;
 mod config_file;
 mod demo;
 mod doctor;

@@ -103,6 +103,27 @@ async fn the_admin_commands_drive_a_gateway_with_a_derived_token() {
     );
 }
 
+#[tokio::test]
+async fn an_admin_command_follows_no_proxy_redirect_or_dot_segment_and_names_its_cause() {
+    let elsewhere = Shop::start().await;
+    let location = elsewhere.url.clone();
+    let redirect = async move || axum::response::Redirect::temporary(&location);
+    let listener = Shop::serving(axum::Router::new().fallback(redirect)).await;
+    let directory = tempfile::tempdir().unwrap();
+    let run = async |arguments: &str, url: &str| {
+        let mut command = tokio::process::Command::from(ropeline(directory.path()));
+        command.args(arguments.split(' ')).args(["--url", url]);
+        command.env("ROPELINE_ADMIN_TOKEN", "token").env("http_proxy", &elsewhere.url);
+        said(command.output().await.unwrap()).1
+    };
+    assert!(run("pause shop", &listener.url).await.contains("is not a Ropeline admin listener"));
+    assert!(run("invite shop --revoke ..", &listener.url).await.contains("cannot be used as names"));
+    assert_eq!((listener.targets(), elsewhere.targets()), (vec!["/api/rooms/shop".into()], vec![]));
+
+    let failure = run("invite shop --revoke hunter2", &format!("http://127.0.0.1:{}", free_port())).await;
+    assert!(failure.contains("Connection refused") && !failure.contains("hunter2"), "{failure}");
+}
+
 #[test]
 fn a_rehearsal_agrees_with_arithmetic() {
     let directory = tempfile::tempdir().unwrap();

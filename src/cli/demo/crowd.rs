@@ -4,14 +4,16 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use http::{Method, Request};
+use http::Method;
 use rand::seq::IteratorRandom;
+use reqwest::Client;
 use serde_json::Value;
 use tokio::task::JoinSet;
 use tokio::time::sleep;
 
 use super::coupons::{STOCK, login_token};
 use super::seats::{SEATS, Status, label};
+use crate::cli::api::fetch;
 use crate::gate::visitor::headers;
 use crate::line::room::Room;
 
@@ -19,13 +21,20 @@ use crate::line::room::Room;
 const MAX_VISITORS: usize = 600;
 
 struct Visitor {
-    gateway: String,
+    client: Client,
+    gateway: SocketAddr,
     token: Option<http::HeaderValue>,
     login: Option<String>,
 }
 
 /// Keeps about `line` visitors waiting.
-pub async fn run(gateway: SocketAddr, room: Arc<Room>, line: u64, login_secret: Option<String>) {
+pub async fn run(
+    client: Client,
+    gateway: SocketAddr,
+    room: Arc<Room>,
+    line: u64,
+    login_secret: Option<String>,
+) {
     let mut visitors = JoinSet::new();
     for round in 0u64.. {
         while visitors.try_join_next().is_some() {}
@@ -40,7 +49,8 @@ pub async fn run(gateway: SocketAddr, room: Arc<Room>, line: u64, login_secret: 
             let login = login_secret
                 .as_ref()
                 .and_then(|secret| login_token(secret, &format!("simulated-{round}-{arrival}")));
-            visitors.spawn(Visitor { gateway: gateway.to_string(), token: None, login }.visit(room.clone()));
+            let visitor = Visitor { client: client.clone(), gateway, token: None, login };
+            visitors.spawn(visitor.visit(room.clone()));
         }
         sleep(Duration::from_millis(500)).await;
     }
@@ -48,17 +58,16 @@ pub async fn run(gateway: SocketAddr, room: Arc<Room>, line: u64, login_secret: 
 
 impl Visitor {
     async fn send(&mut self, method: Method, path: &str, form: String) -> Option<Value> {
-        let mut request = Request::builder()
-            .method(method)
-            .uri(path)
-            .header("content-type", "application/x-www-form-urlencoded");
+        let url = format!("http://{}{path}", self.gateway);
+        let mut request =
+            self.client.request(method, url).header("content-type", "application/x-www-form-urlencoded");
         if let Some(token) = &self.token {
             request = request.header(headers::TOKEN, token);
         }
         if let Some(login) = &self.login {
-            request = request.header("authorization", format!("Bearer {login}"));
+            request = request.bearer_auth(login);
         }
-        let response = crate::cli::client::fetch(&self.gateway, request, form).await.ok()?;
+        let response = fetch(request.body(form)).await.ok()?;
         self.token = response.headers().get(headers::TOKEN).cloned().or(self.token.take());
         Some(serde_json::from_slice(response.body()).unwrap_or_default())
     }

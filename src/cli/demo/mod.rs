@@ -57,7 +57,7 @@ pub async fn start(options: &Options) -> anyhow::Result<Demo> {
     };
     tasks.spawn(async { drop(axum::serve(listener, shop).await) });
     let line = PER_SECOND * WAIT_SECONDS;
-    tasks.spawn(crowd::run(gateway.address, room.clone(), line, login_secret));
+    tasks.spawn(crowd::run(super::api::direct_client()?, gateway.address, room.clone(), line, login_secret));
     // The newcomer must find the line already there.
     for _ in 0..50 {
         if room.snapshot().view.figures.waiting < line * 9 / 10 {
