@@ -19,7 +19,6 @@ use tokio_rustls::LazyConfigAcceptor;
 use tokio_rustls::server::TlsStream;
 
 use super::activity::{Activity, Command};
-use super::http2_errors::WatchErrors;
 use super::malformed::Reporter;
 use super::socket::Socket;
 use crate::config::ServerTls;
@@ -113,8 +112,7 @@ async fn serve<H, F, B>(
         http.max_header_list_size(MAX_HEAD as u32)
             .max_concurrent_streams(MAX_STREAMS)
             .max_send_buf_size(MAX_HEAD);
-        let stream = TokioIo::new(WatchErrors::new(stream, reporter));
-        let mut connection = Box::pin(http.serve_connection(stream, service));
+        let mut connection = Box::pin(http.serve_connection(TokioIo::new(stream), service));
         supervise(&activity, connection.as_mut(), |connection| connection.graceful_shutdown()).await;
     } else {
         let connection = http1::Builder::new()

@@ -1,5 +1,6 @@
 //! A request that is not valid HTTP is refused by hyper, and never reaches the gate or its access
 //! log. Yet it may be a webhook that the shop's own server used to accept, so it must leave a trace.
+//! In HTTP/2 it leaves none, since hyper resets the stream and tells its caller nothing.
 
 use std::fmt::Display;
 use std::net::IpAddr;

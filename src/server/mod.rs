@@ -2,7 +2,6 @@
 
 mod activity;
 mod connection;
-mod http2_errors;
 mod listener;
 mod malformed;
 pub mod proxy;

@@ -216,7 +216,7 @@ fn http2_get(target: &str) -> Vec<u8> {
 }
 
 #[tokio::test]
-async fn a_request_that_is_not_valid_http_is_counted_and_logged_without_its_url() {
+async fn an_invalid_request_never_reaches_the_shop_and_on_http1_is_counted_and_logged_without_its_url() {
     let (shop, gateway) = site(OPEN_ROOM).await;
     let many_headers = format!("GET / HTTP/1.1{}", "\r\nA: b".repeat(101));
     for (head, status) in [
@@ -230,9 +230,9 @@ async fn a_request_that_is_not_valid_http_is_counted_and_logged_without_its_url(
     let _open =
         (connect(gateway.port, http2_get("/?q=a>b")).await, connect(gateway.port, http2_get("/fine")).await);
     eventually("the valid request has arrived", async || shop.targets() == ["/fine"]).await;
-    eventually("all five are counted", async || {
+    eventually("all four are counted", async || {
         let metrics = gateway.admin(Method::GET, "/metrics", Value::Null).await.text;
-        metrics.contains("\nropeline_malformed_requests_total 5\n")
+        metrics.contains("\nropeline_malformed_requests_total 4\n")
     })
     .await;
     gateway.until_logged("refused a malformed request from 127.0.0.1: invalid URI").await;
