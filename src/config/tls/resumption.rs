@@ -77,6 +77,10 @@ impl fmt::Debug for Tickets {
 
 #[cfg(test)]
 mod tests {
+    use base64::Engine;
+    use base64::engine::general_purpose::STANDARD;
+    use rustls::pki_types::pem::PemObject;
+
     use super::*;
 
     #[test]
@@ -90,5 +94,19 @@ mod tests {
         for length in 0..ticket.len() {
             assert_eq!(tickets(b"ours").open(&ticket[..length], now), None);
         }
+    }
+
+    #[test]
+    fn a_ticket_of_release_0_1_0_opens_until_it_expires() {
+        let fixtures = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/d0f3074");
+        let read = |name| std::fs::read(format!("{fixtures}/{name}")).unwrap();
+        let told: serde_json::Value = serde_json::from_slice(&read("tokens.json")).unwrap();
+        let issued_at = Timestamp::from_micros(told["session"]["issued_at"].as_i64().unwrap() * 1_000_000);
+        let secret = STANDARD.decode(told["session"]["secret"].as_str().unwrap()).unwrap();
+
+        let tickets = Tickets::sealed_under(&PrivateKeyDer::from_pem_slice(&read("session.key")).unwrap());
+        let session = tickets.open(&read("session.ticket"), issued_at + Span::hours(11)).unwrap();
+        assert!(session.windows(secret.len()).any(|bytes| bytes == secret), "it lacks the client's secret");
+        assert_eq!(tickets.open(&read("session.ticket"), issued_at + Span::hours(13)), None);
     }
 }
