@@ -33,7 +33,7 @@ pub fn read_only_token(admin_token: &str) -> String {
 pub async fn authorize(State(node): State<Arc<Node>>, mut request: Request, next: Next) -> Response {
     let site = node.site.load_full();
     let (given, admin_token) =
-        (crate::gate::visitor::headers::bearer(request.headers()), token(&site.config, &site.keys));
+        (crate::http::headers::bearer(request.headers()), token(&site.config, &site.keys));
     let is_given = |token: &str| verify_slices_are_equal(given.unwrap_or_default(), token.as_bytes()).is_ok();
     let role = if is_given(&admin_token) {
         Role::Admin

@@ -19,7 +19,7 @@ pub fn description() -> utoipa::openapi::OpenApi {
         .merge_from(report::Description::openapi())
         .merge_from(visitors::Description::openapi())
         .merge_from(invitations::Description::openapi())
-        .merge_from(crate::gate::visitor::routes::Description::openapi());
+        .merge_from(crate::gate::routes::Description::openapi());
     description.info.license = None;
     let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
     description.components.get_or_insert_default().add_security_scheme("admin_token", bearer);

@@ -10,9 +10,9 @@ use http::request::Parts;
 use http::{HeaderName, HeaderValue, Method, Request, Uri};
 
 use crate::config::{Config, RoomConfig, Secret};
+use crate::gate::request::{Peer, RequestContext, Source, client};
 use crate::gate::triage::{Exemption, Triage, triage};
-use crate::gate::visitor::headers::{FORWARDED_FOR, FORWARDED_HOST};
-use crate::gate::visitor::{Asker, Peer, Source};
+use crate::http::headers::{FORWARDED_FOR, FORWARDED_HOST};
 use crate::http::rule::{Target, escape_url};
 use crate::node::Node;
 use crate::node::routing::Route;
@@ -39,7 +39,7 @@ fn method(text: &str) -> Result<Method, &'static str> {
 }
 
 pub async fn explain(mut config: Config, url: &str, options: &Options) -> anyhow::Result<String> {
-    let (head, https) = request(url, options)?;
+    let (head, https) = read_request(url, options)?;
     if !head.headers.contains_key(HOST) && config.rooms.iter().any(|room| !room.hosts.is_empty()) {
         bail!(
             "--url needs a host, since rooms here have `hosts`. Write it as in https://shop.example/tickets"
@@ -51,7 +51,7 @@ pub async fn explain(mut config: Config, url: &str, options: &Options) -> anyhow
     let site = node.site.load_full();
     let source = Source::of(&head, options.from.map(|address| Peer::new(address, https)).as_ref(), &site);
 
-    let mut lines = verdict(&Asker { node: &node, site: &site, head: &head, source });
+    let mut lines = verdict(&RequestContext { node: &node, site: &site, head: &head, source });
     let is_forwarded =
         [FORWARDED_FOR, FORWARDED_HOST, FORWARDED].iter().any(|name| head.headers.contains_key(name));
     if is_forwarded && !source.trusted {
@@ -62,7 +62,7 @@ pub async fn explain(mut config: Config, url: &str, options: &Options) -> anyhow
 }
 
 /// The request's head, and whether it comes over HTTPS. Dot segments and escapes stay as they were typed.
-fn request(url: &str, options: &Options) -> anyhow::Result<(Parts, bool)> {
+fn read_request(url: &str, options: &Options) -> anyhow::Result<(Parts, bool)> {
     let bad_url =
         || anyhow!("--url must be a URL such as https://shop.example/tickets, or a path such as /tickets");
     let url = escape_url(url.trim());
@@ -93,16 +93,16 @@ fn header(line: &str) -> Option<(HeaderName, HeaderValue)> {
     Some((name.trim().parse().ok()?, value.trim().parse().ok()?))
 }
 
-fn verdict(asker: &Asker<'_>) -> Vec<String> {
-    let target = &asker.target();
-    match triage(asker, target) {
+fn verdict(request: &RequestContext<'_>) -> Vec<String> {
+    let target = &request.target();
+    match triage(request, target) {
         Triage::OurRoute => vec!["The gateway answers it by itself, as one of its own routes.".into()],
         Triage::Refused(code, message) => vec![format!("It is refused with {}: {message}.", code.as_u16())],
         Triage::Uncovered => {
-            let rooms = asker.site.router.rooms_with_sale_rules_for(asker.hosts(), target);
+            let rooms = request.site.router.rooms_with_sale_rules_for(request.hosts(), target);
             let mut lines = vec!["No room covers it, so it goes straight to the shop.".to_owned()];
             lines.extend(rooms.iter().flat_map(|handle| sales(&handle.config, target)));
-            lines.extend(later_rooms(asker, target));
+            lines.extend(later_rooms(request, target));
             lines
         }
         Triage::Exempt(handle, exemption) => {
@@ -111,18 +111,18 @@ fn verdict(asker: &Asker<'_>) -> Vec<String> {
         }
         Triage::Gated(handle) => {
             let room = &handle.config;
-            [vec![cover(room, target), gated(asker, room)], near_misses(room, target), sales(room, target)]
+            [vec![cover(room, target), gated(request, room)], near_misses(room, target), sales(room, target)]
                 .concat()
         }
     }
 }
 
 /// The rooms that will cover the request once their `gate_from` has come.
-fn later_rooms(asker: &Asker<'_>, target: &Target<'_>) -> Vec<String> {
-    let router = &asker.site.router;
-    let later = asker.site.handles().filter_map(|handle| {
+fn later_rooms(request: &RequestContext<'_>, target: &Target<'_>) -> Vec<String> {
+    let router = &request.site.router;
+    let later = request.site.handles().filter_map(|handle| {
         let from = handle.config.settings.gate.from.filter(|from| *from > router.now())?;
-        let Route::Room(covering) = router.route(asker.hosts(), target, from) else { return None };
+        let Route::Room(covering) = router.route(request.hosts(), target, from) else { return None };
         let name = &handle.config.name;
         (covering.config.name == *name).then(|| format!("Room {name} covers it from {}.", from.in_words()))
     });
@@ -145,8 +145,8 @@ fn exempt(room: &RoomConfig, exemption: &Exemption<'_>) -> String {
     format!("It goes to the shop with no turn, {reason}.")
 }
 
-fn gated(asker: &Asker<'_>, room: &RoomConfig) -> String {
-    if asker.is_preflight() {
+fn gated(request: &RequestContext<'_>, room: &RoomConfig) -> String {
+    if client::is_preflight(request) {
         return "It goes to the shop with no turn, as a CORS preflight.".into();
     }
     if room.settings.rules.observe {
@@ -154,7 +154,7 @@ fn gated(asker: &Asker<'_>, room: &RoomConfig) -> String {
     }
     let login = if room.identity.is_some() { ", and a turn needs a login" } else { "" };
     let lane = if room.settings.rules.invite_only { ", and is only for those in a lane" } else { "" };
-    let body = if asker.is_page_load() {
+    let body = if client::is_page_load(request) {
         "the waiting page"
     } else {
         "JSON (a browser's page load gets the waiting page)"

@@ -4,7 +4,8 @@ use http::Response;
 use http::request::Parts;
 use tokio::time::Instant;
 
-use crate::gate::visitor::{Source, headers};
+use super::request::Source;
+use crate::http::headers;
 use crate::node::Site;
 
 pub struct AccessEntry {

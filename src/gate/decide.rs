@@ -1,306 +1,274 @@
-//! Forward or hold.
+//! Forward or hold. The checks come in this order: route, token, standing, login, network, checkout.
+//!
+//! [`fast_path`] answers the common requests from memory. It leaves the rest to [`decide`], along with
+//! what it has found, so that nothing is read or counted twice.
 
 use std::net::IpAddr;
+use std::ops::ControlFlow::{Break, Continue};
 use std::sync::Arc;
 use std::time::Duration;
 
 use http::StatusCode;
 
-use super::checkout::{self, Sequel, sequel};
-use super::clearance::{Clearance, Pass};
-use super::dry_run;
+use super::answer::{self, OrReply, Reply, error, refuse};
+use super::forward::{Grant, Pass};
+use super::order;
+use super::request::{RequestContext, client};
+use super::routes::{self, AnyBody};
+use super::session::{Session, Treatment, join, spares};
 use super::triage::{Triage, triage};
-use crate::gate::visitor::routes::{self, AnyBody, Started};
-use crate::gate::visitor::{Asker, Reply, error};
-use crate::line::model::{LineId, Number, VisitorId};
+use crate::line::model::{LineId, VisitorId};
 use crate::line::room::{Outcome, Purpose, Reason, State};
-use crate::line::store::{Entry, NetworkUse};
+use crate::line::store::NetworkUse;
 use crate::line::token::{Token, Unreadable};
-use crate::node::{Node, RoomHandle, network};
+use crate::node::{RoomHandle, network};
 
 /// A network is forgotten after a minute with no request, so a try before that may well succeed.
 const RETRY_NETWORK: Duration = Duration::from_secs(15);
 
 pub enum Decision {
     Reply(Reply),
-    Forward(Clearance),
-    /// The rest need the store.
+    Forward(Grant),
+    Pending(Pending),
+}
+
+/// A request that [`fast_path`] has left to [`decide`].
+pub enum Pending {
     Route(routes::Pending),
-    Ask(Arc<RoomHandle>, Question),
-    /// It goes on once it is its turn's only checkout.
-    Checkout(Clearance),
+    Gated(Arc<RoomHandle>, Treatment, Found),
+    /// It needs only its turn's checkout lock.
+    Checkout(Box<Grant>),
 }
 
-pub enum Question {
-    /// Which of the browser's tokens counts?
-    Choose,
-    /// Where does this token stand?
-    Look(Shown),
-    Join(Entry),
-    /// The shop has just ended the token's turn. Is this a second click?
-    InGrace(Token),
-    /// The same for a checkout whose token is of no more use.
-    LateCheckout(Token),
-    /// The turn needs its user's login. Is this one signed with a key that the provider has just added?
-    NewKey(Box<Outcome>),
-    /// May the pass be used on this network too?
-    Roam(Box<(Pass, Roaming)>),
+/// What [`fast_path`] has found out about a request that needs a turn.
+pub enum Found {
+    NoToken,
+    SeveralTokens,
+    /// Only the store knows where it stands.
+    Token(Bearer),
+    Standing(Box<Standing>),
 }
 
-pub struct Roaming {
-    network: IpAddr,
-    has_turn: bool,
-}
-
-pub struct Shown {
+/// Someone who shows a token.
+pub struct Bearer {
     token: Token,
-    /// The visitor's cookies are to be set again, whether or not the token is renewed.
-    must_send: bool,
+    purpose: Purpose,
     /// The token is a user's, and came in a cookie without their login.
     lacks_login: bool,
 }
 
-impl Shown {
-    /// A prefetch, or a stranger at the user's browser, must not take the turn.
-    fn purpose(&self, asker: &Asker<'_>) -> Purpose {
-        let only_looks = self.lacks_login || (self.token.taken_at().is_none() && asker.is_prefetch());
-        if only_looks { Purpose::Poll } else { Purpose::Enter }
+type Standing = (Bearer, Outcome);
+
+impl Bearer {
+    fn new(session: &Session<'_>, token: Token) -> Self {
+        let lacks_login = !session.may_shop_as(&token);
+        // A prefetch, or a stranger at the user's browser, must not take the turn.
+        let only_looks = lacks_login || (token.taken_at().is_none() && client::is_prefetch(session.request));
+        Self { token, purpose: if only_looks { Purpose::Poll } else { Purpose::Enter }, lacks_login }
     }
 }
 
-/// Decides from memory, where that is enough.
-pub fn decide(asker: &Asker<'_>, node: &Arc<Node>) -> Decision {
-    match triage(asker, &asker.target()) {
-        Triage::OurRoute => match routes::start(asker, node) {
-            Started::Answered(reply) => Decision::Reply(reply),
-            Started::Pending(pending) => Decision::Route(pending),
-        },
-        Triage::Refused(StatusCode::SERVICE_UNAVAILABLE, _) => Decision::Reply(asker.not_ready()),
-        Triage::Refused(code, message) => Decision::Reply(error(code, message)),
-        Triage::Uncovered => forward(Clearance::uncovered(asker)),
-        Triage::Exempt(handle, _) => forward(Clearance::exempt(asker, handle)),
-        Triage::Gated(handle) if handle.room.is_observing() => {
-            Decision::Forward(dry_run::clear(asker, handle, entry(asker)))
+/// Decides what needs no waiting: above all a pass, a ticket's page, a poll and the board.
+pub fn fast_path(request: &RequestContext<'_>) -> Decision {
+    let target = &request.target();
+    let session = &match triage(request, target) {
+        Triage::OurRoute => {
+            return match routes::start(request) {
+                Break(reply) => Decision::Reply(reply),
+                Continue(route) => Decision::Pending(Pending::Route(route)),
+            };
         }
-        Triage::Gated(handle) => at_entrance(asker, handle),
-    }
-}
-
-fn forward(clearance: Clearance) -> Decision {
-    if clearance.checkout_of().is_some() {
-        Decision::Checkout(clearance)
-    } else {
-        Decision::Forward(clearance)
-    }
-}
-
-fn turn_away(asker: &Asker<'_>, handle: &RoomHandle, outcome: impl Into<Outcome>) -> Decision {
-    Decision::Reply(asker.turn_away(handle, &outcome.into()))
-}
-
-fn at_entrance(asker: &Asker<'_>, handle: &Arc<RoomHandle>) -> Decision {
-    let token = match asker.token(handle) {
-        Ok(token) => token,
-        Err(Unreadable::Invalid) => return without_token(asker, handle),
-        Err(Unreadable::Newer) => return Decision::Reply(asker.refuse_newer_token()),
+        Triage::Refused(StatusCode::SERVICE_UNAVAILABLE, _) => {
+            return Decision::Reply(answer::not_ready(request));
+        }
+        Triage::Refused(code, message) => return Decision::Reply(error(code, message)),
+        Triage::Uncovered => return Grant::uncovered(request, target).into(),
+        Triage::Exempt(handle, _) => return Grant::exempt(&Session::new(request, handle), target).into(),
+        Triage::Gated(handle) => Session::new(request, handle),
     };
-    if let Err(wait) = asker.site.limiters.requests.check(&token.id) {
-        return turn_away(asker, handle, Outcome::limited(wait));
+    if session.treatment == Treatment::Observe {
+        return Decision::Forward(match join::observe(session) {
+            Outcome { token: Some(token), issued, in_grace, .. } => {
+                Grant::with_pass(session, target, Pass { token, issued, in_grace })
+            }
+            _ => Grant::exempt(session, target),
+        });
     }
-    if asker.has_unsettled_cookies(handle, &token) {
-        return Decision::Ask(handle.clone(), Question::Choose);
+
+    let pending = |found| Decision::Pending(Pending::Gated(session.handle.clone(), session.treatment, found));
+    let token = match session.token() {
+        Ok(token) => token,
+        Err(Unreadable::Invalid) => return pending(Found::NoToken),
+        Err(Unreadable::Newer) => return Decision::Reply(answer::refuse_newer_token(request)),
+    };
+    if let Some(limited) = session.limit_requests(&token) {
+        return Decision::Reply(refuse(session, &limited));
     }
-    with_token(asker, handle, token, false)
+    if spares::must_choose(session, &token) {
+        return pending(Found::SeveralTokens);
+    }
+
+    let bearer = Bearer::new(session, token);
+    match session.handle.room.recall(&bearer.token, bearer.purpose) {
+        Some(Outcome { state: State::Admitted, token: Some(token), issued, .. })
+            if bearer.purpose == Purpose::Enter && new_network(session, &token).is_none() =>
+        {
+            Grant::with_pass(session, target, Pass { token, issued, in_grace: false }).into()
+        }
+        Some(outcome) if !may_pass(&outcome) && !outcome.is_void() => {
+            Decision::Reply(refuse(session, &outcome))
+        }
+        Some(outcome) => pending(Found::Standing(Box::new((bearer, outcome)))),
+        None => pending(Found::Token(bearer)),
+    }
 }
 
-fn with_token(asker: &Asker<'_>, handle: &Arc<RoomHandle>, token: Token, must_send: bool) -> Decision {
-    let shown = Shown { lacks_login: !asker.may_shop_as(handle, &token), token, must_send };
-    match handle.room.recall(&shown.token, shown.purpose(asker)) {
-        Some(outcome) => by_standing(asker, handle, shown, outcome),
-        None => Decision::Ask(handle.clone(), Question::Look(shown)),
+impl From<Grant> for Decision {
+    fn from(grant: Grant) -> Self {
+        match grant.checkout_of() {
+            Some(_) => Self::Pending(Pending::Checkout(grant.into())),
+            None => Self::Forward(grant),
+        }
     }
 }
 
-fn by_standing(asker: &Asker<'_>, handle: &Arc<RoomHandle>, shown: Shown, mut outcome: Outcome) -> Decision {
-    outcome.issued |= shown.must_send;
-    let may_pass = outcome.state == State::Admitted || outcome.in_grace;
-    if may_pass && shown.lacks_login {
-        let refusal = Outcome { state: State::LoginRequired, ..outcome };
-        return match asker.lacks_login_key(handle) {
-            true => Decision::Ask(handle.clone(), Question::NewKey(refusal.into())),
-            false => turn_away(asker, handle, refusal),
-        };
-    }
-    if outcome.state == State::Admitted && shown.purpose(asker) != Purpose::Enter {
-        return turn_away(asker, handle, Outcome { state: State::Waiting, position: Some(1), ..outcome });
-    }
-    let is_over = outcome.is_void() || outcome.in_grace;
-    let may_be_second_click = is_over
-        && !asker.is_read_only()
-        && !shown.lacks_login
-        && (outcome.in_grace || handle.config.is_checkout(&asker.target()));
-    if may_be_second_click {
-        let question = if outcome.in_grace { Question::InGrace } else { Question::LateCheckout };
-        return Decision::Ask(handle.clone(), question(shown.token));
-    }
-    if outcome.is_void() { without_token(asker, handle) } else { follow(asker, handle, outcome) }
-}
+/// The rare steps are boxed, so that the future of the common ones stays small.
+pub async fn decide(request: &RequestContext<'_>, pending: Pending, body: &mut AnyBody) -> OrReply<Grant> {
+    // Route.
+    let (handle, treatment, found) = match pending {
+        Pending::Route(route) => return Err(route.finish(request, body).await),
+        Pending::Checkout(grant) => return lock_checkout(request, *grant).await,
+        Pending::Gated(handle, treatment, found) => (handle, treatment, found),
+    };
+    let session = &Session { request, handle: &handle, treatment };
 
-fn follow(asker: &Asker<'_>, handle: &Arc<RoomHandle>, outcome: Outcome) -> Decision {
+    // Token and standing.
+    let standing = match found {
+        Found::NoToken => None,
+        Found::SeveralTokens => Box::pin(choose_token(session)).await,
+        Found::Token(bearer) => {
+            let outcome = handle.room.ask(&bearer.token, bearer.purpose).await;
+            Some((bearer, outcome))
+        }
+        Found::Standing(standing) => Some(*standing),
+    };
+
+    // Login.
+    let standing = match standing {
+        Some((bearer, outcome)) if bearer.lacks_login && may_pass(&outcome) => {
+            Box::pin(check_login(session, outcome)).await?
+        }
+        standing => standing,
+    };
+
+    // A visitor whose token is of no more use is a newcomer again, unless this is a second click.
+    let outcome = match standing {
+        Some((bearer, outcome)) if outcome.state == State::Admitted && bearer.purpose != Purpose::Enter => {
+            Outcome { state: State::Waiting, position: Some(1), ..outcome }
+        }
+        Some((bearer, outcome)) if !bearer.lacks_login && order::may_be_repeat(session, &outcome) => {
+            Box::pin(order::after_turn(session, bearer.token, outcome.in_grace)).await?
+        }
+        Some((_, outcome)) if !outcome.is_void() => outcome,
+        _ if !client::is_arrival(request) => return Box::pin(without_turn(session)).await,
+        _ => order::join_unless_repeat(session, VisitorId::anonymous()).await?,
+    };
     // A WebSocket starts with a GET, but can go on to buy.
-    let only_reads = || asker.is_read_only() && !asker.has(http::header::UPGRADE);
-    match outcome {
-        Outcome { state: State::Admitted, token: Some(token), issued, .. } => {
-            by_pass(asker, handle, Pass { token, issued }, true)
+    let only_reads = || request.is_read_only() && !request.has(http::header::UPGRADE);
+    let pass = match outcome {
+        Outcome { state, token: Some(token), issued, in_grace, .. }
+            if state == State::Admitted || (in_grace && only_reads()) =>
+        {
+            Pass { token, issued, in_grace }
         }
-        Outcome { in_grace: true, token: Some(token), issued, .. } if only_reads() => {
-            by_pass(asker, handle, Pass { token, issued }, false)
+        outcome => return Err(refuse(session, &outcome)),
+    };
+
+    // Network.
+    if let Some(network) = new_network(session, &pass.token) {
+        Box::pin(check_network(session, pass.token.id, network)).await?;
+    }
+
+    // Checkout.
+    let grant = Grant::with_pass(session, &request.target(), pass);
+    lock_checkout(request, grant).await
+}
+
+fn may_pass(outcome: &Outcome) -> bool {
+    outcome.state == State::Admitted || outcome.in_grace
+}
+
+async fn look_up(session: &Session<'_>, token: Token) -> Standing {
+    let bearer = Bearer::new(session, token);
+    let outcome = session.handle.room.visit(&bearer.token, bearer.purpose).await;
+    (bearer, outcome)
+}
+
+/// The browser's cookies are set again, so that it is left with the chosen token.
+async fn choose_token(session: &Session<'_>) -> Option<Standing> {
+    let (bearer, outcome) = look_up(session, spares::choose(session).await?).await;
+    Some((bearer, Outcome { issued: true, ..outcome }))
+}
+
+/// For a pass that came without its user's login. That may be signed with a key that the provider has just added.
+async fn check_login(session: &Session<'_>, mut outcome: Outcome) -> OrReply<Option<Standing>> {
+    let logins = session.logins();
+    if logins.lack_key() {
+        if let Err(retry) = logins.await_key().await {
+            // The token may have been renewed, and must not be lost.
+            return Err(refuse(session, &Outcome { token: outcome.token, issued: outcome.issued, ..*retry }));
         }
-        outcome => turn_away(asker, handle, outcome),
-    }
-}
-
-fn by_pass(asker: &Asker<'_>, handle: &Arc<RoomHandle>, pass: Pass, has_turn: bool) -> Decision {
-    if handle.config.settings.rules.networks_per_pass.is_some()
-        && let Some(network) = asker.source.client.map(network)
-        && !handle.room.is_known_network(pass.token.id, network)
-    {
-        return Decision::Ask(handle.clone(), Question::Roam((pass, Roaming { network, has_turn }).into()));
-    }
-    forward(Clearance::by_pass(asker, handle, pass, has_turn))
-}
-
-async fn roam(asker: &Asker<'_>, handle: &Arc<RoomHandle>, pass: Pass, roaming: Roaming) -> Decision {
-    let Roaming { network, has_turn } = roaming;
-    let network_use = NetworkUse { id: pass.token.id, network: asker.site.keys.network_hash(network.into()) };
-    if handle.room.check_network(network_use, network).await {
-        return forward(Clearance::by_pass(asker, handle, pass, has_turn));
-    }
-    turn_away(
-        asker,
-        handle,
-        Outcome { reason: Some(Reason::TooManyNetworks), ..Outcome::limited(RETRY_NETWORK) },
-    )
-}
-
-/// A preflight, a sub-resource and a prefetch are nobody's arrival, and take neither a place nor a turn.
-fn without_token(asker: &Asker<'_>, handle: &Arc<RoomHandle>) -> Decision {
-    let (is_preflight, is_prefetch) = (asker.is_preflight(), asker.is_prefetch());
-    if !is_preflight && !is_prefetch && !asker.is_sub_resource() {
-        return Decision::Ask(handle.clone(), Question::Join(entry(asker)));
-    }
-    // A prefetched page would later be shown to someone who has not signed in.
-    let needs_login = is_prefetch && handle.config.identity.is_some();
-    let limit = |client| asker.site.limiters.tokenless.check(&network(client)).err();
-    match asker.source.client.and_then(limit) {
-        Some(wait) => turn_away(asker, handle, Outcome::limited(wait)),
-        None if is_preflight || (handle.room.is_quiet() && !needs_login) => {
-            forward(Clearance::exempt(asker, handle))
-        }
-        None => turn_away(asker, handle, handle.room.refusal(LineId::ORDINARY).unwrap_or(State::None)),
-    }
-}
-
-fn entry(asker: &Asker<'_>) -> Entry {
-    if !asker.is_read_only() && asker.is_cross_site() {
-        // The browser may have held back its cookie, which a new one would overwrite.
-        Entry::Once
-    } else if asker.is_person() {
-        Entry::PageLoad
-    } else {
-        Entry::Request
-    }
-}
-
-impl Decision {
-    /// Waits for the store, if the decision needs it.
-    pub async fn settle(mut self, asker: &Asker<'_>, body: &mut AnyBody) -> Result<Clearance, Reply> {
-        loop {
-            self = match self {
-                Self::Forward(clearance) => return Ok(clearance),
-                Self::Reply(reply) => return Err(reply),
-                Self::Checkout(clearance) => return Box::pin(checkout::take_lock(asker, clearance)).await,
-                Self::Route(pending) => return Err(pending.finish(asker, body).await),
-                Self::Ask(handle, question) => ask(asker, &handle, question).await,
+        if !logins.lack_key() {
+            // The login may turn out to be another user's, so the token is read again.
+            let Ok(token) = session.token() else { return Ok(None) };
+            match look_up(session, token).await {
+                (bearer, refused) if bearer.lacks_login && may_pass(&refused) => outcome = refused,
+                standing => return Ok(Some(standing)),
             }
         }
     }
+    Err(refuse(session, &Outcome { state: State::LoginRequired, ..outcome }))
 }
 
-/// The rare questions are boxed, so that the future of the common ones stays small.
-async fn ask(asker: &Asker<'_>, handle: &Arc<RoomHandle>, question: Question) -> Decision {
-    match question {
-        Question::Look(shown) => {
-            let outcome = handle.room.ask(&shown.token, shown.purpose(asker)).await;
-            by_standing(asker, handle, shown, outcome)
-        }
-        Question::Join(entry) => join(asker, handle, entry, VisitorId::anonymous()).await,
-        Question::Choose => match Box::pin(asker.settle_cookies(handle)).await {
-            Some(token) => with_token(asker, handle, token, true),
-            None => without_token(asker, handle),
-        },
-        Question::InGrace(token) => Box::pin(in_grace(asker, handle, token)).await,
-        Question::LateCheckout(token) => Box::pin(late_checkout(asker, handle, token)).await,
-        Question::NewKey(refusal) => Box::pin(with_new_key(asker, handle, *refusal)).await,
-        Question::Roam(question) => Box::pin(roam(asker, handle, question.0, question.1)).await,
+/// A preflight, a sub-resource and a prefetch take neither a place nor a turn.
+async fn without_turn(session: &Session<'_>) -> OrReply<Grant> {
+    let Session { request, handle, .. } = *session;
+    let limit = |client| request.site.limiters.tokenless.check(&network(client)).err();
+    if let Some(wait) = request.source.client.and_then(limit) {
+        return Err(refuse(session, &Outcome::limited(wait)));
     }
+    // A prefetched page would later be shown to someone who has not signed in.
+    let needs_login = handle.config.identity.is_some() && client::is_prefetch(request);
+    if client::is_preflight(request) || (handle.room.is_quiet() && !needs_login) {
+        let grant = Grant::exempt(session, &request.target());
+        return lock_checkout(request, grant).await;
+    }
+    Err(refuse(session, &handle.room.refusal(LineId::ORDINARY).unwrap_or(State::None).into()))
 }
 
-async fn with_new_key(asker: &Asker<'_>, handle: &Arc<RoomHandle>, refusal: Outcome) -> Decision {
-    match asker.await_login_key(handle).await {
-        // The refusal may hold a renewed token, which must not be lost.
-        Err(retry) => {
-            turn_away(asker, handle, Outcome { token: refusal.token, issued: refusal.issued, ..*retry })
-        }
-        Ok(()) if asker.lacks_login_key(handle) => turn_away(asker, handle, refusal),
-        // The login may turn out to be another user's, so all is decided again.
-        Ok(()) => at_entrance(asker, handle),
-    }
+/// The request's network, if the store must say whether the pass may be used there.
+fn new_network(session: &Session<'_>, pass: &Token) -> Option<IpAddr> {
+    session.handle.config.settings.rules.networks_per_pass?;
+    let network = network(session.request.source.client?);
+    (!session.handle.room.is_known_network(pass.id, network)).then_some(network)
 }
 
-async fn join(asker: &Asker<'_>, handle: &Arc<RoomHandle>, entry: Entry, id: VisitorId) -> Decision {
-    let outcome = asker.join_as(handle, entry, id).await;
-    // The user has bought, perhaps by the first click of two that both came with no token.
-    if outcome.state == State::Done
-        && !asker.is_read_only()
-        && let Some(user) = asker.newcomer(handle, entry)
-        && let Sequel::Repeat(reply) = Box::pin(sequel(asker, handle, user.id, Number::default())).await
-    {
-        return Decision::Reply(reply);
+async fn check_network(session: &Session<'_>, id: VisitorId, network: IpAddr) -> OrReply<()> {
+    let network_use = NetworkUse { id, network: session.request.site.keys.network_hash(network.into()) };
+    if session.handle.room.check_network(network_use, network).await {
+        return Ok(());
     }
-    match (entry, outcome.state) {
-        (Entry::Once, State::Full) => turn_away(asker, handle, State::None),
-        (Entry::Once, _) => follow(asker, handle, Outcome { issued: false, ..outcome }),
-        _ => follow(asker, handle, outcome),
-    }
+    Err(refuse(
+        session,
+        &Outcome { reason: Some(Reason::TooManyNetworks), ..Outcome::limited(RETRY_NETWORK) },
+    ))
 }
 
-async fn in_grace(asker: &Asker<'_>, handle: &Arc<RoomHandle>, token: Token) -> Decision {
-    let may_shop_again =
-        handle.config.identity.is_none() && handle.room.snapshot().view.rules.stock.is_none();
-    match sequel(asker, handle, token.id, token.number).await {
-        Sequel::Repeat(reply) => return Decision::Reply(reply),
-        Sequel::Unrelated if may_shop_again => {}
-        Sequel::Unrelated | Sequel::Unknown => return turn_away(asker, handle, State::Done),
+/// A checkout goes on once it is its turn's only one.
+async fn lock_checkout(request: &RequestContext<'_>, mut grant: Grant) -> OrReply<Grant> {
+    if let Some((attribution, token)) = grant.checkout_of() {
+        let session = &attribution.session(request);
+        grant.checkout = Box::pin(order::take_lock(session, token, grant.pass.is_some())).await?;
     }
-    // The finished pass still loads the confirmation page, and still shows a second click for what it
-    // is. So no ticket replaces it, and nor does the turn of a script, which may be that page's own.
-    let outcome = asker.join(handle, Entry::Once).await;
-    let is_script = asker.is_browser() && !asker.is_page_load();
-    match outcome.state {
-        State::Admitted => follow(asker, handle, Outcome { issued: !is_script, ..outcome }),
-        _ => turn_away(asker, handle, State::Done),
-    }
-}
-
-/// Both clicks of a double click show the same dead token. So the id under which they join follows
-/// from it, and they get one turn between them.
-async fn late_checkout(asker: &Asker<'_>, handle: &Arc<RoomHandle>, token: Token) -> Decision {
-    let next_id = token.id.after(token.number);
-    for (id, number) in [(token.id, token.number), (next_id, Number::default())] {
-        if let Sequel::Repeat(reply) = sequel(asker, handle, id, number).await {
-            return Decision::Reply(reply);
-        }
-    }
-    join(asker, handle, entry(asker), next_id).await
+    Ok(grant)
 }

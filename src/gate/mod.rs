@@ -1,38 +1,43 @@
 //! The tower middleware: which room a request is for, and whether it goes through or waits.
+//!
+//! A `request` is given its room by `triage`, and its visitor by `session`. Then `decide` gives it an
+//! `answer`, or lets it `forward` to the shop, where it may place an `order`.
 
 mod access_log;
+pub(crate) mod answer;
 mod auth;
-mod body;
-mod checkout;
-mod clearance;
 mod decide;
-mod dry_run;
 mod forward;
-mod future;
-mod sale;
-mod scrub;
+mod order;
+pub(crate) mod request;
+pub(crate) mod routes;
+mod session;
 pub(crate) mod triage;
-pub(crate) mod visitor;
+pub(crate) mod visitor {
+    #[cfg(test)]
+    pub use super::answer::poll_after;
+    pub use crate::http::headers;
+}
 
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use access_log::AccessEntry;
+use answer::{BoxedAnswer, Reply};
+pub use answer::{GateBody, GateFuture};
 use auth::Auth;
 use axum::extract::ConnectInfo;
-pub use body::GateBody;
 use decide::Decision;
 use forward::Forwarding;
-use future::BoxedAnswer;
-pub use future::GateFuture;
 use futures_util::{FutureExt, TryFutureExt};
 use http::request::Parts;
 use http::{Request, Response};
+use request::{Peer, RequestContext, Source};
 use tower::{Layer, Service};
 
 use crate::config::{Config, Error, ForwardAuth};
-use crate::gate::visitor::{Asker, Peer, Reply, Source, headers};
+use crate::http::headers;
 use crate::line::room::State;
 use crate::node::Node;
 
@@ -132,37 +137,36 @@ impl<S> Gate<S> {
         let told_peer = if self.peer.is_none() { peer_in(&head) } else { None };
         let peer = self.peer.as_ref().or(told_peer.as_ref());
         let source = Source::of(&head, peer, &site);
-        let asker = Asker { node: &self.node, site: &site, head: &head, source };
+        let request = &RequestContext { node: &self.node, site: &site, head: &head, source };
         if site.config.forward_auth != ForwardAuth::Off
-            && let Some(route) = auth::route(&asker)
+            && let Some(route) = auth::route(request)
         {
             let answer = self.auth.clone().answer(route, self.node.clone(), Arc::clone(&site), head, source);
             return GateFuture::later(Box::pin(answer.map(|reply| Ok(reply.map(GateBody::own)))));
         }
         let entry = AccessEntry::begin(&site, &head, source);
 
-        let later: BoxedAnswer<Out, S::Error> = match decide::decide(&asker, &self.node) {
-            Decision::Reply(reply) => return reply_in_turn(&asker, reply, entry),
-            Decision::Forward(clearance) => {
-                let forwarding = match Forwarding::begin(&asker, clearance) {
+        let later: BoxedAnswer<Out, S::Error> = match decide::fast_path(request) {
+            Decision::Reply(reply) => return send_paced(request, reply, entry),
+            Decision::Forward(grant) => {
+                let forwarding = match Forwarding::begin(request, grant) {
                     Ok(forwarding) => forwarding,
-                    Err(reply) => return reply_in_turn(&asker, *reply, entry),
+                    Err(reply) => return send_paced(request, *reply, entry),
                 };
-                let request = Request::from_parts(forwarding.prepare(head, source, peer.cloned()), body);
+                let request = Request::from_parts(forwarding.rewrite_head(head, source, peer.cloned()), body);
                 forwarding.run(&self.node, self.inner.clone(), request)
             }
-            undecided => {
+            Decision::Pending(pending) => {
                 let (node, site, inner, peer) =
                     (self.node.clone(), Arc::clone(&site), self.inner.clone(), peer.cloned());
                 Box::pin(async move {
-                    let asker = Asker { node: &node, site: &site, head: &head, source };
-                    let clearance = undecided.settle(&asker, &mut body).await.map_err(Box::new);
-                    let forwarding =
-                        match clearance.and_then(|clearance| Forwarding::begin(&asker, clearance)) {
-                            Ok(forwarding) => forwarding,
-                            Err(reply) => return reply_in_turn(&asker, *reply, None).await,
-                        };
-                    let request = Request::from_parts(forwarding.prepare(head, source, peer), body);
+                    let request = &RequestContext { node: &node, site: &site, head: &head, source };
+                    let grant = decide::decide(request, pending, &mut body).await.map_err(Box::new);
+                    let forwarding = match grant.and_then(|grant| Forwarding::begin(request, grant)) {
+                        Ok(forwarding) => forwarding,
+                        Err(reply) => return send_paced(request, *reply, None).await,
+                    };
+                    let request = Request::from_parts(forwarding.rewrite_head(head, source, peer), body);
                     forwarding.run(&node, inner, request).await
                 })
             }
@@ -174,12 +178,17 @@ impl<S> Gate<S> {
     }
 }
 
-fn reply_in_turn<B, E>(asker: &Asker<'_>, reply: Reply, entry: Option<Box<AccessEntry>>) -> GateFuture<B, E> {
+/// On a busy node, answers for the line wait for the pacer.
+fn send_paced<B, E>(
+    request: &RequestContext<'_>,
+    mut reply: Reply,
+    entry: Option<Box<AccessEntry>>,
+) -> GateFuture<B, E> {
     if let Some(entry) = entry {
         entry.log(&reply);
     }
-    let held = asker.node.pacer.hold().filter(|_| !is_urgent(asker, &reply));
-    let reply = asker.share(reply);
+    let held = request.node.pacer.hold().filter(|_| !is_urgent(request, &reply));
+    answer::add_cors_headers(request, reply.headers_mut());
     match held {
         Some(held) => GateFuture::later(Box::pin(async {
             held.until_released().await;
@@ -190,9 +199,9 @@ fn reply_in_turn<B, E>(asker: &Asker<'_>, reply: Reply, entry: Option<Box<Access
 }
 
 /// It is for someone whose turn has come, or for a balancer that would take a slow node for a dead one.
-fn is_urgent(asker: &Asker<'_>, reply: &Reply) -> bool {
+fn is_urgent(request: &RequestContext<'_>, reply: &Reply) -> bool {
     let is_in = |state: State| reply.headers().get(headers::STATE).is_some_and(|name| name == state.name());
-    is_in(State::Admitted) || is_in(State::Done) || asker.head.uri.path().ends_with("/health")
+    is_in(State::Admitted) || is_in(State::Done) || routes::is_health_check(request)
 }
 
 fn peer_in(head: &Parts) -> Option<Peer> {

@@ -5,8 +5,10 @@ use std::sync::Arc;
 
 use http::{Method, StatusCode};
 
+use super::answer::NOT_READY;
+use super::request::RequestContext;
+use super::routes;
 use crate::config::RoomConfig;
-use crate::gate::visitor::{Asker, NOT_READY, routes};
 use crate::http::rule::Target;
 use crate::node::RoomHandle;
 use crate::node::routing::Route;
@@ -28,19 +30,19 @@ pub enum Exemption<'a> {
     LoginPage(&'a RoomConfig),
 }
 
-pub fn triage<'a>(asker: &Asker<'a>, target: &Target<'_>) -> Triage<'a> {
+pub fn triage<'a>(request: &RequestContext<'a>, target: &Target<'_>) -> Triage<'a> {
     if target.method == Method::CONNECT {
         return Triage::Refused(StatusCode::METHOD_NOT_ALLOWED, "this is not a forward proxy");
     }
-    if asker.site.routes.may_fit(&target.path, false) || target.path.text() == routes::HEALTH {
+    if request.site.routes.may_fit(&target.path, false) || target.path.text() == routes::HEALTH {
         return Triage::OurRoute;
     }
-    if !asker.has_clear_host() {
+    if !request.has_clear_host() {
         return Triage::Refused(StatusCode::BAD_REQUEST, "the request must name one valid host");
     }
-    let router = &asker.site.router;
-    match router.route(asker.hosts(), target, router.now()) {
-        Route::Uncovered if !asker.site.by_api.are_unknown => Triage::Uncovered,
+    let router = &request.site.router;
+    match router.route(request.hosts(), target, router.now()) {
+        Route::Uncovered if !request.site.by_api.are_unknown => Triage::Uncovered,
         Route::Uncovered | Route::Misdirected if target.is_always_open() => Triage::Uncovered,
         Route::Uncovered => Triage::Refused(StatusCode::SERVICE_UNAVAILABLE, NOT_READY),
         Route::Room(handle) if handle.config.fault().is_some() => {
@@ -54,17 +56,22 @@ pub fn triage<'a>(asker: &Asker<'a>, target: &Target<'_>) -> Triage<'a> {
             StatusCode::BAD_REQUEST,
             "this request could be for more than one room. Send one host, a plain path and a plain query",
         ),
-        Route::Room(handle) => match exemption(asker, &handle.config, target) {
+        Route::Room(handle) => match exemption(request, &handle.config, target) {
             Some(exemption) => Triage::Exempt(handle, exemption),
             None => Triage::Gated(handle),
         },
     }
 }
 
-fn exemption<'a>(asker: &Asker<'a>, room: &RoomConfig, target: &Target<'_>) -> Option<Exemption<'a>> {
+fn exemption<'a>(
+    request: &RequestContext<'a>,
+    room: &RoomConfig,
+    target: &Target<'_>,
+) -> Option<Exemption<'a>> {
     if target.is_always_open() {
         return Some(Exemption::AlwaysOpen);
     }
     let by_rule = room.bypass_for(target).map(Exemption::Bypass);
-    by_rule.or_else(|| asker.site.router.room_signing_in_at(asker.hosts(), target).map(Exemption::LoginPage))
+    by_rule
+        .or_else(|| request.site.router.room_signing_in_at(request.hosts(), target).map(Exemption::LoginPage))
 }

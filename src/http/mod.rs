@@ -2,6 +2,7 @@
 
 pub mod challenge;
 pub mod extensions;
+pub mod headers;
 pub mod login;
 pub mod parse;
 pub mod rule;

@@ -17,7 +17,7 @@ use super::activity::Activity;
 use super::connection::{self, ResponseBody};
 use super::slots::Connections;
 use super::socket::Socket;
-use crate::gate::visitor::Peer;
+use crate::gate::request::Peer;
 use crate::log::Throttle;
 use crate::node::Node;
 

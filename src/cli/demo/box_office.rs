@@ -13,7 +13,7 @@ use serde::Deserialize;
 
 use super::layout::{not_found, page};
 use super::seats::{HOLD, Hall, MAX_PER_VISITOR, PER_ROW, Refusal, Status, label, labelled};
-use crate::gate::visitor::headers;
+use crate::http::headers;
 
 /// The room's own settings. A confirmation needs no turn, so it can be read at any time.
 pub const ROOM: &str = "title = 'The Night Ferries, live'

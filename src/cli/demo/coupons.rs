@@ -17,7 +17,7 @@ use serde::Deserialize;
 use tokio::task::JoinSet;
 
 use super::layout::{not_found, page};
-use crate::gate::visitor::headers;
+use crate::http::headers;
 use crate::http::parse::cookies;
 use crate::line::room::Room;
 use crate::line::store::SaleId;

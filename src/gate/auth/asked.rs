@@ -4,8 +4,8 @@ use http::header::HOST;
 use http::request::Parts;
 use http::{HeaderMap, HeaderName, HeaderValue, Method, Uri};
 
-use crate::gate::scrub::is_forged;
-use crate::gate::visitor::headers::FORWARDED_HOST;
+use crate::gate::forward::is_forged;
+use crate::http::headers::FORWARDED_HOST;
 
 const FORWARDED_METHOD: HeaderName = HeaderName::from_static("x-forwarded-method");
 const FORWARDED_URI: HeaderName = HeaderName::from_static("x-forwarded-uri");

@@ -11,12 +11,13 @@ use http::{HeaderName, HeaderValue, StatusCode};
 use nginx::KeptAnswers;
 
 use super::access_log::AccessEntry;
-use super::decide::decide;
+use super::answer::{Content, Reply, add_cors_headers, error};
+use super::decide::{Decision, decide, fast_path};
 use super::forward::Forwarding;
+use super::request::{RequestContext, Source};
+use super::routes::HEALTH;
 use super::triage::{Triage, triage};
 use crate::config::ForwardAuth;
-use crate::gate::visitor::routes::HEALTH;
-use crate::gate::visitor::{Asker, Content, Reply, Source, error};
 use crate::log::Throttle;
 use crate::node::{Node, Site};
 
@@ -29,6 +30,11 @@ const NUMBERED_COOKIES: [HeaderName; 3] = [
     HeaderName::from_static("ropeline-cookie-2"),
     HeaderName::from_static("ropeline-cookie-3"),
 ];
+
+const NO_UPSTREAM: &str = "there is no [upstream]. The shop is behind the proxy that asks /_ropeline/auth";
+const UNTRUSTED: &str = "only a proxy in `trusted_proxies` may ask";
+const NOT_KEPT_HERE: &str = "the answer is not on this node. nginx must ask one node twice: \
+                             put `hash $request_id;` in its upstream block";
 
 #[derive(Default)]
 pub struct Auth {
@@ -46,8 +52,8 @@ pub enum Route {
 }
 
 /// None for a request that the gate answers as usual.
-pub fn route(asker: &Asker<'_>) -> Option<Route> {
-    let (config, path) = (&asker.site.config, asker.head.uri.path());
+pub fn route(request: &RequestContext<'_>) -> Option<Route> {
+    let (config, path) = (&request.site.config, request.head.uri.path());
     let in_prefix = path.strip_prefix(&config.route_prefix);
     match in_prefix.and_then(|rest| rest.strip_prefix("/auth")).or(path.strip_prefix(USUAL_PATH)) {
         Some("" | "/") => Some(Route::Ask),
@@ -68,18 +74,18 @@ impl Auth {
         source: Source,
     ) -> Reply {
         match route {
-        Route::Stray => error(StatusCode::NOT_FOUND, "there is no [upstream]. The shop is behind the proxy that asks /_ropeline/auth"),
-        _ if !source.trusted => self.misconfigured(StatusCode::FORBIDDEN, "only a proxy in `trusted_proxies` may ask"),
-        Route::Ask => self.verdict(&node, &site, head, source).await,
-        Route::AskForNginx => match self.verdict(&node, &site, head, source).await {
-            consent if consent.status().is_success() => consent,
-            refusal => self.kept_answers.keep(refusal),
-        },
-        Route::Fetch(key) => self.kept_answers.take(&key).unwrap_or_else(|| {
-            let fix = "the answer is not on this node. nginx must ask one node twice: put `hash $request_id;` in its upstream block";
-            self.misconfigured(StatusCode::SERVICE_UNAVAILABLE, fix)
-        }),
-    }
+            Route::Stray => error(StatusCode::NOT_FOUND, NO_UPSTREAM),
+            _ if !source.trusted => self.misconfigured(StatusCode::FORBIDDEN, UNTRUSTED),
+            Route::Ask => self.verdict(&node, &site, head, source).await,
+            Route::AskForNginx => match self.verdict(&node, &site, head, source).await {
+                consent if consent.status().is_success() => consent,
+                refusal => self.kept_answers.keep(refusal),
+            },
+            Route::Fetch(key) => match self.kept_answers.take(&key) {
+                Some(answer) => answer,
+                None => self.misconfigured(StatusCode::SERVICE_UNAVAILABLE, NOT_KEPT_HERE),
+            },
+        }
     }
 
     /// It is 200 if the request may go on, and is otherwise never 2xx, all of which proxies take for consent.
@@ -88,27 +94,30 @@ impl Auth {
             Ok(head) => head,
             Err(fix) => return self.misconfigured(StatusCode::BAD_REQUEST, fix),
         };
-        let asker = Asker { node, site, head: &head, source };
+        let request = &RequestContext { node, site, head: &head, source };
         if asked::has_disguised_header(&head) {
-            return error(
-                StatusCode::BAD_REQUEST,
-                "a header's name could pass for one that only a proxy may set. Remove it",
-            );
+            let fix = "a header's name could pass for one that only a proxy may set. Remove it";
+            return error(StatusCode::BAD_REQUEST, fix);
         }
-        if matches!(triage(&asker, &asker.target()), Triage::OurRoute) {
+        if matches!(triage(request, &request.target()), Triage::OurRoute) {
             let fix = "the waiting room's own routes must be sent to Ropeline, and not asked about";
             return self.misconfigured(StatusCode::NOT_FOUND, fix);
         }
         let entry = AccessEntry::begin(site, &head, source);
-        let clearance = decide(&asker, node).settle(&asker, &mut ()).await.map_err(Box::new);
-        let reply = match clearance.and_then(|clearance| Forwarding::begin(&asker, clearance)) {
+        let grant = match fast_path(request) {
+            Decision::Reply(reply) => Err(reply),
+            Decision::Forward(grant) => Ok(grant),
+            Decision::Pending(pending) => decide(request, pending, &mut ()).await,
+        };
+        let reply = match grant.map_err(Box::new).and_then(|grant| Forwarding::begin(request, grant)) {
             Ok(forwarding) => consent(forwarding),
             Err(mut refusal) => {
                 // As the page for a link's preview is.
                 if refusal.status().is_success() {
                     *refusal.status_mut() = StatusCode::TOO_MANY_REQUESTS;
                 }
-                asker.share(*refusal)
+                add_cors_headers(request, refusal.headers_mut());
+                *refusal
             }
         };
         entry.inspect(|entry| entry.log(&reply));
@@ -126,7 +135,7 @@ impl Auth {
 fn consent(forwarding: Forwarding) -> Reply {
     let mut reply = Reply::new(Content::Whole(Default::default()));
     let headers = reply.headers_mut();
-    forwarding.hand_over(headers);
+    forwarding.delegate_to_proxy(headers);
     let cookies: Vec<HeaderValue> = headers.get_all(SET_COOKIE).iter().cloned().collect();
     headers.extend(NUMBERED_COOKIES.into_iter().zip(cookies));
     reply

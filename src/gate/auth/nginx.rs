@@ -8,7 +8,7 @@ use http::{HeaderName, HeaderValue, StatusCode};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use crate::gate::visitor::{Content, JSON, Reply, reply};
+use crate::gate::answer::{JSON, Reply, reply};
 use crate::line::model::Id;
 
 const KEY: HeaderName = HeaderName::from_static("ropeline-answer");
@@ -38,7 +38,7 @@ impl KeptAnswers {
             kept.push_back(Kept { key, since: now, answer });
         }
         // nginx does not keep a connection whose answer has a body.
-        let mut reply = reply(StatusCode::UNAUTHORIZED, JSON, Content::Whole(Default::default()));
+        let mut reply = reply(StatusCode::UNAUTHORIZED, JSON, "");
         reply.headers_mut().extend(HeaderValue::from_str(key.as_str()).map(|key| (KEY, key)));
         reply
     }

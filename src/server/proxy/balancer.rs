@@ -9,7 +9,7 @@ use http::header::HOST;
 
 use super::pool::{Lease, Pool};
 use crate::config::{Shop, Upstreams};
-use crate::gate::visitor::headers::FORWARDED_HOST;
+use crate::http::headers::FORWARDED_HOST;
 use crate::http::parse::forwarded;
 use crate::http::parse::host::{self, Pattern};
 

@@ -1,0 +1,32 @@
+//! What a visitor must go on being told. Each is a fact of the page, which `?note=` carries to the next one.
+
+use crate::gate::request::{RequestContext, urls};
+use crate::gate::session::Session;
+
+/// Nothing of this visitor's has reached the shop.
+const NOT_SENT: &str = "not_sent";
+/// This request was not sent, but it may be a second click, whose first was.
+const MAYBE_SENT: &str = "maybe_sent";
+pub(super) const EXPIRED: &str = "expired";
+
+/// What became of a form whose request is not forwarded. None if the request only asked for a page.
+pub(super) fn about_form(session: &Session<'_>) -> Option<&'static str> {
+    if session.request.is_read_only() {
+        return None;
+    }
+    let may_have_reached_shop = match session.token() {
+        Ok(token) => session.handle.room.may_have_entered(&token),
+        Err(_) => session.handle.room.may_have_let_in_a_form(),
+    };
+    Some(if may_have_reached_shop { MAYBE_SENT } else { NOT_SENT })
+}
+
+pub(super) fn in_query(request: &RequestContext<'_>) -> Option<&'static str> {
+    let note = urls::route_parameter(request, "note")?;
+    [NOT_SENT, MAYBE_SENT, EXPIRED].into_iter().find(|known| *known == note)
+}
+
+/// The visitor has a form to send again, and must be told so before they are taken anywhere.
+pub fn has_form_to_resend(request: &RequestContext<'_>) -> bool {
+    matches!(in_query(request), Some(NOT_SENT | MAYBE_SENT))
+}

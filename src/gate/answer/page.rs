@@ -1,0 +1,231 @@
+//! The waiting page as an answer: what the request adds to the status, and how it is sent.
+
+use http::header::{ACCEPT_ENCODING, ACCEPT_LANGUAGE, CONTENT_ENCODING, CONTENT_LANGUAGE};
+use http::{HeaderValue, StatusCode};
+use serde::Serialize;
+
+use super::note;
+use super::reply::{HTML, Reply, reply};
+use super::status::Status;
+use crate::gate::request::{RequestContext, urls};
+use crate::gate::session::Session;
+use crate::http::headers::FETCH_DEST;
+use crate::line::model::poll::{self, Outlook};
+use crate::line::room::{Outcome, Reason, Snapshot};
+use crate::line::token::{Stage, Token};
+use crate::page::{Encoding, Figures, Pace, Page, gzip};
+
+/// Compressing a page costs more than making it. So only one that would pass this size is compressed.
+const LIGHT_PAGE: usize = 2500;
+/// About what the headers add, and what a token adds to those with its cookies.
+const HEADER_BYTES: usize = 300;
+const TOKEN_BYTES: usize = 1300;
+/// In seconds, for [`Pace::Soon`].
+const SOON: f64 = 2.0;
+
+/// What the script starts from. `page/script/types.d.ts` has the same fields.
+#[derive(Serialize)]
+struct ScriptData<'a> {
+    status: &'a Status<'a>,
+    routes: &'a str,
+    /// For how many seconds after a poll the place is sure to be kept.
+    keep: u64,
+    /// The seconds between polls for [`Pace::Slowly`].
+    recheck: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    first: Option<u64>,
+    /// `opens_in_seconds`, with its fraction.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    opens_in: Option<f64>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    facts: &'a [&'static str],
+    /// Where the visitor is going, if reloading would not take them there.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    onward: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    login: Option<&'a str>,
+    /// This page is the answer to a form, so the form is one step back.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    posted: bool,
+}
+
+/// One visitor's page, before it is rendered.
+pub struct WaitingPage<'a> {
+    pub session: &'a Session<'a>,
+    pub outcome: &'a Outcome,
+    pub status: &'a Status<'a>,
+    /// The cookie of the page before this one has not come back.
+    pub no_cookies: bool,
+}
+
+pub fn render(session: &Session<'_>, outcome: &Outcome, status: &Status<'_>, code: StatusCode) -> Reply {
+    WaitingPage { session, outcome, status, no_cookies: false }.reply(code)
+}
+
+impl WaitingPage<'_> {
+    pub fn reply(&self, code: StatusCode) -> Reply {
+        let Self { session, outcome, .. } = *self;
+        let Session { request, handle, .. } = *session;
+        let (look, snapshot) = (&handle.config.look, handle.room.snapshot());
+        let progress = outcome.token.as_ref().map(Token::progress).unwrap_or_default();
+        // Within its own line, a page never shows a position above the lowest that its ticket has been told.
+        let highest = progress.lowest.map_or(u64::MAX, |lowest| outcome.others_first + lowest);
+        let position = self.status.position.map(|position| position.min(highest));
+        let status = Status { position, ..self.status.clone() };
+
+        let note = self.note();
+        let mut circumstances = Vec::from_iter(note);
+        let elsewhere = self.onward();
+        let onward = elsewhere.clone().unwrap_or_else(|| urls::own_address(request));
+        let login_url = urls::login_url(&handle.config, &onward);
+        for (fact, holds) in [
+            ("ordered", status.ordered),
+            ("no_cookies", self.no_cookies),
+            ("can_sign_in", login_url.is_some()),
+        ] {
+            circumstances.extend(holds.then_some(fact));
+        }
+
+        let rules = &snapshot.view.rules;
+        let recheck = poll::interval(rules, Outlook::Reopening, false, rand::random());
+        let opens_at = rules.opening(outcome.line).filter(|_| status.opens_in_seconds.is_some());
+        let data = ScriptData {
+            status: &status,
+            routes: &request.site.config.route_prefix,
+            keep: (rules.keep_place - rules.renew_ticket_after()).seconds() as u64,
+            recheck,
+            first: progress.first,
+            opens_in: opens_at.map(|opens_at| (opens_at - snapshot.now).seconds()),
+            facts: &circumstances,
+            onward: elsewhere.as_deref(),
+            login: login_url.as_deref(),
+            posted: !request.is_read_only(),
+        };
+        let reference = status.reference.map(|reference| reference.to_string());
+        let mut page = Page {
+            look,
+            language: look.languages.choose(request.header(ACCEPT_LANGUAGE).unwrap_or_default()),
+            route_prefix: data.routes,
+            room: status.room,
+            state: status.state,
+            figures: figures(&status, &snapshot, progress.first, reference.as_deref()),
+            circumstances: &circumstances,
+            onward: &onward,
+            login_url: data.login,
+            refresh: None,
+            data: &serde_json::to_string(&data).unwrap_or_default(),
+            with_preview: !request.has(FETCH_DEST) && !session.has_cookie(),
+        };
+        let refresh_after = match page.scene().pace {
+            Pace::Told => status.poll_after_seconds,
+            Pace::Soon => Some(SOON),
+            Pace::Slowly => Some(recheck),
+            Pace::Never => None,
+        };
+        page.refresh = refresh_after.map(|after| (after as u64, self.refresh_url(&onward, note)));
+
+        let mut reply = self.pack(code, page.render());
+        if let Ok(tag) = HeaderValue::from_str(&page.language.tag) {
+            reply.headers_mut().insert(CONTENT_LANGUAGE, tag);
+        }
+        reply
+    }
+
+    /// What the visitor must go on being told, on the pages that follow too.
+    fn note(&self) -> Option<&'static str> {
+        if self.status.ordered {
+            return None;
+        }
+        let note = note::about_form(self.session).or_else(|| note::in_query(self.session.request));
+        note.or_else(|| self.has_lost_place().then_some(note::EXPIRED))
+    }
+
+    /// The request came with a ticket that had run out, and has been given a worse one.
+    fn has_lost_place(&self) -> bool {
+        let Some(new) = self.outcome.token.as_ref().filter(|token| token.is_fresh()) else { return false };
+        self.session.token().is_ok_and(|old| {
+            // A user's place can outlast their ticket.
+            let is_same_place = old.id == new.id && old.score == new.score;
+            matches!(old.stage, Stage::Ticket(_)) && old.expires_at <= new.number.time() && !is_same_place
+        })
+    }
+
+    /// Where the visitor is going, unless that is this very address.
+    fn onward(&self) -> Option<String> {
+        let request = self.session.request;
+        if self.status.ordered {
+            Some(self.status.confirmation.unwrap_or("/").to_owned())
+        } else if !request.is_read_only() {
+            Some(urls::form_address(request))
+        } else if self.no_cookies || note::in_query(request).is_some() || urls::is_invite_route(request) {
+            Some(urls::destination(request).unwrap_or_else(|| "/".into()))
+        } else {
+            None
+        }
+    }
+
+    fn refresh_url(&self, onward: &str, note: Option<&str>) -> String {
+        let session = self.session;
+        // It is never left out, since a page whose address has a fragment would then only scroll.
+        let next = match note {
+            Some(note) => session.route_url("wait", &[("to", onward), ("note", note)]),
+            None => onward.to_owned(),
+        };
+        if self.outcome.issued && !session.has_cookie() {
+            session.route_url("check", &[("to", &next)])
+        } else {
+            next
+        }
+    }
+
+    fn pack(&self, code: StatusCode, html: String) -> Reply {
+        let size = html.len() + HEADER_BYTES + if self.outcome.issued { TOKEN_BYTES } else { 0 };
+        if size > LIGHT_PAGE
+            && can_decode(self.session.request, Encoding::Gzip)
+            && let Some(packed) = gzip::quickly(html.as_bytes())
+        {
+            return label_encoding(reply(code, HTML, packed), Encoding::Gzip);
+        }
+        reply(code, HTML, html)
+    }
+}
+
+fn figures<'a>(
+    status: &Status<'a>,
+    snapshot: &Snapshot,
+    first: Option<u64>,
+    reference: Option<&'a str>,
+) -> Figures<'a> {
+    let closes_at = snapshot.view.rules.closes_at;
+    Figures {
+        position: status.position,
+        first,
+        waiting: status.waiting,
+        eta_seconds: status.eta_seconds,
+        opens_in_seconds: status.opens_in_seconds,
+        closes_in_seconds: status.closes_in_seconds,
+        closes_at: closes_at.and_then(|at| jiff::Timestamp::from_microsecond(at.as_micros()).ok()),
+        paused: status.paused,
+        may_sell_out: status.may_sell_out,
+        lane: status.lane,
+        is_behind_others: status.others_first.is_some(),
+        has_challenge: status.challenge.is_some(),
+        reason: status.reason.map(Reason::name),
+        reference,
+        message: status.message,
+    }
+}
+
+pub fn can_decode(request: &RequestContext<'_>, encoding: Encoding) -> bool {
+    let accepted = request.header(ACCEPT_ENCODING).and_then(|header| std::str::from_utf8(header).ok());
+    accepted.unwrap_or_default().split(',').any(|item| {
+        let (name, weight) = item.split_once(';').unwrap_or((item, ""));
+        let is_refused = weight.trim().strip_prefix("q=").is_some_and(|weight| weight.parse() == Ok(0.0));
+        name.trim().eq_ignore_ascii_case(encoding.name()) && !is_refused
+    })
+}
+
+pub fn label_encoding(mut reply: Reply, encoding: Encoding) -> Reply {
+    reply.headers_mut().insert(CONTENT_ENCODING, HeaderValue::from_static(encoding.name()));
+    reply
+}

@@ -1,0 +1,74 @@
+//! A request that may go to the shop, and on what grounds.
+
+use std::sync::Arc;
+
+use crate::gate::order::Attribution;
+use crate::gate::request::RequestContext;
+use crate::gate::session::Session;
+use crate::http::headers::{FORWARDED_FOR, FORWARDED_HOST};
+use crate::http::rule::Target;
+use crate::line::room::{CheckoutLock, State};
+use crate::line::token::Token;
+use crate::node::RoomHandle;
+
+pub struct Grant {
+    /// None for a request that needs no turn.
+    pub pass: Option<Pass>,
+    /// None for a request that belongs to no room.
+    pub attribution: Option<Attribution>,
+    pub checkout: Option<CheckoutLock>,
+}
+
+pub struct Pass {
+    pub token: Token,
+    /// It is new or renewed, and must be sent.
+    pub issued: bool,
+    /// Its turn is over, and it is in its `done_grace`.
+    pub in_grace: bool,
+}
+
+impl Grant {
+    pub fn with_pass(session: &Session<'_>, target: &Target<'_>, pass: Pass) -> Self {
+        let attribution = Some(Attribution::admitted(session, target, !pass.in_grace));
+        Self { pass: Some(pass), attribution, checkout: None }
+    }
+
+    /// A room covers the request, but it needs no turn.
+    pub fn exempt(session: &Session<'_>, target: &Target<'_>) -> Self {
+        Self { pass: None, attribution: Some(Attribution::exempt(session, target)), checkout: None }
+    }
+
+    pub fn uncovered(request: &RequestContext<'_>, target: &Target<'_>) -> Self {
+        warn_of_replaced_host(request, target);
+        Self { pass: None, attribution: Attribution::uncovered(request, target), checkout: None }
+    }
+
+    /// The room and the token of the turn, if the request must take that turn's checkout lock.
+    pub fn checkout_of(&self) -> Option<(&Attribution, &Token)> {
+        let attribution = self.attribution.as_ref().filter(|attribution| attribution.needs_lock())?;
+        let token = self.pass.as_ref().map(|pass| &pass.token).or(attribution.carried_token.as_ref())?;
+        Some((attribution, token))
+    }
+}
+
+/// A balancer that puts one of `ungated_hosts` in place of the visitor's host has switched the gate off. That
+/// looks like an honest request for such a host, but for one thing: the room that covers its path gets none.
+fn warn_of_replaced_host(request: &RequestContext<'_>, target: &Target<'_>) {
+    let has_visitors_host = || request.source.trusted && request.has(FORWARDED_HOST);
+    if request.site.config.ungated_hosts.is_empty() || !request.has(FORWARDED_FOR) || has_visitors_host() {
+        return;
+    }
+    let is_unvisited =
+        |handle: &&Arc<RoomHandle>| State::ALL.iter().all(|state| handle.answers.total(*state) == 0);
+    if let Some(handle) = request.site.router.room_on_any_host(target).filter(is_unvisited)
+        && request.node.proxy_warning.is_due()
+    {
+        tracing::warn!(
+            room = handle.config.name,
+            host = request.hosts().next(),
+            "the room has had no request, while a proxy sends its paths under an ungated host. If that proxy \
+             replaces Host, the gate is off. Have it send X-Forwarded-Host and list it in `trusted_proxies`, \
+             or move this host to the room's `hosts`"
+        );
+    }
+}

@@ -1,0 +1,64 @@
+//! The page's files, at `assets/VERSION/NAME`, or `assets/VERSION/ROOM/NAME` for those of one room.
+
+use std::sync::LazyLock;
+
+use http::header::*;
+use http::{HeaderValue, StatusCode};
+
+use crate::gate::answer::page::{can_decode, label_encoding};
+use crate::gate::answer::{Reply, error, reply};
+use crate::gate::request::RequestContext;
+use crate::page::{Asset, Encoding, Look};
+
+const ENCODINGS: [Encoding; 2] = [Encoding::Brotli, Encoding::Gzip];
+static PLAIN_LOOK: LazyLock<Look> = LazyLock::new(Look::default);
+
+/// The waiting page's script with its words, its styles and its logo. The page has their addresses.
+#[utoipa::path(get, path = "/_ropeline/assets/{version}/{name}", operation_id = "asset", tag = "visitor", params(
+    ("version" = String, Path, description = "A hash of the content"),
+    ("name" = String, Path),
+), responses(
+    (status = 200, description = "The file, which can be cached for ever"),
+    (status = 304, description = "It has not changed"),
+    (status = 404, description = "There is no such file"),
+))]
+pub fn serve(request: &RequestContext<'_>, path: &str) -> Reply {
+    let Some((version, asset)) = find(request, path) else {
+        return error(StatusCode::NOT_FOUND, "the waiting page has no such file");
+    };
+    let kind = HeaderValue::from_static(asset.content_type);
+    let tag = format!("W/\"{}\"", asset.version);
+    let mut reply = if request.header(IF_NONE_MATCH) == Some(tag.as_bytes()) {
+        reply(StatusCode::NOT_MODIFIED, kind, "")
+    } else if let Some(encoding) = ENCODINGS.into_iter().find(|encoding| can_decode(request, *encoding))
+        && let Some(bytes) = asset.encoded(encoding)
+    {
+        label_encoding(reply(StatusCode::OK, kind, bytes), encoding)
+    } else {
+        reply(StatusCode::OK, kind, asset.plain())
+    };
+    let headers = reply.headers_mut();
+    headers.insert(VARY, HeaderValue::from_static("accept-encoding"));
+    // During an upgrade or a reload, a page from one node can ask another for a version that it lacks.
+    // Ours is better than none, but must not be stored under that address.
+    if version == asset.version
+        && let Ok(tag) = tag.try_into()
+    {
+        headers.insert(CACHE_CONTROL, HeaderValue::from_static("public, max-age=31536000, immutable"));
+        headers.insert(ETAG, tag);
+    }
+    // An SVG that is opened by itself could otherwise run a script as this site.
+    if asset.name == "logo.svg" {
+        headers.insert(CONTENT_SECURITY_POLICY, HeaderValue::from_static("script-src 'none'"));
+    }
+    reply
+}
+
+fn find<'a>(request: &RequestContext<'a>, path: &'a str) -> Option<(&'a str, &'a Asset)> {
+    let (version, rest) = path.split_once('/')?;
+    let asset = match rest.split_once('/') {
+        Some((room, name)) => request.site.handle(room)?.config.look.asset(name),
+        None => PLAIN_LOOK.asset(rest),
+    };
+    Some((version, asset?))
+}

@@ -1,0 +1,86 @@
+//! The board: a room's public news, which is the same for everyone and so can be cached.
+
+use bytes::Bytes;
+use http::header::{ACCESS_CONTROL_ALLOW_ORIGIN, CACHE_CONTROL};
+use http::{HeaderValue, StatusCode};
+use serde::Serialize;
+
+use super::room_query::InRoom;
+use crate::gate::answer::{JSON, Progress, Reply, reply};
+use crate::line::model::{Span, Window};
+use crate::line::room::{Snapshot, State};
+use crate::node::{Node, RoomHandle};
+
+/// In bytes of JSON. With it the board stays under 1 KB.
+const MAX_MESSAGE: usize = 650;
+
+#[derive(Serialize, utoipa::ToSchema)]
+pub struct Board<'a> {
+    room: &'a str,
+    /// `early`, `waiting`, `closed` or `sold_out`. It is `admitted` while the room holds nobody.
+    state: State,
+    waiting: u64,
+    paused: bool,
+    /// A long one is cut, and ends in `…`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    message: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    opens_in_seconds: Option<u64>,
+    /// Present, and true, while the node that answers is overloaded. Read the board less often.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[schema(required = false)]
+    overloaded: bool,
+    progress: Progress,
+}
+
+/// The room's public news. It needs and sets no cookie, and may be cached for a second.
+#[utoipa::path(get, path = "/_ropeline/board", tag = "visitor", params(InRoom), responses(
+    (status = 200, description = "The same for everyone", body = Board),
+))]
+pub fn board(node: &Node, handle: &RoomHandle) -> Reply {
+    let snapshot = handle.room.snapshot();
+    let json = handle.board.get_or_write(&snapshot, || write(node, handle, &snapshot));
+    let mut reply = reply(StatusCode::OK, JSON, json);
+    let headers = reply.headers_mut();
+    headers.insert(CACHE_CONTROL, const { HeaderValue::from_static("public, max-age=1") });
+    headers.insert(ACCESS_CONTROL_ALLOW_ORIGIN, const { HeaderValue::from_static("*") });
+    reply
+}
+
+fn write(node: &Node, handle: &RoomHandle, Snapshot { view, now }: &Snapshot) -> Bytes {
+    let opens_in = view.rules.opens_at.map(|at| at - *now).filter(|opens_in| *opens_in > Span::ZERO);
+    let state = match view.final_state(*now) {
+        _ if view.rules.observe || !view.settings.gate.contains(*now) => State::Admitted,
+        Some(state) => state,
+        None if view.rules.window(*now) == Window::Before => State::Early,
+        None => State::Waiting,
+    };
+    let board = Board {
+        room: &handle.config.name,
+        state,
+        waiting: view.figures.waiting,
+        paused: view.is_paused(),
+        message: view.overrides.message.as_deref().map(cut),
+        opens_in_seconds: opens_in.map(|opens_in| opens_in.seconds().ceil() as u64),
+        overloaded: node.pacer.is_overloaded(),
+        progress: Progress::of(view, *now),
+    };
+    // Plain fields cannot fail to be written.
+    serde_json::to_vec(&board).unwrap_or_default().into()
+}
+
+fn cut(message: &str) -> String {
+    let mut size = 0;
+    let is_past_limit = |(_, character): &(usize, char)| {
+        size += match character {
+            '"' | '\\' => 2,
+            '\0'..' ' => 6,
+            _ => character.len_utf8(),
+        };
+        size > MAX_MESSAGE
+    };
+    match message.char_indices().find(is_past_limit) {
+        Some((end, _)) => format!("{}…", &message[..end]),
+        None => message.to_owned(),
+    }
+}

@@ -1,0 +1,103 @@
+//! Reading and writing our cookies. A room's main cookie is `ropeline_<room>`, and its others add `.<suffix>`.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use http::header::{COOKIE, SET_COOKIE};
+use http::{HeaderMap, HeaderValue};
+
+use crate::gate::request::{RequestContext, client};
+use crate::http::headers::{self, FORWARDED_HOST};
+use crate::http::parse::cookies::{self, OurCookie};
+use crate::http::parse::host;
+use crate::line::token::Token;
+use crate::node::RoomHandle;
+
+pub(super) const INVITATION_SUFFIX: &str = "invitation";
+/// In one answer, since a front proxy allows its head only a few KB.
+pub(super) const MAX_REMOVALS: usize = 12;
+/// More than fit in the cookies that a browser is left with.
+const MAX_ROOMS_SHOWN: usize = 32;
+
+/// The suffix of the spare cookie that holds a copy of a browser's first token.
+pub(super) fn suffix_for(token: &Token) -> &str {
+    token.id.as_str().get(..6).unwrap_or_default()
+}
+
+fn ours<'a>(request: &RequestContext<'a>) -> impl Iterator<Item = OurCookie<'a>> + use<'a> {
+    request.head.headers.get_all(COOKIE).into_iter().flat_map(|line| cookies::ours(line.as_bytes()))
+}
+
+/// Of every room, the oldest first.
+pub(super) fn with_invitations<'a>(
+    request: &RequestContext<'a>,
+) -> impl Iterator<Item = OurCookie<'a>> + use<'a> {
+    ours(request).filter(|cookie| cookie.suffix == Some(INVITATION_SUFFIX))
+}
+
+/// Of every room.
+pub(super) fn with_tokens<'a>(request: &RequestContext<'a>) -> impl Iterator<Item = OurCookie<'a>> + use<'a> {
+    ours(request).filter(|cookie| cookie.suffix != Some(INVITATION_SUFFIX))
+}
+
+/// Those that hold a token for this room.
+pub(super) fn of_room<'a>(
+    request: &RequestContext<'a>,
+    handle: &'a RoomHandle,
+) -> impl Iterator<Item = OurCookie<'a>> + use<'a> {
+    with_tokens(request).filter(|cookie| cookie.room == handle.config.name)
+}
+
+/// The rooms for which the request shows a token. One may come more than once.
+pub fn rooms_with_tokens<'a>(
+    request: &RequestContext<'a>,
+) -> impl Iterator<Item = &'a Arc<RoomHandle>> + use<'a> {
+    let site = request.site;
+    let by_header = request.header(headers::TOKEN).and_then(|text| site.handle(&site.keys.room_of(text)?));
+    let by_cookie = with_tokens(request).filter_map(|cookie| site.handle(cookie.room));
+    by_header.into_iter().chain(by_cookie.take(MAX_ROOMS_SHOWN))
+}
+
+/// Makes the browser drop its tokens for this room.
+pub fn remove_tokens(request: &RequestContext<'_>, handle: &RoomHandle, answer: &mut HeaderMap) {
+    let spares = of_room(request, handle).filter(|cookie| cookie.suffix.is_some()).take(MAX_REMOVALS);
+    let names = std::iter::once(handle.cookie_name.as_str()).chain(spares.map(|cookie| cookie.name));
+    for removal in names.filter_map(|name| removal(request, name)) {
+        answer.append(SET_COOKIE, removal);
+    }
+}
+
+pub(super) fn removal(request: &RequestContext<'_>, name: &str) -> Option<HeaderValue> {
+    HeaderValue::from_maybe_shared(write(request, name, "", 0)).ok()
+}
+
+/// For `Set-Cookie`.
+pub(super) fn write(request: &RequestContext<'_>, name: &str, value: &str, max_age: i64) -> Bytes {
+    let settings = &request.site.config.cookie;
+    let attributes = if request.source.https { &settings.over_https } else { &settings.over_http };
+    let (label, domain) = domain(request).map_or(("", ""), |domain| ("; Domain=", domain));
+    let mut digits = itoa::Buffer::new();
+    let (max_age, before, after) =
+        (digits.format(max_age), &attributes.before_domain, &attributes.after_domain);
+    [name, "=", value, "; Max-Age=", max_age, before, label, domain, after].concat().into()
+}
+
+/// A browser drops a cookie for a domain that its host is not under, and would then wait for ever.
+fn domain<'a>(request: &RequestContext<'a>) -> Option<&'a str> {
+    let domain = request.site.config.cookie.domain.as_deref()?;
+    if request.hosts().any(|host| host::is_under(host, domain)) {
+        return Some(domain);
+    }
+    // A balancer may have replaced the host, and an app may call by address what its web view calls by name.
+    let is_host_unknown =
+        !client::is_browser(request) || (request.source.trusted && !request.has(FORWARDED_HOST));
+    if request.node.cookie_warning.is_due() {
+        let host: String = request.hosts().next().unwrap_or_default().chars().take(253).collect();
+        let outcome = match is_host_unknown {
+            true => "If browsers use that host too, they drop the cookie and never get in",
+            false => "Its visitors get a cookie for that host alone",
+        };
+        tracing::warn!(host, "a request's host is not under `cookie.domain`. {outcome}");
+    }
+    is_host_unknown.then_some(domain)
+}
