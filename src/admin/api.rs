@@ -5,7 +5,7 @@ use std::sync::Arc;
 use axum::extract::{Path, State};
 use axum::{Extension, Json};
 use bytes::Bytes;
-use http::StatusCode;
+
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -86,11 +86,6 @@ pub async fn room(State(node): State<Arc<Node>>, Path(name): Path<String>) -> An
 ))]
 pub async fn change(State(node): State<Arc<Node>>, Named(handle): Named, body: Bytes) -> Answer<RoomReport> {
     let change = change::read(&body, &handle.room.snapshot().view)?;
-    if change.set.observe == Some(true) && handle.room.has_earlier_release() {
-        let fix =
-            "a node of an earlier release serves this room, and would go on holding people. Upgrade it first";
-        return Err(Problem::new(StatusCode::CONFLICT, fix));
-    }
     if change.set.observe == Some(true) {
         for risk in node.site.load().config.risks_of_observing(&handle.config) {
             tracing::warn!(room = handle.room.name(), "{risk}");
@@ -110,7 +105,7 @@ pub async fn clear_overrides(State(node): State<Arc<Node>>, Named(handle): Named
 
 async fn adjust(node: &Node, handle: &RoomHandle, change: &Change) -> Answer<RoomReport> {
     let (room, before) = (&handle.room, handle.room.snapshot().view.overrides.clone());
-    changing(room, room.adjust(change)).await?;
+    changing(room, room.controls.adjust(change)).await?;
     tracing::info!(room = room.name(), set = %change.set, unset = ?change.unset, "changed through the admin API");
     if let Some(text) = change::in_words(change, &before) {
         handle.journal.note(text).await;
@@ -124,7 +119,14 @@ async fn adjust(node: &Node, handle: &RoomHandle, change: &Change) -> Answer<Roo
 ))]
 pub async fn history(Named(handle): Named) -> Answer<Vec<Point>> {
     Ok(Json(
-        handle.room.history().await?.iter().filter_map(|point| serde_json::from_str(point).ok()).collect(),
+        handle
+            .room
+            .surveyor
+            .history()
+            .await?
+            .iter()
+            .filter_map(|point| serde_json::from_str(point).ok())
+            .collect(),
     ))
 }
 
@@ -148,7 +150,7 @@ pub async fn reset(State(node): State<Arc<Node>>, Named(handle): Named, body: By
         ));
     }
     let before = RoomReport::of(&node, &handle);
-    changing(room, room.reset()).await?;
+    changing(room, room.controls.reset()).await?;
     handle.journal.note("The room was reset").await;
     tracing::warn!(
         room = room.name(),

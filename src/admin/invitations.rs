@@ -79,9 +79,10 @@ pub async fn issue(
     let site = node.site.load_full();
     let issue = |key: String| {
         let id = VisitorId::of_invitation(&key);
-        let code = site.keys.invitation_code(room.invitation_scope(), Invitation { id, line, expires_at });
+        let code =
+            site.keys.invitation_code(room.controls.invitation_scope(), Invitation { id, line, expires_at });
         let path = format!("{}/invite/{code}", site.config.route_prefix);
-        IssuedInvitation { key, code, path, revoked: room.is_revoked(id) }
+        IssuedInvitation { key, code, path, revoked: room.controls.is_revoked(id) }
     };
     let invitations: Vec<_> = keys(wanted.count, wanted.keys)?.into_iter().map(issue).collect();
     tracing::info!(room = room.name(), lane = wanted.lane, count = invitations.len(), "issued invitations");
@@ -145,8 +146,8 @@ pub async fn revoke(
     Path(path): Path<HashMap<String, String>>,
 ) -> Result<Json<Revoked>, Problem> {
     let (room, key) = (&handle.room, path.get("key").map_or("", String::as_str));
-    let id = invitation_id(&node.site.load(), room.invitation_scope(), key)?;
-    room.revoke(id).await.map_err(|cause| match cause {
+    let id = invitation_id(&node.site.load(), room.controls.invitation_scope(), key)?;
+    room.controls.revoke(id).await.map_err(|cause| match cause {
         NotRevoked::Store(error) => error.into(),
         NotRevoked::TooMany => Problem::new(
             StatusCode::CONFLICT,

@@ -53,7 +53,7 @@ pub async fn report(Named(handle): Named, body: Bytes) -> Result<Json<Recorded>,
         );
         Problem::new(StatusCode::BAD_REQUEST, fix)
     })?;
-    if handle.room.take_report(sale.checked()?).await {
+    if handle.room.sales.take_report(sale.checked()?).await {
         return Ok(Json(Recorded { recorded: true }));
     }
     let fix = "the store has not confirmed the sale. This node keeps trying while it runs. Send it again: a repeat is safe";

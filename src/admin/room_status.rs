@@ -61,14 +61,11 @@ pub struct RoomReport {
     /// The line is being put back together from tickets.
     pub rebuilding: bool,
     /// In the order in which they are served, the ordinary line among them.
-    #[serde(default)]
     pub lanes: Vec<LaneReport>,
     /// The turns of staff, which are outside `active` and the cap.
-    #[serde(default)]
     pub staff: u64,
     /// Null in a room with no `challenge`.
     pub checks: Option<Checks>,
-    #[serde(default)]
     pub addresses: Addresses,
     pub tickets_per_address: Option<u64>,
     /// What the config file says, or the call that made the room.
@@ -79,23 +76,17 @@ pub struct RoomReport {
     pub now: Point,
     /// When the store last gave this node figures. Null if it never has, and they are then zeros that mean nothing.
     pub figures_at: Option<String>,
-    #[serde(default)]
     pub shop: ShopReport,
     pub title: Option<String>,
-    #[serde(default)]
     pub hosts: Vec<String>,
-    #[serde(default)]
     pub paths: Vec<String>,
-    #[serde(default)]
     pub by_api: bool,
     pub gate_from: Option<String>,
     pub gate_until: Option<String>,
-    #[serde(default)]
     pub observe: bool,
     /// Null unless the room observes.
     pub dry_run: Option<DryRunReport>,
     /// Not every node has the same rooms.
-    #[serde(default)]
     pub rooms_differ: bool,
     /// Why this node cannot run the room. Its figures then mean nothing.
     pub fault: Option<String>,
@@ -229,7 +220,7 @@ impl RoomReport {
                 .change_marker
                 .filter(|_| config.fault().is_none())
                 .map(|_| figures.now.rfc3339()),
-            shop: room.shop_health().into(),
+            shop: room.requests.shop_health().into(),
             title: config.look.title.clone(),
             hosts: config.hosts.iter().map(|host| host.as_str().to_owned()).collect(),
             paths: config.paths.iter().map(|path| path.as_str().to_owned()).collect(),

@@ -37,7 +37,7 @@ pub struct PutRoom {
         (status = 201, description = "The room is new", body = PutRoom),
         (status = 200, description = "The room was there already", body = PutRoom),
         (status = 400, description = "Every mistake, one a line. `field` is the key of the first", body = Problem),
-        (status = 409, description = "It is a room of the file, or a node of an earlier release is running", body = Problem),
+        (status = 409, description = "It is a room of the file, or the rooms made by API are too many or keep changing", body = Problem),
         (status = 503, description = "Redis is down", body = Problem),
     ),
 )]

@@ -51,7 +51,7 @@ enum Feed {
 impl Feed {
     async fn after(&self, after: SaleId) -> Stored<Vec<Sale>> {
         match self {
-            Self::OfRoom(room) => room.sales(&after).await,
+            Self::OfRoom(room) => room.sales.feed(&after).await,
             Self::OfRemovedRoom(store) => store.sales(&after).await,
         }
     }

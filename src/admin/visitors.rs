@@ -132,9 +132,9 @@ async fn act(
     action: SupportAction,
 ) -> Result<(VisitorId, Whereabouts), Problem> {
     let (room, (id, _)) = (&handle.room, identify(handle, text).await?);
-    let found = changing(room, room.support(SupportRequest { id, action })).await?;
+    let found = changing(room, room.controls.support(SupportRequest { id, action })).await?;
     // This node then answers the visitor accordingly.
-    room.refresh().await;
+    room.surveyor.refresh().await;
     Ok((id, found))
 }
 
@@ -145,8 +145,8 @@ async fn identify(handle: &RoomHandle, text: &str) -> Result<(VisitorId, Whereab
     let (text, reference) = (text.trim(), Reference::parse(text).map(|reference| reference.0));
     let others = [reference, VisitorId::parse(text), Some(VisitorId::of_invitation(text))];
     for id in users.into_iter().chain(others).flatten() {
-        let found = handle.room.support(SupportRequest { id, action: SupportAction::Find }).await?;
-        if handle.room.is_revoked(id) && found.departed.is_none() {
+        let found = handle.room.controls.support(SupportRequest { id, action: SupportAction::Find }).await?;
+        if handle.room.controls.is_revoked(id) && found.departed.is_none() {
             return Err(Problem::new(
                 StatusCode::NOT_FOUND,
                 "that invitation has been revoked, and had no place or turn",

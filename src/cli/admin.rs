@@ -125,10 +125,9 @@ pub async fn run(command: Command) -> anyhow::Result<()> {
     }
     let rooms: Vec<RoomReport> =
         serde_json::from_value(if answer.is_array() { answer } else { json!([answer]) })?;
-    // A gateway of an earlier release has no such route.
-    let node = api.call_at(Method::GET, "/api/node", &Value::Null).await.ok();
-    let node: Option<NodeReport> = node.and_then(|node| serde_json::from_value(node).ok());
-    node.iter().flat_map(|node| &node.problems).for_each(|problem| eprintln!("warning: {problem}."));
+    let node: NodeReport =
+        serde_json::from_value(api.call_at(Method::GET, "/api/node", &Value::Null).await?)?;
+    node.problems.iter().for_each(|problem| eprintln!("warning: {problem}."));
     say(&match &rooms[..] {
         [] => "There is no room yet. `ropeline room put` makes one.".into(),
         [room] => status::describe(room),

@@ -4,9 +4,9 @@ use serde_json::{Map, Value};
 use toml::de::DeValue;
 use url::Url;
 
-use super::reader::{Parsed, Section};
+use super::reader::Section;
 use super::secrets::as_text;
-use super::values::{self, flag, from_text, is_exposed, one_of, whole};
+use super::values::{self, Parsed, flag, from_text, is_exposed, one_of, whole};
 use crate::http::challenge::{Challenge, Provider, When};
 use crate::line::model::{Early, Lane, LineId, Rules};
 use crate::line::room::Widget;

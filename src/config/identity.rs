@@ -3,10 +3,10 @@
 use http::{HeaderValue, Uri};
 use url::Url;
 
-use super::reader::{Parsed, Section};
+use super::file::without_mark;
+use super::reader::Section;
 use super::secrets::Revealed;
-use super::tls::without_mark;
-use super::values::{self, SHORTEST_SECRET, from_text, words};
+use super::values::{self, Parsed, SHORTEST_SECRET, from_text, words};
 use crate::http::login::{Key, Login, jwks};
 use crate::http::rule::{AllowedName, Parameter, PathPattern, Rule};
 

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::reader::{Parsed, Section, closest};
-use super::tls::without_mark;
-use super::values::{from_text, words};
+use super::file::without_mark;
+use super::reader::Section;
+use super::values::{Parsed, closest, from_text, words};
 use crate::page::{Brand, Language, Languages, Logo, Look, read_template};
 
 const MAX_TEMPLATE: u64 = 1 << 20;

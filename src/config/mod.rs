@@ -3,17 +3,19 @@
 mod by_api;
 #[cfg(test)]
 mod by_api_tests;
-mod dry_run;
 mod explain;
 mod fairness;
+mod file;
 mod forward_auth;
 mod identity;
 mod look;
 mod matching;
+mod observe_warnings;
 mod placement;
 mod read;
 mod reader;
 mod room;
+mod rooms;
 #[cfg(test)]
 mod rule_tests;
 mod rule_warnings;
@@ -30,7 +32,7 @@ mod upstream;
 pub(crate) mod values;
 
 use std::fmt;
-use std::io::{ErrorKind, Read};
+use std::io::ErrorKind;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
@@ -38,6 +40,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub(crate) use by_api::{Definition, Mistakes};
+use file::read_file;
 pub(crate) use forward_auth::ForwardAuth;
 pub(crate) use identity::Identity;
 use ipnet::IpNet;
@@ -177,16 +180,6 @@ impl<'a> Context<'a> {
 
 fn environment(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.trim().is_empty())
-}
-
-fn read_file(path: &Path, limit: u64) -> std::io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    std::fs::File::open(path)?.take(limit + 1).read_to_end(&mut bytes)?;
-    if bytes.len() as u64 > limit {
-        let cause = format!("it is over the limit of {} KiB", limit >> 10);
-        return Err(std::io::Error::new(ErrorKind::FileTooLarge, cause));
-    }
-    Ok(bytes)
 }
 
 impl Config {

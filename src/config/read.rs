@@ -11,7 +11,7 @@ use super::secrets::{as_text, for_signing};
 use super::values::{self, flag, from_text, one_of, span, whole};
 use super::{
     Admin, Config, Context, Cookie, CookieAttributes, Error, Limits, Log, RoomConfig, Secret, placement,
-    room, secret_file, store, tls, upstream,
+    rooms, secret_file, store, tls, upstream,
 };
 use crate::http::parse::host::Pattern;
 use crate::line::model::{MINUTE, SECOND, Span};
@@ -60,7 +60,7 @@ fn config(root: &Section<'_>) -> Config {
     let needs_shop = root.reader.context.source == Source::Gateway && forward_auth != ForwardAuth::Alone;
     let upstream = upstream::read(root, needs_shop);
     let surroundings = Surroundings { when_down, shared: redis.is_some() };
-    let rooms = room::read_all(root, surroundings);
+    let rooms = rooms::read_all(root, surroundings);
     if let Some(fix) = rooms.iter().find_map(|room| placement::gated_host(room, &ungated_hosts)) {
         root.mistake("ungated_hosts", fix);
     }

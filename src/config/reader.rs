@@ -6,10 +6,9 @@ use std::cell::RefCell;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use super::values::{abridged, shortened};
+use super::values::{Parsed, abridged, closest, shortened};
 use super::{Context, Error, Source};
 
-pub type Parsed<T> = Result<T, String>;
 const MAX_SHOWN: usize = 50;
 /// A library's error may repeat its input, however long that is.
 const MAX_MESSAGE: usize = 800;
@@ -176,12 +175,6 @@ impl<'a> Reader<'a> {
             None => keys_here,
         }
     }
-}
-
-pub fn closest<'a>(typed: &str, choices: impl Iterator<Item = &'a str>) -> Option<&'a str> {
-    let typed: String = typed.chars().take(64).flat_map(char::to_lowercase).collect();
-    let scored = choices.map(|choice| (strsim::jaro_winkler(&typed, choice), choice));
-    scored.filter(|(score, _)| *score > 0.8).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, choice)| choice)
 }
 
 fn dotted(path: &str, key: &str) -> String {

@@ -1,4 +1,4 @@
-//! The `[rooms.NAME]` tables.
+//! One `[rooms.NAME]` table.
 
 use std::sync::Arc;
 
@@ -6,7 +6,6 @@ use http::StatusCode;
 
 use super::fairness::Fairness;
 use super::identity::Identity;
-use super::placement::Coverage;
 use super::reader::Section;
 use super::rules;
 use super::values::{self, MAX_COUNT, count, flag, from_text, one_of, span, whole};
@@ -16,8 +15,6 @@ use crate::line::model::adapt::Adapt;
 use crate::line::model::{Early, MILLISECOND, Period, Rules, SECOND, Span, Timestamp};
 use crate::line::room::{Settings, WhenDown};
 use crate::page::Look;
-
-pub(super) const MAX_ROOMS: usize = 2000;
 
 pub struct RoomConfig {
     pub name: String,
@@ -50,42 +47,6 @@ pub struct ByApi {
 pub struct Surroundings {
     pub when_down: WhenDown,
     pub shared: bool,
-}
-
-pub fn read_all(root: &Section<'_>, surroundings: Surroundings) -> Vec<Arc<RoomConfig>> {
-    let defaults = root.section("defaults").into_part_of_rooms();
-    if defaults.is_present() {
-        read("defaults", &defaults, surroundings);
-    }
-    let mut sections = root.section("rooms").named_sections();
-    // With either of these, rooms may be made by API.
-    if sections.is_empty() && !root.has("admin") && !root.has("defaults") {
-        root.mistake(
-            "rooms",
-            "there is no room. Add a table such as [rooms.shop], with admit = 100 and every = \"10s\"",
-        );
-    } else if sections.len() > MAX_ROOMS {
-        root.mistake(
-            "rooms",
-            format!(
-                "there are {}, which is more than {MAX_ROOMS}. Remove those of past sales, or divide them among \
-                 gateways with a `store.prefix` each",
-                sections.len()
-            ),
-        );
-        sections.drain(MAX_ROOMS..).for_each(|(_, section)| section.leave_unread());
-    }
-    let (mut rooms, mut coverage) = (Vec::new(), Coverage::default());
-    for (name, section) in sections {
-        let section = section.inheriting(&defaults);
-        let room = Arc::new(read(name, &section, surroundings));
-        if let Some(clash) = coverage.clash_with(&room) {
-            section.mistake("paths", clash);
-        }
-        coverage.add(&room);
-        rooms.push(room);
-    }
-    rooms
 }
 
 pub(super) fn read(

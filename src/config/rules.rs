@@ -3,9 +3,9 @@
 use http::{HeaderName, HeaderValue};
 use toml::de::DeValue;
 
-use super::reader::{Parsed, Section};
+use super::reader::Section;
 use super::secrets::as_text;
-use super::values::{self, MAX_COUNT, flag, from_text, quoted, whole};
+use super::values::{self, MAX_COUNT, Parsed, flag, from_text, quoted, whole};
 use crate::http::parse::cookies;
 use crate::http::rule::{
     AllowedName, DoneWhen, LocationPattern, Parameter, PathPattern, QueryPattern, Rule, Secret,

@@ -3,7 +3,8 @@
 use std::io::{ErrorKind, Write};
 use std::path::Path;
 
-use super::{Error, read_file};
+use super::Error;
+use super::file::read_file;
 
 pub const DEFAULT_NAME: &str = "ropeline.secret";
 pub const FORMAT: &str = "ropeline-secret-1";

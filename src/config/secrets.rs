@@ -5,10 +5,10 @@ use base64::Engine;
 use base64::engine::general_purpose::{STANDARD_NO_PAD, URL_SAFE_NO_PAD};
 use toml::de::DeValue;
 
-use super::reader::{Parsed, Section};
+use super::file::without_mark;
+use super::reader::Section;
 use super::secret_file;
-use super::tls::without_mark;
-use super::values::{self, SHORTEST_SECRET};
+use super::values::{self, Parsed, SHORTEST_SECRET};
 
 const MAX_FILE: u64 = 64 << 10;
 const FORMS: &str = "must be text in \"quotes\", { env = \"NAME\" } or { file = \"path\" }. For a binary secret, add \

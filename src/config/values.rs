@@ -9,11 +9,18 @@ use jiff::{SignedDuration, SpanRelativeTo};
 use toml::de::DeValue;
 use url::{Host, Url};
 
-use super::reader::{Parsed, closest};
 use crate::http::parse::host::Pattern;
 use crate::http::parse::origin;
 use crate::http::rule::PathPattern;
 use crate::line::model::{Span, Timestamp};
+
+pub type Parsed<T> = Result<T, String>;
+
+pub fn closest<'a>(typed: &str, choices: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+    let typed: String = typed.chars().take(64).flat_map(char::to_lowercase).collect();
+    let scored = choices.map(|choice| (strsim::jaro_winkler(&typed, choice), choice));
+    scored.filter(|(score, _)| *score > 0.8).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, choice)| choice)
+}
 
 pub const SHORTEST_SECRET: usize = 32;
 pub const MAX_COUNT: u64 = 1_000_000_000;

@@ -109,7 +109,7 @@ pub fn fast_path(request: &RequestContext<'_>) -> Decision {
     }
 
     let bearer = Bearer::new(session, token);
-    match session.handle.room.recall(&bearer.token, bearer.purpose) {
+    match session.handle.room.visits.recall(&bearer.token, bearer.purpose) {
         Some(Outcome { state: State::Admitted, token: Some(token), issued, .. })
             if bearer.purpose == Purpose::Enter && new_network(session, &token).is_none() =>
         {
@@ -147,7 +147,7 @@ pub async fn decide(request: &RequestContext<'_>, pending: Pending, body: &mut A
         Found::NoToken => None,
         Found::SeveralTokens => Box::pin(choose_token(session)).await,
         Found::Token(bearer) => {
-            let outcome = handle.room.ask(&bearer.token, bearer.purpose).await;
+            let outcome = handle.room.visits.ask(&bearer.token, bearer.purpose).await;
             Some((bearer, outcome))
         }
         Found::Standing(standing) => Some(*standing),
@@ -200,7 +200,7 @@ fn may_pass(outcome: &Outcome) -> bool {
 
 async fn look_up(session: &Session<'_>, token: Token) -> Standing {
     let bearer = Bearer::new(session, token);
-    let outcome = session.handle.room.visit(&bearer.token, bearer.purpose).await;
+    let outcome = session.handle.room.visits.visit(&bearer.token, bearer.purpose).await;
     (bearer, outcome)
 }
 
@@ -239,23 +239,23 @@ async fn without_turn(session: &Session<'_>) -> OrReply<Grant> {
     }
     // A prefetched page would later be shown to someone who has not signed in.
     let needs_login = handle.config.identity.is_some() && client::is_prefetch(request);
-    if client::is_preflight(request) || (handle.room.is_quiet() && !needs_login) {
+    if client::is_preflight(request) || (handle.room.arrivals.is_quiet() && !needs_login) {
         let grant = Grant::exempt(session, &request.target());
         return lock_checkout(request, grant).await;
     }
-    Err(refuse(session, &handle.room.refusal(LineId::ORDINARY).unwrap_or(State::None).into()))
+    Err(refuse(session, &handle.room.arrivals.refusal(LineId::ORDINARY).unwrap_or(State::None).into()))
 }
 
 /// The request's network, if the store must say whether the pass may be used there.
 fn new_network(session: &Session<'_>, pass: &Token) -> Option<IpAddr> {
     session.handle.config.settings.rules.networks_per_pass?;
     let network = network(session.request.source.client?);
-    (!session.handle.room.is_known_network(pass.id, network)).then_some(network)
+    (!session.handle.room.networks.is_known_network(pass.id, network)).then_some(network)
 }
 
 async fn check_network(session: &Session<'_>, id: VisitorId, network: IpAddr) -> OrReply<()> {
     let network_use = NetworkUse { id, network: session.request.site.keys.network_hash(network.into()) };
-    if session.handle.room.check_network(network_use, network).await {
+    if session.handle.room.networks.check_network(network_use, network).await {
         return Ok(());
     }
     Err(refuse(

@@ -13,11 +13,6 @@ pub(crate) mod request;
 pub(crate) mod routes;
 mod session;
 pub(crate) mod triage;
-pub(crate) mod visitor {
-    #[cfg(test)]
-    pub use super::answer::poll_after;
-    pub use crate::http::headers;
-}
 
 use std::net::SocketAddr;
 use std::sync::Arc;

@@ -13,7 +13,8 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::line::model::Timestamp;
-use crate::line::room::{POLL_FOR_CHANGES_EVERY, Room};
+use crate::line::room::upkeep::sleep::{POLL_FOR_CHANGES_EVERY, poll_for_changes, try_to_sleep};
+use crate::line::room::{Room, sending};
 use crate::line::store::StoreError;
 
 const TICK: Duration = Duration::from_millis(100);
@@ -23,7 +24,7 @@ const RESERVE_EVERY: Duration = Duration::from_millis(250);
 /// Several times within a checkout's lease.
 const RENEW_CHECKOUTS_EVERY: Duration = Duration::from_secs(1);
 /// Signs of life gather for this long, since a batch costs Redis little more than one does.
-const BEAT_PAUSE: Duration = Duration::from_millis(100);
+const RENEWAL_PAUSE: Duration = Duration::from_millis(100);
 /// A client that ignores its renewals cannot make a node write more often than this.
 const TURN_NEWS_PAUSE: Duration = Duration::from_millis(10);
 /// A room stays awake for this long after anything has happened in it, on any node.
@@ -57,7 +58,7 @@ impl Drop for Running {
 
 /// Tries the store once. If that fails the room starts in an outage, whose cause it can tell.
 pub async fn start(room: Arc<Room>) -> Running {
-    room.catch_up().await;
+    room.ticker.catch_up().await;
     let running = Running { stop: CancellationToken::new(), tasks: TaskTracker::new() };
     running.tasks.spawn(supervise(room, running.stop.clone()));
     running
@@ -70,7 +71,7 @@ async fn supervise(room: Arc<Room>, stop: CancellationToken) {
             room = room.name(),
             "the room's scheduler has failed, and is started again. This is a bug"
         );
-        room.begin_outage(&StoreError::Unavailable("the scheduler is restarting".into()));
+        room.link.begin_outage(&StoreError::Unavailable("the scheduler is restarting".into()));
         sleep(TICK).await;
     }
     room.send_everything().await;
@@ -85,7 +86,7 @@ async fn run(room: &Room) {
         keep_open_turns(room, activity.clone()),
         reserve(room, activity.clone()),
         renew_checkouts(room, activity),
-        send_beats(room),
+        send_renewals(room),
         send_turns(room),
         room.serve_questions(),
     );
@@ -104,8 +105,8 @@ async fn tick(room: &Room, is_active: watch::Sender<bool>) {
         }
         let before = room.snapshot().view.figures.change_marker;
         if room.snapshot().view.outage.is_some() {
-            room.catch_up().await;
-        } else if room.tick().await {
+            room.ticker.catch_up().await;
+        } else if room.ticker.tick().await {
             ticks.reset_immediately();
             tokio::task::yield_now().await;
             busy_at = Some(Instant::now());
@@ -115,11 +116,11 @@ async fn tick(room: &Room, is_active: watch::Sender<bool>) {
         }
 
         let is_calm = busy_at.is_none_or(|at| at.elapsed() >= STAY_AWAKE);
-        let wake_at = if is_calm { room.try_to_sleep() } else { None };
+        let wake_at = if is_calm { try_to_sleep(&room.link) } else { None };
         is_active.send_if_modified(|is_active| std::mem::replace(is_active, wake_at.is_none()) != *is_active);
         if let Some(wake_at) = wake_at {
             tokio::select! {
-                () = room.until_used() => {}
+                () = room.link.usage.until_used() => {}
                 () = nap(room, wake_at) => {}
             }
             ticks.reset_immediately();
@@ -132,7 +133,7 @@ async fn nap(room: &Room, wake_at: Timestamp) {
     loop {
         sleep_until(next_poll()).await;
         let is_time = room.now() >= wake_at && room.snapshot().view.outage.is_none();
-        if is_time || !room.poll_for_changes().await {
+        if is_time || !poll_for_changes(&room.link).await {
             return;
         }
     }
@@ -160,14 +161,14 @@ async fn survey(room: &Room, mut activity: watch::Receiver<bool>) {
     loop {
         let has_slept = next_active(&mut activity, began, SURVEY_EVERY).await;
         began = Instant::now();
-        room.survey(has_slept).await;
+        room.surveyor.survey(has_slept).await;
     }
 }
 
 async fn keep_open_turns(room: &Room, mut activity: watch::Receiver<bool>) {
     loop {
         next_active(&mut activity, Instant::now(), TICK).await;
-        room.keep_open_turns();
+        room.requests.keep_open_turns();
     }
 }
 
@@ -176,29 +177,29 @@ async fn reserve(room: &Room, mut activity: watch::Receiver<bool>) {
     loop {
         next_active(&mut activity, began, RESERVE_EVERY).await;
         began = Instant::now();
-        let _ = room.reserve().await;
+        let _ = room.requests.reserve_items().await;
     }
 }
 
 async fn renew_checkouts(room: &Room, mut activity: watch::Receiver<bool>) {
     loop {
         next_active(&mut activity, Instant::now(), RENEW_CHECKOUTS_EVERY).await;
-        let _ = room.renew_checkouts().await;
+        let _ = room.checkouts.renew_locks().await;
     }
 }
 
-async fn send_beats(room: &Room) {
+async fn send_renewals(room: &Room) {
     loop {
-        room.beats_waiting().await;
-        sleep(BEAT_PAUSE).await;
-        let _ = room.send_beats().await;
+        room.link.outbox.has_renewals.notified().await;
+        sleep(RENEWAL_PAUSE).await;
+        let _ = sending::send_renewals(&room.link).await;
     }
 }
 
 async fn send_turns(room: &Room) {
     loop {
-        room.turn_news_waiting().await;
-        while room.send_turns().await == Ok(true) {
+        room.link.outbox.has_turn_news.notified().await;
+        while sending::send_turns(&room.link).await == Ok(true) {
             tokio::task::yield_now().await;
         }
         sleep(TURN_NEWS_PAUSE).await;

@@ -9,7 +9,7 @@ use rand::{RngExt, SeedableRng};
 use super::plan::{Plan, Weather};
 use super::world::World;
 use super::{START, between, sleep};
-use crate::gate::visitor::poll_after;
+use crate::gate::answer::poll_after;
 use crate::line::model::adapt::Adapt;
 use crate::line::model::{MILLISECOND, Rules, SECOND, Span, Timestamp, VisitorId};
 use crate::line::room::{Newcomer, OpenRequest, Purpose, Settings, State};
@@ -52,15 +52,15 @@ impl Shop {
 
 async fn visit(world: Arc<World>, shop: Arc<Mutex<Shop>>, number: u32, think: Span) -> Option<()> {
     let (room, mut random) = (&world.nodes[number as usize % 3], StdRng::seed_from_u64(number.into()));
-    let mut outcome = room.join(Newcomer::asking(VisitorId::from_bits(number.into()))).await;
+    let mut outcome = room.arrivals.join(Newcomer::asking(VisitorId::from_bits(number.into()))).await;
     while outcome.state == State::Waiting {
         let told = poll_after(&room.snapshot(), &outcome, random.random())?;
         sleep(Span::from_seconds(told)).await;
-        outcome = room.visit(&outcome.token?, Purpose::Poll).await;
+        outcome = room.visits.visit(&outcome.token?, Purpose::Poll).await;
     }
-    let pass = room.visit(&outcome.token?, Purpose::Enter).await.token?;
+    let pass = room.visits.visit(&outcome.token?, Purpose::Enter).await.token?;
     for _ in 0..REQUESTS_PER_VISITOR {
-        let request = OpenRequest::begin(room, pass.clone(), false, 1)?;
+        let request = OpenRequest::begin(&room.requests, pass.clone(), false, 1)?;
         let latency = shop.lock().serve(world.server.now());
         sleep(latency).await;
         request.answered(false, Default::default());

@@ -10,7 +10,7 @@ use super::audit::{Audit, Estimate};
 use super::plan::Weather;
 use super::world::World;
 use super::{START, between, sleep};
-use crate::gate::visitor::poll_after;
+use crate::gate::answer::poll_after;
 use crate::line::model::sources::Origin;
 use crate::line::model::{
     Id, LineId, NetworkHash, Receipt, ResponseHash, SECOND, Score, Span, Timestamp, VisitorId,
@@ -100,7 +100,7 @@ impl Visitor {
         let (quits_at, mut sleeps_at) = (self.some_moment(plan.give_up), self.some_moment(plan.sleep));
         let is_steady = quits_at.is_none() && sleeps_at.is_none();
         let mut node = self.node();
-        let mut outcome = node.join(self.newcomer.clone()).await;
+        let mut outcome = node.arrivals.join(self.newcomer.clone()).await;
         let (mut ticket, mut estimates) = (None::<Token>, Vec::new());
         while let Outcome { state: State::Waiting | State::Early, token: Some(token), .. } = &outcome {
             self.check_place(ticket.as_ref(), token, outcome.position, is_steady);
@@ -116,13 +116,16 @@ impl Visitor {
                 self.pause(Span::ZERO, 4 * plan.rules.absent_after).await;
             }
             node = self.node();
-            outcome = node.visit(token, Purpose::Poll).await;
+            outcome = node.visits.visit(token, Purpose::Poll).await;
             let is_last =
                 outcome.line == LineId::LAST && matches!(outcome.state, State::Waiting | State::Early);
             if let Some(token) = outcome.token.as_ref().filter(|_| is_last && self.random.random_bool(0.1)) {
                 // Until its answer is back, it is not known which line they are in.
                 self.audit().present.remove(&id);
-                outcome = node.promote_ticket(token, ResponseHash(Id::from_bits(self.random.random()))).await;
+                outcome = node
+                    .visits
+                    .promote_ticket(token, ResponseHash(Id::from_bits(self.random.random())))
+                    .await;
             }
         }
         let (now, state) = (self.now(), outcome.state);
@@ -166,7 +169,7 @@ impl Visitor {
 
     async fn enter(&mut self, pass: &Token) -> Token {
         let node = self.random.random_range(0..self.world.nodes.len());
-        let outcome = self.world.nodes[node].visit(pass, Purpose::Enter).await;
+        let outcome = self.world.nodes[node].visits.visit(pass, Purpose::Enter).await;
         // The store takes a shopper for idle if all their requests go to a node that alone is cut off.
         let is_excused = self.now() - self.last_in_touch > self.world.plan.rules.idle_timeout;
         self.audit().require("shoppers", outcome.state == State::Admitted || is_excused, || {
@@ -192,12 +195,12 @@ impl Visitor {
         match self.random.random_range(0..10) {
             0..2 => (Parting::WanderedOff, pass),
             2..4 => {
-                self.node().leave(&pass).await;
+                self.node().sales.leave(&pass).await;
                 (Parting::Left, pass)
             }
             4..7 if plan.rules.stock.is_some() => self.claim(pass).await,
             _ => {
-                self.node().finish(&pass, Some(Purchase::new(Receipt(pass.id.0), 1)));
+                self.node().sales.finish(&pass, Some(Purchase::new(Receipt(pass.id.0), 1)));
                 self.audit().buyers.insert(pass.id);
                 (Parting::Bought, pass)
             }
@@ -206,7 +209,7 @@ impl Visitor {
 
     async fn claim(&mut self, mut pass: Token) -> (Parting, Token) {
         loop {
-            match self.node().claim(&pass).await {
+            match self.node().claims.claim(&pass).await {
                 ClaimOutcome::Claimed(_) => break,
                 ClaimOutcome::Retry(outcome) => pass = outcome.token.unwrap_or(pass),
                 ClaimOutcome::Refused(_) => return (Parting::WanderedOff, pass),
@@ -228,22 +231,22 @@ impl Visitor {
     async fn cheat(&mut self, ticket: Option<Token>, pass: Token) {
         let finished_at = self.now();
         sleep(2 * SECOND).await;
-        let outcome = self.node().visit(&pass, Purpose::Poll).await;
+        let outcome = self.node().visits.visit(&pass, Purpose::Poll).await;
         self.require_refusal("shoppers", finished_at, &outcome);
 
         self.pause(Span::ZERO, 30 * SECOND).await;
         // What only the store knew is lost with it.
         let since = if self.world.plan.weather == Weather::Losses { finished_at } else { self.now() };
         if let Some(ticket) = ticket {
-            let outcome = self.node().visit(&ticket, Purpose::Poll).await;
+            let outcome = self.node().visits.visit(&ticket, Purpose::Poll).await;
             self.require_refusal("no second turn", since, &outcome);
         }
         let has_bought = self.world.plan.rules.is_lasting(pass.id) && self.audit().buyers.contains(&pass.id);
         if has_bought && self.audit().is_settled(since) {
-            let mut outcome = self.node().join(self.newcomer.clone()).await;
+            let mut outcome = self.node().arrivals.join(self.newcomer.clone()).await;
             // While a node tells the store of an old token, it gives out tickets by itself. They lead nowhere.
             if let Some(ticket) = outcome.token.take_if(|token| token.was_issued_without_store()) {
-                outcome = self.node().ask(&ticket, Purpose::Poll).await;
+                outcome = self.node().visits.ask(&ticket, Purpose::Poll).await;
             }
             self.require_refusal("one per user", since, &outcome);
         }

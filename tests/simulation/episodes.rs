@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::plan::{Plan, Weather};
 use super::world::World;
 use super::{START, sleep};
-use crate::gate::visitor::poll_after;
+use crate::gate::answer::poll_after;
 use crate::line::model::recovery::Phase;
 use crate::line::model::{
     Change, MILLISECOND, MINUTE, Overrides, Receipt, Rules, SECOND, Score, Span, VisitorId,
@@ -38,7 +38,7 @@ fn newcomer(number: u32) -> Newcomer {
 }
 
 async fn join(node: &Room, number: u32) -> Token {
-    node.join(newcomer(number)).await.token.unwrap()
+    node.arrivals.join(newcomer(number)).await.token.unwrap()
 }
 
 /// Everyone joins at once, in order.
@@ -47,13 +47,13 @@ async fn line(node: &Room, numbers: std::ops::Range<u32>) -> Vec<Token> {
 }
 
 async fn enter(node: &Room, token: &Token) -> Token {
-    let outcome = node.visit(token, Purpose::Enter).await;
+    let outcome = node.visits.visit(token, Purpose::Enter).await;
     assert_eq!(outcome.state, State::Admitted);
     outcome.token.unwrap()
 }
 
 async fn poll(node: &Room, token: &Token) -> State {
-    node.visit(token, Purpose::Poll).await.state
+    node.visits.visit(token, Purpose::Poll).await.state
 }
 
 async fn until_admitted(node: &Room, token: &Token) {
@@ -81,7 +81,7 @@ async fn in_an_outage_a_ticket_is_called_for_less_time_than_a_turn_takes() {
     let tokens = line(a, 0..4).await;
     let pass = enter(a, &tokens[0]).await;
     sleep(5 * SECOND).await;
-    a.finish(&pass, None);
+    a.sales.finish(&pass, None);
     sleep(2 * SECOND).await;
     take_store_down(&world).await;
 
@@ -89,7 +89,7 @@ async fn in_an_outage_a_ticket_is_called_for_less_time_than_a_turn_takes() {
     let pass = enter(a, &tokens[1]).await;
     assert_eq!(poll(b, &tokens[1]).await, State::Admitted, "a second tab shares the turn");
     sleep(6 * SECOND).await;
-    b.finish(&pass, None);
+    b.sales.finish(&pass, None);
     assert_eq!([poll(a, &tokens[1]).await, poll(c, &tokens[1]).await], [State::Waiting; 2]);
 
     // The second in line sleeps through the call, and is first when the store is back.
@@ -107,10 +107,10 @@ async fn a_node_that_sees_the_line_go_on_without_it_admits_nobody_by_itself() {
     let [a, b, _] = &world.nodes[..] else { unreachable!() };
     world.links[1].is_cut.store(true, Relaxed);
     sleep(20 * SECOND).await;
-    assert!(b.is_quiet());
+    assert!(b.arrivals.is_quiet());
     let tokens = line(a, 0..3).await;
     assert_eq!(poll(b, &tokens[2]).await, State::Waiting);
-    assert_eq!(b.join(newcomer(9)).await.state, State::Waiting);
+    assert_eq!(b.arrivals.join(newcomer(9)).await.state, State::Waiting);
     enter(b, &tokens[0]).await;
     until_admitted(a, &tokens[1]).await;
 }
@@ -126,8 +126,8 @@ async fn a_node_with_old_positions_does_not_send_the_front_of_the_line_away_for_
     poll(b, &join(a, 300).await).await;
 
     sleep(START + 160 * SECOND - a.now()).await;
-    let near_the_front = a.visit(&ticket, Purpose::Enter).await;
-    let outcome = b.visit(&near_the_front.token.unwrap(), Purpose::Poll).await;
+    let near_the_front = a.visits.visit(&ticket, Purpose::Enter).await;
+    let outcome = b.visits.visit(&near_the_front.token.unwrap(), Purpose::Poll).await;
     assert!(outcome.position > Some(200), "the test needs an old position: {:?}", outcome.position);
     assert!(poll_after(&b.snapshot(), &outcome, 0.0) <= Some(10.0));
 }
@@ -139,7 +139,7 @@ async fn a_node_that_never_gets_its_news_through_does_not_hold_up_the_end_of_an_
     let tokens = line(a, 0..50).await;
     let pass = enter(b, &tokens[0]).await;
     take_store_down(&world).await;
-    b.finish(&pass, None);
+    b.sales.finish(&pass, None);
     world.links[1].is_poor.store(true, Relaxed);
     world.server.set_down(false);
     sleep(6 * SECOND).await;
@@ -169,7 +169,7 @@ async fn a_turn_taken_on_a_node_that_is_cut_off_is_reported_by_the_next() {
     sleep(2 * SECOND).await;
     let pass = enter(b, &tokens[0]).await;
     sleep(SECOND).await;
-    assert!(!b.visit(&pass, Purpose::Enter).await.issued);
+    assert!(!b.visits.visit(&pass, Purpose::Enter).await.issued);
     enter(a, &pass).await;
     sleep(20 * SECOND).await;
     assert_eq!(poll(a, &tokens[1]).await, State::Waiting);
@@ -183,13 +183,13 @@ async fn a_spent_ticket_that_no_node_remembers_neither_trickles_in_nor_is_renewe
     let node = &world.nodes[0];
     let ticket = line(node, 0..2).await.remove(1);
     until_admitted(node, &ticket).await;
-    node.finish(&enter(node, &ticket).await, None);
+    node.sales.finish(&enter(node, &ticket).await, None);
     sleep(20 * SECOND).await;
     join(node, 5).await;
     sleep(SECOND).await;
     take_store_down(&world).await;
     for _ in 0..10 {
-        let outcome = node.visit(&ticket, Purpose::Poll).await;
+        let outcome = node.visits.visit(&ticket, Purpose::Poll).await;
         assert_eq!((outcome.state, outcome.issued), (State::Waiting, false));
         sleep(SECOND).await;
     }
@@ -200,7 +200,7 @@ async fn in_an_outage_an_open_stream_keeps_its_expired_pass_alive() {
     let world = world(Rules { idle_timeout: 2 * SECOND, ..cap(1) }).await;
     let node = &world.nodes[0];
     let pass = enter(node, &join(node, 0).await).await;
-    let _stream = OpenRequest::begin(node, pass.clone(), false, 1);
+    let _stream = OpenRequest::begin(&node.requests, pass.clone(), false, 1);
     take_store_down(&world).await;
     sleep(10 * SECOND).await;
     assert!(pass.expires_at < node.now());
@@ -215,7 +215,7 @@ async fn turns_offered_since_the_last_survey_count_against_the_cap_in_an_outage(
     let tokens = line(node, 0..4).await;
     sleep(200 * MILLISECOND).await;
     take_store_down(&world).await;
-    let newcomer = node.join(newcomer(9)).await.state;
+    let newcomer = node.arrivals.join(newcomer(9)).await.state;
     assert_eq!([poll(node, &tokens[2]).await, poll(node, &tokens[3]).await, newcomer], [State::Waiting; 3]);
 }
 
@@ -229,13 +229,13 @@ async fn a_node_that_returns_hears_of_every_end_before_it_trusts_its_memory() {
         passes.push(enter(a, &token).await);
     }
     sleep(2 * SECOND).await;
-    passes.iter().for_each(|pass| a.finish(pass, None));
+    passes.iter().for_each(|pass| a.sales.finish(pass, None));
     sleep(SECOND).await;
     world.links[1].is_cut.store(false, Relaxed);
     while b.snapshot().view.phase() == Phase::Down {
         sleep(MILLISECOND).await;
     }
-    assert!(passes.iter().all(|pass| !b.has_turn(pass)));
+    assert!(passes.iter().all(|pass| !b.visits.has_turn(pass)));
 }
 
 #[tokio::test(start_paused = true)]
@@ -251,10 +251,10 @@ async fn the_end_of_a_turn_does_not_wait_behind_the_turns_that_are_restored() {
     sleep(2 * SECOND).await;
     world.server.store.wipe();
     sleep(SECOND / 2).await;
-    a.finish(&passes[0], None);
+    a.sales.finish(&passes[0], None);
     sleep(SECOND / 2).await;
     assert!(world.server.contents().active < 29_999, "the test needs a longer backlog");
-    assert!(!b.has_turn(&passes[0]));
+    assert!(!b.visits.has_turn(&passes[0]));
     sleep(10 * SECOND).await;
     assert_eq!(world.server.contents().active, 29_999);
 }
@@ -265,13 +265,13 @@ async fn every_item_in_a_checkout_stays_reserved_however_many_there_are() {
     let node = &world.nodes[0];
     let mut checkouts = Vec::new();
     for token in line(node, 0..3000).await {
-        checkouts.extend(OpenRequest::begin(node, enter(node, &token).await, true, 1));
+        checkouts.extend(OpenRequest::begin(&node.requests, enter(node, &token).await, true, 1));
     }
     let next = join(node, 3000).await;
     sleep(20 * SECOND).await;
     assert_eq!(poll(node, &next).await, State::Waiting);
     for checkout in checkouts {
-        node.finish(checkout.token(), Some(Purchase::new(Receipt(checkout.token().id.0), 1)));
+        node.sales.finish(checkout.token(), Some(Purchase::new(Receipt(checkout.token().id.0), 1)));
     }
     sleep(2 * SECOND).await;
     assert_eq!((poll(node, &next).await, world.server.contents().sold), (State::SoldOut, 3000));
@@ -284,11 +284,11 @@ async fn a_join_that_is_answered_across_the_opening_is_told_its_drawn_place() {
     let node = &world.nodes[0];
     let drawn = |number: u32, draw| Newcomer { draw: Some(Score::drawn(draw)), ..newcomer(number) };
     for number in 1..=5 {
-        node.join(drawn(number, 100 * u64::from(number))).await;
+        node.arrivals.join(drawn(number, 100 * u64::from(number))).await;
     }
     sleep(START + 10 * SECOND - 150 * MILLISECOND - world.server.now()).await;
     assert!(matches!(
-        node.join(drawn(6, 250)).await,
+        node.arrivals.join(drawn(6, 250)).await,
         Outcome { state: State::Waiting, position: Some(3), .. }
     ));
 }
@@ -318,22 +318,22 @@ async fn a_quiet_room_sleeps_and_still_hears_and_keeps_time() {
     let before = calls(&world);
     sleep(3 * MINUTE).await;
     assert!(calls(&world) - before <= 9, "{} calls", calls(&world) - before);
-    assert_eq!((c.snapshot().view.nodes, c.is_quiet()), (3, false));
+    assert_eq!((c.snapshot().view.nodes, c.arrivals.is_quiet()), (3, false));
 
     sleep(pass.expires_at + 2 * SECOND - a.now()).await;
-    assert!(c.is_quiet(), "the idle turn was not ended");
+    assert!(c.arrivals.is_quiet(), "the idle turn was not ended");
     let pass = enter(b, &join(b, 1).await).await;
     sleep(MINUTE).await;
-    b.finish(&pass, None);
+    b.sales.finish(&pass, None);
     sleep(SECOND).await;
-    assert!(!c.has_turn(&pass));
+    assert!(!c.visits.has_turn(&pass));
 
     sleep(MINUTE).await;
     let set = Overrides { paused: Some(true), ..Overrides::default() };
-    a.adjust(&Change { set, unset: Vec::new() }).await.unwrap();
+    a.controls.adjust(&Change { set, unset: Vec::new() }).await.unwrap();
     sleep(MINUTE).await;
     take_store_down(&world).await;
-    assert_eq!(c.join(newcomer(2)).await.state, State::Waiting, "the pause was slept through");
+    assert_eq!(c.arrivals.join(newcomer(2)).await.state, State::Waiting, "the pause was slept through");
 }
 
 #[tokio::test(start_paused = true)]

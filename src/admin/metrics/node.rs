@@ -53,7 +53,7 @@ impl NodeMetrics {
             ("refused_connections", "Connections past the cap, on this node", connections.refused),
             (
                 "malformed_requests",
-                "Requests refused because they were not valid HTTP or their head was too large, on this node",
+                "HTTP/1.1 requests refused because they were not valid or their head was too large, on this node",
                 connections.malformed_requests,
             ),
             (

@@ -39,7 +39,7 @@ const GAUGES: [Reading; 15] = [
     (
         "shop_unanswered",
         "Admitted requests with no answer for over 2 s, on all nodes while the store is up",
-        |room, _| Some(room.shop_health().unanswered.requests as f64),
+        |room, _| Some(room.requests.shop_health().unanswered.requests as f64),
     ),
     ("nodes", "Nodes that serve the room", |_, view| Some(view.nodes as f64)),
     ("store_up", "1 while this node reaches the store", |_, view| Some(view.outage.is_none().into())),
@@ -63,7 +63,7 @@ const COUNTERS: [Reading; 6] = [
         Some(view.figures.totals.dropped as f64)
     }),
     ("shop_errors", "The shop's 5xx answers to admitted requests, on this node", |room, _| {
-        Some(room.shop().traffic().errors as f64)
+        Some(room.telemetry.shop.traffic().errors as f64)
     }),
 ];
 
@@ -147,7 +147,7 @@ impl RoomMetrics {
         let help = "Human checks by their result, on this node";
         let mut family = encoder.encode_descriptor("checks", help, None, MetricType::Counter)?;
         for room in self.rooms().filter(|room| room.snapshot().view.settings.challenge.is_some()) {
-            let checks = room.checks();
+            let checks = room.telemetry.checks();
             for (result, count) in
                 [("passed", checks.passed), ("failed", checks.failed), ("unanswered", checks.unanswered)]
             {
@@ -183,11 +183,11 @@ impl RoomMetrics {
         let mut family =
             encoder.encode_descriptor("shop_latency_seconds", help, None, MetricType::Histogram)?;
         for room in self.rooms() {
-            let traffic = room.shop().traffic();
+            let traffic = room.telemetry.shop.traffic();
             let upper =
                 |bucket| if bucket == BUCKETS - 1 { f64::MAX } else { (bound(bucket) * 1e5).round() / 1e5 };
             let buckets: Vec<(f64, u64)> = (0..).map(upper).zip(traffic.latencies).collect();
-            let (labels, sum) = ([("room", room.name())], room.shop().total_latency().seconds());
+            let (labels, sum) = ([("room", room.name())], room.telemetry.shop.total_latency().seconds());
             family.encode_family(&labels)?.encode_histogram::<NoLabelSet>(
                 sum,
                 traffic.requests(),

@@ -119,7 +119,7 @@ async fn coupon(State(shop): Shared, request: HeaderMap) -> Response {
 async fn issue(room: Arc<Room>, shop: Arc<Shop>) {
     let mut after = SaleId::default();
     loop {
-        for sale in room.sales(&after).await.unwrap_or_default() {
+        for sale in room.sales.feed(&after).await.unwrap_or_default() {
             after = sale.id.parse().unwrap_or(after);
             shop.issued.lock().extend(sale.user.zip(sale.claim_id.map(|claim| format!("SAVE20-{claim}"))));
         }

@@ -14,7 +14,7 @@ use tokio::time::sleep;
 use super::coupons::{STOCK, login_token};
 use super::seats::{SEATS, Status, label};
 use crate::cli::api::fetch;
-use crate::gate::visitor::headers;
+use crate::http::headers;
 use crate::line::room::Room;
 
 /// However the operator turns the rate up.
@@ -40,7 +40,7 @@ pub async fn run(
         while visitors.try_join_next().is_some() {}
         let swell = 1.0 + (round as f64 / 60.0).sin() / 8.0;
         let missing = ((line as f64 * swell) as u64).saturating_sub(room.snapshot().view.figures.waiting);
-        let most = if room.refusal(crate::line::model::LineId::ORDINARY).is_some() {
+        let most = if room.arrivals.refusal(crate::line::model::LineId::ORDINARY).is_some() {
             0
         } else {
             MAX_VISITORS - visitors.len()

@@ -13,8 +13,9 @@ use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use rustls::{CipherSuite, ClientConfig, InconsistentKeys, RootCertStore, ServerConfig};
 use trust::Trust;
 
-use super::reader::{Parsed, Section};
-use super::{read_file, values};
+use super::file::{read_file, without_mark};
+use super::reader::Section;
+use super::values::{self, Parsed};
 
 const MAX_PEM: u64 = 1 << 20;
 
@@ -44,11 +45,6 @@ impl Section<'_> {
             format!("cannot read {}: {error}{hint}", values::shortened(&path.display().to_string()))
         })
     }
-}
-
-/// Windows editors put a byte-order mark first, which would hide the first PEM block.
-pub fn without_mark(bytes: &[u8]) -> &[u8] {
-    bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes)
 }
 
 fn certificates(pem: Vec<u8>) -> Parsed<Vec<CertificateDer<'static>>> {

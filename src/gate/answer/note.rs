@@ -15,8 +15,8 @@ pub(super) fn about_form(session: &Session<'_>) -> Option<&'static str> {
         return None;
     }
     let may_have_reached_shop = match session.token() {
-        Ok(token) => session.handle.room.may_have_entered(&token),
-        Err(_) => session.handle.room.may_have_let_in_a_form(),
+        Ok(token) => session.handle.room.visits.may_have_entered(&token),
+        Err(_) => session.handle.room.arrivals.may_have_let_in_a_form(),
     };
     Some(if may_have_reached_shop { MAYBE_SENT } else { NOT_SENT })
 }

@@ -77,7 +77,8 @@ impl Forwarding {
                 Treatment::Enforce => limits.open_requests_per_pass,
                 Treatment::Observe => usize::MAX,
             };
-            let Some(open) = OpenRequest::begin(&handle.room, token, request.has_body(), most_open) else {
+            let Some(open) = OpenRequest::begin(&handle.room.requests, token, request.has_body(), most_open)
+            else {
                 return Err(not_sent(request, new_token).into());
             };
             handle.answers.count(State::Admitted);

@@ -35,7 +35,7 @@ pub async fn take_lock(
     token: &Token,
     has_pass: bool,
 ) -> OrReply<Option<CheckoutLock>> {
-    match session.handle.room.begin_checkout(token, longest_wait(session)).await {
+    match session.handle.room.checkouts.begin(token, longest_wait(session)).await {
         Wait::Clear(lock) => Ok(Some(lock)),
         Wait::GaveUp => Err(still_with_shop(session)),
         Wait::Over(earlier) => match confirmation_of(session, token.id, &earlier) {
@@ -113,7 +113,7 @@ enum RepeatCheckout {
 
 async fn find_repeat(session: &Session<'_>, id: VisitorId, number: Number) -> RepeatCheckout {
     let Session { request, handle, .. } = *session;
-    let Some(earlier) = handle.room.earlier_checkout(id, number, longest_wait(session)).await else {
+    let Some(earlier) = handle.room.checkouts.earlier(id, number, longest_wait(session)).await else {
         return RepeatCheckout::Yes(still_with_shop(session));
     };
     let Some(confirmation) = confirmation_of(session, id, &earlier) else { return RepeatCheckout::Unknown };

@@ -61,7 +61,7 @@ impl Attribution {
     /// For a request that needs no turn, but may have one.
     pub fn exempt(session: &Session<'_>, target: &Target<'_>) -> Self {
         let token = session.token().ok();
-        let has_turn = token.as_ref().is_some_and(|token| session.handle.room.has_turn(token));
+        let has_turn = token.as_ref().is_some_and(|token| session.handle.room.visits.has_turn(token));
         Self { carried_token: token, ..Self::admitted(session, target, has_turn) }
     }
 
@@ -133,16 +133,16 @@ impl Attribution {
                 let (ends_turn, is_in_doubt) = (self.has_turn, false);
                 let confirmation = if ends_turn { self.confirmation(token, result, answer) } else { None };
                 let conclusion = Conclusion { ends_turn, sale: purchase, order, confirmation, is_in_doubt };
-                self.handle.room.conclude(token, conclusion);
+                self.handle.room.sales.conclude(token, conclusion);
             }
-            (None, Some(purchase)) => self.handle.room.record_sale(purchase, order),
+            (None, Some(purchase)) => self.handle.room.sales.record_sale(purchase, order),
             (None, None) => {}
         }
     }
 
     /// A confirmation page can be loaded again and again, and by anyone who has its address.
     fn may_show_new_sale(&self, token: Option<&Token>, sale: &Sale, evidence: Evidence) -> bool {
-        let is_reload = token.is_some_and(|token| self.handle.room.was_finished(token));
+        let is_reload = token.is_some_and(|token| self.handle.room.visits.was_finished(token));
         // A buyer's turn may have run out while they were away paying.
         let has_had_turn = token.is_some_and(|token| !matches!(token.stage, Stage::Ticket(_)));
         match (evidence, &sale.order) {
@@ -184,7 +184,7 @@ impl Attribution {
             let result = if is_in_doubt { CheckoutResult::Unknown } else { CheckoutResult::Answered };
             let confirmation = self.confirmation(token, result, answer);
             let conclusion = Conclusion { confirmation, is_in_doubt, ..Conclusion::default() };
-            self.handle.room.conclude(token, conclusion);
+            self.handle.room.sales.conclude(token, conclusion);
         }
     }
 

@@ -52,7 +52,8 @@ pub fn open(session: &Session<'_>, token: &Token) -> Reply {
     {
         return report(session, &State::Limited.into());
     }
-    let state = handle.room.recall(token, Purpose::Watch).map_or(State::Waiting, |outcome| outcome.state);
+    let state =
+        handle.room.visits.recall(token, Purpose::Watch).map_or(State::Waiting, |outcome| outcome.state);
     if state == State::None {
         return report(session, &state.into());
     }
@@ -82,7 +83,7 @@ impl Watcher {
     }
 
     fn new_events(&mut self) -> Vec<u8> {
-        let outcome = self.room.recall(&self.token, Purpose::Watch);
+        let outcome = self.room.visits.recall(&self.token, Purpose::Watch);
         let snapshot = self.room.snapshot();
         let mut events = Vec::new();
         if let Some(outcome) = &outcome {

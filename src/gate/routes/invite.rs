@@ -38,7 +38,7 @@ pub async fn open(request: &RequestContext<'_>, code: &str) -> Reply {
     let mut reply = redirect(&to);
     if let Some(token) = session.token().ok().filter(|_| session.is_gating()) {
         let may_upgrade = || !client::is_prefetch(request) && join::is_upgrade(session, &token, invitation);
-        match handle.room.visit(&token, Purpose::Poll).await.state {
+        match handle.room.visits.visit(&token, Purpose::Poll).await.state {
             State::Waiting | State::Early if may_upgrade() => {
                 let outcome = join::upgrade_ticket(session, &token, invitation).await;
                 if outcome.token.is_none() {

@@ -121,7 +121,7 @@ fn start_in_room(session: &Session<'_>, route: Route) -> ControlFlow<Reply, Pend
         (Route::Status | Route::Events, _) if !session.is_gating() => Some(State::Admitted.into()),
         (Route::Status | Route::Events, None) if session.logins().lack_key() => None,
         (Route::Status | Route::Events, None) => Some(place::without_token(session)),
-        (Route::Status, Some(token)) if !must_choose => handle.room.recall(token, Purpose::Poll),
+        (Route::Status, Some(token)) if !must_choose => handle.room.visits.recall(token, Purpose::Poll),
         (Route::Events, Some(token)) => return Break(events::open(session, token)),
         _ => None,
     };

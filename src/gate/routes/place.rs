@@ -36,7 +36,7 @@ async fn take_place(session: &Session<'_>, token: Option<&Token>) -> Outcome {
         return State::Admitted.into();
     }
     if let Some(token) = token {
-        let mut outcome = session.handle.room.visit(token, Purpose::Poll).await;
+        let mut outcome = session.handle.room.visits.visit(token, Purpose::Poll).await;
         outcome.issued |= !outcome.in_grace;
         outcome = join::add_new_login(session, outcome, Entry::Ask);
         if matches!(outcome.state, State::Waiting | State::Early) && session.request.has(headers::INVITATION)
@@ -91,7 +91,7 @@ pub async fn wait(session: &Session<'_>, token: Option<&Token>) -> Reply {
 ))]
 pub async fn status(session: &Session<'_>, token: Option<&Token>, must_send: bool) -> Reply {
     let mut outcome = match token {
-        Some(token) => session.handle.room.visit(token, Purpose::Poll).await,
+        Some(token) => session.handle.room.visits.visit(token, Purpose::Poll).await,
         None => without_token(session),
     };
     outcome.issued |= must_send;
@@ -101,7 +101,7 @@ pub async fn status(session: &Session<'_>, token: Option<&Token>, must_send: boo
 /// What a visitor who shows no token is told: whether they would need a login or an invitation to join.
 pub fn without_token(session: &Session<'_>) -> Outcome {
     let Some(newcomer) = join::newcomer(session) else { return State::LoginRequired.into() };
-    let is_uninvited = session.handle.room.refusal(newcomer.line) == Some(State::InvitationRequired);
+    let is_uninvited = session.handle.room.arrivals.refusal(newcomer.line) == Some(State::InvitationRequired);
     if is_uninvited { State::InvitationRequired } else { State::None }.into()
 }
 
@@ -115,7 +115,7 @@ pub async fn leave(session: &Session<'_>, token: Option<&Token>) -> Reply {
     let Some(token) = token else { return report_with(session, &State::None.into(), ok) };
     // A user who has signed out keeps their place, whatever the next person at their browser does.
     let state = if session.may_act_as(token) {
-        session.handle.room.leave(token).await;
+        session.handle.room.sales.leave(token).await;
         State::Done
     } else {
         State::None
@@ -146,11 +146,11 @@ pub async fn claim(session: &Session<'_>, token: Option<&Token>) -> Reply {
             ClaimOutcome::Refused(State::LoginRequired.into())
         }
         (token, newcomer) if !session.is_gating() => {
-            room.claim_out_of_hours(token.map(|token| token.id).or(newcomer.map(|new| new.id))).await
+            room.claims.claim_out_of_hours(token.map(|token| token.id).or(newcomer.map(|new| new.id))).await
         }
-        (Some(token), _) => room.claim(token).await,
+        (Some(token), _) => room.claims.claim(token).await,
         (None, Some(newcomer)) if newcomer.user.is_some() || newcomer.id.is_invitation() => {
-            room.earlier_claim(newcomer.id).await
+            room.claims.earlier_claim(newcomer.id).await
         }
         (None, _) => ClaimOutcome::Refused(without_token(session)),
     };

@@ -50,7 +50,7 @@ pub async fn verify(session: &Session<'_>, token: &Token, body: &mut AnyBody) ->
         Ok(response) => response,
         Err(refusal) => return *refusal,
     };
-    let mut outcome = handle.room.visit(token, Purpose::Poll).await;
+    let mut outcome = handle.room.visits.visit(token, Purpose::Poll).await;
     if is_last(&outcome) {
         let ticket = outcome.token.clone().unwrap_or_else(|| token.clone());
         let verdict = ask_provider(request, handle, challenge, &ticket, &response).await;
@@ -111,17 +111,23 @@ async fn apply_verdict(
 ) -> Outcome {
     let room = &handle.room;
     let outcome = match verdict {
-        Verdict::Passed { .. } => room.promote_ticket(ticket, ResponseHash(Id::hashed(response))).await,
+        Verdict::Passed { .. } => {
+            room.visits.promote_ticket(ticket, ResponseHash(Id::hashed(response))).await
+        }
         // This may be a repeat, whose first try promoted the ticket and lost its answer.
-        Verdict::Failed => room.ask(ticket, Purpose::Poll).await,
+        Verdict::Failed => room.visits.ask(ticket, Purpose::Poll).await,
         Verdict::Unanswered(_) => {
-            room.count_checks(Checks { unanswered: 1, ..Checks::default() });
+            room.telemetry.count_checks(Checks { unanswered: 1, ..Checks::default() });
             return Outcome { reason: Some(Reason::CheckUnanswered), ..before };
         }
     };
     let has_failed = is_last(&outcome);
     let has_passed = !has_failed && verdict != Verdict::Failed;
-    room.count_checks(Checks { passed: has_passed.into(), failed: has_failed.into(), unanswered: 0 });
+    room.telemetry.count_checks(Checks {
+        passed: has_passed.into(),
+        failed: has_failed.into(),
+        unanswered: 0,
+    });
     Outcome { reason: outcome.reason.or(has_failed.then_some(Reason::CheckFailed)), issued: true, ..outcome }
 }
 

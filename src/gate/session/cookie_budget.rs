@@ -103,7 +103,7 @@ fn worth(request: &RequestContext<'_>, cookie: &OurCookie<'_>) -> Worth {
 }
 
 fn worth_of(handle: &RoomHandle, token: &Token, is_main: bool) -> Worth {
-    match (handle.room.is_worth_keeping(token), is_main) {
+    match (handle.room.visits.is_worth_keeping(token), is_main) {
         (true, true) => Worth::Place,
         (true, false) => Worth::CopyOfPlace,
         (false, _) => Worth::Replaceable { is_main, renewed_at: token.reported_at },

@@ -30,14 +30,15 @@ pub fn find(session: &Session<'_>) -> Option<Result<Invitation, Box<Outcome>>> {
 
 pub fn read(session: &Session<'_>, code: &str) -> Result<Invitation, Box<Outcome>> {
     let room = &session.handle.room;
-    let refusal: Outcome = match session.request.site.keys.read_invitation(room.invitation_scope(), code) {
-        Ok(invitation) if room.is_revoked(invitation.id) => Reason::InvitationRevoked.into(),
-        Ok(invitation) if invitation.has_expired(room.now()) => Reason::InvitationExpired.into(),
-        Ok(invitation) => return Ok(invitation),
-        Err(Unreadable::Invalid) => Reason::InvitationInvalid.into(),
-        // Another node can read it.
-        Err(Unreadable::Newer) => Outcome::limited(Duration::from_secs(1)),
-    };
+    let refusal: Outcome =
+        match session.request.site.keys.read_invitation(room.controls.invitation_scope(), code) {
+            Ok(invitation) if room.controls.is_revoked(invitation.id) => Reason::InvitationRevoked.into(),
+            Ok(invitation) if invitation.has_expired(room.now()) => Reason::InvitationExpired.into(),
+            Ok(invitation) => return Ok(invitation),
+            Err(Unreadable::Invalid) => Reason::InvitationInvalid.into(),
+            // Another node can read it.
+            Err(Unreadable::Newer) => Outcome::limited(Duration::from_secs(1)),
+        };
     Err(refusal.into())
 }
 
@@ -45,7 +46,8 @@ pub fn read(session: &Session<'_>, code: &str) -> Result<Invitation, Box<Outcome
 pub(super) fn gave_old_token(session: &Session<'_>) -> bool {
     let Some(cookie) = cookie(session) else { return false };
     let code = std::str::from_utf8(cookie.value).unwrap_or_default();
-    let invitation = session.request.site.keys.read_invitation(session.handle.room.invitation_scope(), code);
+    let invitation =
+        session.request.site.keys.read_invitation(session.handle.room.controls.invitation_scope(), code);
     invitation.is_ok_and(|invitation| session.token().is_ok_and(|token| token.id == invitation.id))
 }
 

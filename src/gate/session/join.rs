@@ -59,17 +59,17 @@ async fn join_with(
         // A login may lead to any lane, so only what holds even for staff is known before it.
         let may_have_lane = !handle.config.fairness.claim_lanes.is_empty();
         let line = invitation.map_or(LineId::ORDINARY, |invitation| invitation.line);
-        let refusal = handle.room.refusal(if may_have_lane { LineId::STAFF } else { line });
+        let refusal = handle.room.arrivals.refusal(if may_have_lane { LineId::STAFF } else { line });
         return Outcome { line, ..refusal.unwrap_or(State::LoginRequired).into() };
     };
-    if handle.room.refusal(newcomer.line).is_none()
+    if handle.room.arrivals.refusal(newcomer.line).is_none()
         && let Some(wait) = join_limit::check(session, &newcomer)
     {
         return Outcome::limited(wait);
     }
-    let outcome = handle.room.join(newcomer).await;
+    let outcome = handle.room.arrivals.join(newcomer).await;
     if outcome.state == State::Admitted && entry != Entry::Ask && !session.request.is_read_only() {
-        handle.room.note_form_let_in();
+        handle.room.arrivals.note_form_let_in();
     }
     outcome
 }
@@ -86,7 +86,7 @@ pub async fn upgrade_ticket(session: &Session<'_>, ticket: &Token, invitation: I
     let outcome = join_with(session, Entry::Ask, VisitorId::anonymous(), Some(invitation)).await;
     // Another invitation's place is still there for whoever has its link.
     if outcome.token.as_ref().is_some_and(|token| token.id != ticket.id) && !ticket.id.is_invitation() {
-        session.handle.room.give_up(ticket);
+        session.handle.room.sales.give_up(ticket);
     }
     outcome
 }
@@ -94,7 +94,8 @@ pub async fn upgrade_ticket(session: &Session<'_>, ticket: &Token, invitation: I
 /// Under [`Treatment::Observe`] every request goes on. This says whose turn it belongs to, if anyone's.
 pub fn observe(session: &Session<'_>) -> Outcome {
     let entry = entry_of(session.request);
-    let standing = session.token().ok().and_then(|token| session.handle.room.recall(&token, Purpose::Enter));
+    let standing =
+        session.token().ok().and_then(|token| session.handle.room.visits.recall(&token, Purpose::Enter));
     match standing.filter(|outcome| outcome.state == State::Admitted || outcome.in_grace) {
         Some(outcome) => add_new_login(session, outcome, entry),
         None if entry != Entry::Once && client::is_arrival(session.request) => admit_at_once(session, entry),
@@ -110,7 +111,7 @@ fn admit_at_once(session: &Session<'_>, entry: Entry) -> Outcome {
         Newcomer { entry, origin: origin(session.request), ..Newcomer::asking(id) }
     });
     let line = if newcomer.line.is_privileged() { newcomer.line } else { LineId::ORDINARY };
-    session.handle.room.let_in(&Newcomer { line, ..newcomer })
+    session.handle.room.arrivals.let_in(&Newcomer { line, ..newcomer })
 }
 
 /// Someone may sign in during a dry run. Their pass must then name them, or it ends with the dry run.
@@ -123,7 +124,7 @@ pub fn add_new_login(session: &Session<'_>, mut outcome: Outcome, entry: Entry) 
     {
         // One claim for each user goes by the user's own id.
         if handle.config.claims {
-            handle.room.give_up(pass);
+            handle.room.sales.give_up(pass);
             return admit_at_once(session, entry);
         }
         (pass.user, outcome.issued) = (newcomer.user, true);

@@ -21,7 +21,7 @@ pub fn check(session: &Session<'_>, newcomer: &Newcomer) -> Option<Duration> {
         true => request.site.limiters.requests.check(&newcomer.id).err(),
         false => check_address(request, handle),
     };
-    let needs_cookie = wait.is_none() && !handle.room.is_quiet() && !session.has_cookie();
+    let needs_cookie = wait.is_none() && !handle.room.arrivals.is_quiet() && !session.has_cookie();
     if !needs_cookie || !cookie_budget::is_in_too_many_lines(request) {
         return wait;
     }

@@ -38,7 +38,7 @@ pub async fn choose(session: &Session<'_>) -> Option<Token> {
     tokens.sort_by_key(|token| (token.id, std::cmp::Reverse(token.reported_at)));
     tokens.dedup_by_key(|token| token.id);
 
-    let outcomes = join_all(tokens.iter().map(|token| handle.room.visit(token, Purpose::Poll))).await;
+    let outcomes = join_all(tokens.iter().map(|token| handle.room.visits.visit(token, Purpose::Poll))).await;
     let mut live: Vec<(Preference, Token)> = std::iter::zip(outcomes, tokens)
         .filter_map(|(outcome, shown)| Some((Preference::of(&outcome)?, outcome.token.unwrap_or(shown))))
         .collect();
@@ -49,7 +49,7 @@ pub async fn choose(session: &Session<'_>) -> Option<Token> {
     let mut live = live.into_iter().map(|(_, token)| token);
     let best = live.next();
     // An invitation's place may be in use on another device.
-    live.filter(|other| !other.id.is_invitation()).for_each(|other| handle.room.give_up(&other));
+    live.filter(|other| !other.id.is_invitation()).for_each(|other| handle.room.sales.give_up(&other));
     best
 }
 

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::record::Journal;
 use super::timeline::{Cause, Interruption};
 use crate::line::model::counts::Count;
-use crate::line::model::{MINUTE, NodeId, SECOND, Timestamp};
+use crate::line::model::{NodeId, SECOND, Timestamp};
 use crate::line::room::{Interval, Room};
 use crate::line::store::Replica;
 use crate::line::store::tuning::NODE_TIMEOUT;
@@ -38,7 +38,7 @@ impl Watch {
     }
 
     pub fn follow(&mut self, journal: &mut Replica<Journal>, room: &Room) {
-        let (view, now) = (&room.snapshot().view, room.now());
+        let view = &room.snapshot().view;
         let mut found = self.lost_nodes(journal.get(), room);
         for (cause, noted, last) in [
             (Cause::Outage, &mut self.outage, view.last_outage),
@@ -51,14 +51,6 @@ impl Watch {
                     cause,
                 }));
             }
-        }
-        if room.has_earlier_release() {
-            let minute = Timestamp::default() + MINUTE * (now.as_micros() / MINUTE.as_micros());
-            found.push(Interruption {
-                from: Some(minute),
-                until: minute + MINUTE,
-                cause: Cause::EarlierRelease,
-            });
         }
         // A room that nobody has visited had nothing to lose.
         if journal.get().has_begun() || view.counts.time(Count::Since).is_some() {

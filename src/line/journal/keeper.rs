@@ -42,7 +42,7 @@ impl Keeper {
         let mut has_loose_ends = false;
         loop {
             let surveyed = tokio::select! {
-                () = self.room.until_surveyed() => true,
+                () = self.room.surveyor.until_surveyed() => true,
                 () = tokio::time::sleep(IDLE_STEP), if has_loose_ends => false,
             };
             let mut state = self.state.lock().await;
@@ -106,7 +106,7 @@ impl Keeper {
 
     /// With the newest figures that this node can get.
     pub async fn read(&self) -> Stored<Journal> {
-        self.room.refresh().await;
+        self.room.surveyor.refresh().await;
         let mut state = self.state.lock().await;
         self.sync(&mut state).await;
         if !state.has_read {

@@ -24,7 +24,7 @@ pub enum Cause {
     DataLoss,
     /// A node stopped with no chance to report.
     NodeLost,
-    /// A node of an earlier release counts nothing.
+    /// Only in journals that 0.1.0 wrote: a node that counted nothing was running.
     EarlierRelease,
 }
 

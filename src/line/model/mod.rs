@@ -15,6 +15,7 @@ pub mod estimate;
 mod id;
 pub mod index;
 mod lane;
+mod lane_order;
 mod number;
 mod overrides;
 pub mod poll;

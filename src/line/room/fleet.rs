@@ -25,14 +25,13 @@ pub struct Fleet {
     /// The room for which an outage was last logged, and when.
     last_outage: Mutex<Option<(String, Instant)>>,
     pub(super) distance_warning: Throttle,
-    pub(super) release_warning: Throttle,
 }
 
 impl Fleet {
     /// It knows of no node, not even this one, until it is given a roster.
     pub fn new(node: NodeId) -> Arc<Self> {
-        let (roster, last_outage, distance_warning, release_warning) = Default::default();
-        Arc::new(Self { node, roster, last_outage, distance_warning, release_warning })
+        let (roster, last_outage, distance_warning) = Default::default();
+        Arc::new(Self { node, roster, last_outage, distance_warning })
     }
 
     pub fn node(&self) -> NodeId {

@@ -7,11 +7,13 @@ use std::time::Duration;
 use foldhash::HashMap;
 use parking_lot::Mutex;
 
-use super::Room;
+use super::cache::VisitorCache;
+use super::link::StoreLink;
+use super::telemetry::{ShopHealth, Telemetry};
 use super::view::Snapshot;
 use crate::line::model::traffic::Unanswered;
-use crate::line::model::{LineId, Number, Span, Timestamp, VisitorId};
-use crate::line::store::TurnExtension;
+use crate::line::model::{LineId, Number, Rules, Span, Timestamp, VisitorId};
+use crate::line::store::{Stored, TurnExtension};
 use crate::line::token::Token;
 use crate::log::Throttle;
 
@@ -42,13 +44,26 @@ struct Records {
     count_by_visitor: HashMap<VisitorId, usize>,
 }
 
-#[derive(Default)]
 pub struct OpenRequests {
+    link: Arc<StoreLink>,
+    cache: Arc<VisitorCache>,
+    telemetry: Arc<Telemetry>,
     records: Mutex<Records>,
     upload_warning: Throttle,
 }
 
 impl OpenRequests {
+    pub(super) fn new(link: &Arc<StoreLink>, cache: &Arc<VisitorCache>, telemetry: &Arc<Telemetry>) -> Self {
+        let (records, upload_warning) = Default::default();
+        Self {
+            link: link.clone(),
+            cache: cache.clone(),
+            telemetry: telemetry.clone(),
+            records,
+            upload_warning,
+        }
+    }
+
     fn add(&self, record: Record, most_per_visitor: usize) -> Option<u64> {
         let records = &mut *self.records.lock();
         let count = records.count_by_visitor.entry(record.id).or_default();
@@ -99,14 +114,14 @@ impl OpenRequests {
         Unanswered { requests: slow.len() as u64, longest }
     }
 
-    pub fn on_untaken_turns(&self, now: Timestamp) -> Vec<VisitorId> {
+    fn on_untaken_turns(&self, now: Timestamp) -> Vec<VisitorId> {
         let is_slow =
             |record: &&Record| record.taken_at.is_none() && record.opened_at <= now - RESERVES_AFTER;
         self.records.lock().by_key.values().filter(is_slow).map(|record| record.id).collect()
     }
 
     /// The visitors who may be buying at this moment.
-    pub fn awaiting_shop(&self, now: Timestamp) -> Vec<VisitorId> {
+    fn awaiting_shop(&self, now: Timestamp) -> Vec<VisitorId> {
         let is_endless = |record: &Record| record.uploads && now - record.opened_at >= UPLOAD_RESERVES_FOR;
         let slow = self.unanswered_since(now - RESERVES_AFTER);
         if slow.iter().any(is_endless) && self.upload_warning.is_due() {
@@ -116,11 +131,63 @@ impl OpenRequests {
         }
         slow.iter().filter(|record| !is_endless(record)).map(|record| record.id).collect()
     }
+
+    /// Counts whatever has been open for long as activity of its turn.
+    pub fn keep_open_turns(&self) {
+        let Snapshot { view, now } = self.link.snapshot();
+        let counted_before = now - view.rules.renew_pass_after().min(view.rules.hold_turn / 2);
+        let mut due = Vec::new();
+        for record in self.records.lock().by_key.values_mut() {
+            let taken_at = record.taken_at.unwrap_or(record.opened_at);
+            if record.counted_at <= counted_before && !view.rules.is_session_over(taken_at, now) {
+                record.counted_at = now;
+                due.push((record.id, record.number, taken_at));
+            }
+        }
+        for (id, number, taken_at) in due {
+            self.cache.extend_turn(TurnExtension {
+                id,
+                line: LineId::ORDINARY,
+                number,
+                taken_at,
+                until: view.rules.pass_end(taken_at, now),
+                restored: false,
+            });
+        }
+    }
+
+    /// Keeps an item reserved for as long as its sale may yet be reported, and a provisional turn in
+    /// place for as long as its request is open.
+    pub async fn reserve_items(&self) -> Stored<()> {
+        let now = self.link.now();
+        let Rules { stock, max_active, .. } = self.link.view().rules;
+        let mut visitors = Vec::new();
+        if stock.is_some() {
+            visitors.extend(self.awaiting_shop(now));
+            visitors.extend(self.link.outbox.buyers());
+        }
+        if stock.is_some() || max_active.is_some() {
+            visitors.extend(self.on_untaken_turns(now));
+        }
+        self.link.in_batches(&visitors, |store, call, ids| store.reserve(call, ids)).await.map(drop)
+    }
+
+    pub fn shop_health(&self) -> ShopHealth {
+        let (view, now) = (self.link.view(), self.link.now());
+        match view.outage {
+            None => ShopHealth { recent: view.recent, unanswered: view.unanswered, is_of_all_nodes: true },
+            Some(_) => ShopHealth {
+                recent: self.telemetry.shop.recent(now),
+                unanswered: self.unanswered(now),
+                is_of_all_nodes: false,
+            },
+        }
+    }
 }
 
 /// Keeps a turn alive for as long as one of its requests is open.
 pub struct OpenRequest {
-    room: Arc<Room>,
+    requests: Arc<OpenRequests>,
     key: u64,
     opened_at: Timestamp,
     token: Token,
@@ -128,8 +195,13 @@ pub struct OpenRequest {
 
 impl OpenRequest {
     /// None if the visitor has `most_per_visitor` open already.
-    pub fn begin(room: &Arc<Room>, token: Token, uploads: bool, most_per_visitor: usize) -> Option<Self> {
-        let now = room.now();
+    pub fn begin(
+        requests: &Arc<OpenRequests>,
+        token: Token,
+        uploads: bool,
+        most_per_visitor: usize,
+    ) -> Option<Self> {
+        let now = requests.link.now();
         let record = Record {
             id: token.id,
             number: token.number,
@@ -139,8 +211,8 @@ impl OpenRequest {
             answered: false,
             uploads,
         };
-        let key = room.open_requests.add(record, most_per_visitor)?;
-        Some(Self { room: room.clone(), key, opened_at: now, token })
+        let key = requests.add(record, most_per_visitor)?;
+        Some(Self { requests: requests.clone(), key, opened_at: now, token })
     }
 
     pub fn token(&self) -> &Token {
@@ -149,9 +221,9 @@ impl OpenRequest {
 
     /// The shop's answer has begun.
     pub fn answered(&self, failed: bool, uploading: Duration) {
-        let latency = (self.room.now() - self.opened_at).duration().saturating_sub(uploading);
-        self.room.shop.record(latency.into(), failed);
-        if let Some(record) = self.room.open_requests.records.lock().by_key.get_mut(&self.key) {
+        let latency = (self.requests.link.now() - self.opened_at).duration().saturating_sub(uploading);
+        self.requests.telemetry.shop.record(latency.into(), failed);
+        if let Some(record) = self.requests.records.lock().by_key.get_mut(&self.key) {
             record.answered = true;
         }
     }
@@ -160,9 +232,9 @@ impl OpenRequest {
     pub async fn turn_ended(&self) {
         loop {
             tokio::time::sleep(TUNNEL_CHECK).await;
-            let Snapshot { view, now } = self.room.snapshot();
+            let Snapshot { view, now } = self.requests.link.snapshot();
             let is_overlong = self.token.taken_at().is_some_and(|at| view.rules.is_session_over(at, now));
-            if is_overlong || self.room.has_ended(&self.token) || view.is_reset(self.token.number) {
+            if is_overlong || self.requests.cache.has_ended(&self.token) || view.is_reset(self.token.number) {
                 return;
             }
         }
@@ -172,35 +244,9 @@ impl OpenRequest {
 impl Drop for OpenRequest {
     fn drop(&mut self) {
         // A visitor who gave up waiting says as much about the shop as a slow answer does.
-        let record = self.room.open_requests.remove(self.key);
+        let record = self.requests.remove(self.key);
         if record.is_some_and(|record| !record.answered && !record.uploads) {
-            self.room.shop.record(self.room.now() - self.opened_at, false);
-        }
-    }
-}
-
-impl Room {
-    /// Counts whatever has been open for long as activity of its turn.
-    pub fn keep_open_turns(&self) {
-        let Snapshot { view, now } = self.snapshot();
-        let counted_before = now - view.rules.renew_pass_after().min(view.rules.hold_turn / 2);
-        let mut due = Vec::new();
-        for record in self.open_requests.records.lock().by_key.values_mut() {
-            let taken_at = record.taken_at.unwrap_or(record.opened_at);
-            if record.counted_at <= counted_before && !view.rules.is_session_over(taken_at, now) {
-                record.counted_at = now;
-                due.push((record.id, record.number, taken_at));
-            }
-        }
-        for (id, number, taken_at) in due {
-            self.extend_turn(TurnExtension {
-                id,
-                line: LineId::ORDINARY,
-                number,
-                taken_at,
-                until: view.rules.pass_end(taken_at, now),
-                restored: false,
-            });
+            self.requests.telemetry.shop.record(self.requests.link.now() - self.opened_at, false);
         }
     }
 }

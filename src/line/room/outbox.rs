@@ -11,8 +11,8 @@ use crate::line::model::{Number, Timestamp, VisitorId};
 use crate::line::store::{BATCH, Finish, Place, TurnExtension};
 use crate::log::Throttle;
 
-const MAX_BEATS: usize = 100_000;
-/// Of stays, and of finishes.
+const MAX_RENEWALS: usize = 100_000;
+/// Of extensions, and of finishes.
 const MAX_KEPT: usize = 1_000_000;
 /// Of each kind. A round goes out at once, so the end of a turn waits behind no more than this.
 const ROUND: usize = 8 * BATCH;
@@ -43,8 +43,8 @@ pub struct Round {
 
 #[derive(Default)]
 pub struct Outbox {
-    beats: Mutex<Vec<Place>>,
-    beats_are_full: AtomicBool,
+    renewals: Mutex<Vec<Place>>,
+    renewals_are_full: AtomicBool,
     turns: Mutex<TurnNews>,
     /// An outage or a loss has left news that the store should have before it admits anyone.
     has_backlog: AtomicBool,
@@ -53,39 +53,39 @@ pub struct Outbox {
     full_warning: Throttle,
     /// Held for a round, so that no two overlap.
     pub sending: tokio::sync::Mutex<()>,
-    pub has_beats: Notify,
+    pub has_renewals: Notify,
     pub has_turn_news: Notify,
 }
 
 impl Outbox {
-    pub fn has_room_for_beats(&self) -> bool {
-        !self.beats_are_full.load(Relaxed)
+    pub fn has_room_for_renewals(&self) -> bool {
+        !self.renewals_are_full.load(Relaxed)
     }
 
     pub fn renew_lease(&self, place: Place) {
-        let mut beats = self.beats.lock();
-        beats.push(place);
-        if beats.len() == 1 {
-            self.has_beats.notify_one();
-        } else if beats.len() >= MAX_BEATS {
-            self.beats_are_full.store(true, Relaxed);
+        let mut renewals = self.renewals.lock();
+        renewals.push(place);
+        if renewals.len() == 1 {
+            self.has_renewals.notify_one();
+        } else if renewals.len() >= MAX_RENEWALS {
+            self.renewals_are_full.store(true, Relaxed);
             self.warn_of_full(
                 "signs of life. Visitors in line may be set aside, and come back to their places",
             );
         }
     }
 
-    pub fn take_beats(&self) -> Vec<Place> {
-        let mut beats = self.beats.lock();
-        self.beats_are_full.store(false, Relaxed);
-        std::mem::take(&mut beats)
+    pub fn take_renewals(&self) -> Vec<Place> {
+        let mut renewals = self.renewals.lock();
+        self.renewals_are_full.store(false, Relaxed);
+        std::mem::take(&mut renewals)
     }
 
     /// For those that could not be sent. They go once the outage is over.
-    pub fn return_beats(&self, unsent: &[Place]) {
-        let mut beats = self.beats.lock();
-        beats.extend_from_slice(unsent);
-        beats.truncate(MAX_BEATS);
+    pub fn return_renewals(&self, unsent: &[Place]) {
+        let mut renewals = self.renewals.lock();
+        renewals.extend_from_slice(unsent);
+        renewals.truncate(MAX_RENEWALS);
     }
 
     pub fn extend_turn(&self, extension: TurnExtension) {
@@ -135,7 +135,7 @@ impl Outbox {
     pub fn next_round(&self) -> Round {
         let turns = self.turns.lock();
         let mut finishes: Vec<Finish> = turns.finishes.iter().take(ROUND).cloned().collect();
-        // A turn's stay must not be overtaken by its end, so those of these finishes go in any case.
+        // A turn's extension must not be overtaken by its end, so those of these finishes go in any case.
         let mut extensions: HashMap<VisitorId, TurnExtension> = finishes
             .iter()
             .filter_map(|finish| Some((finish.id, *turns.extensions.get(&finish.id)?)))
@@ -186,7 +186,7 @@ impl Outbox {
     }
 
     pub fn wake_senders(&self) {
-        self.has_beats.notify_one();
+        self.has_renewals.notify_one();
         self.has_turn_news.notify_one();
     }
 
@@ -214,6 +214,13 @@ impl Outbox {
     /// For a node that must exit while its store is away.
     pub fn abandon(&self) {
         self.turns.lock().finishes.drain(..).for_each(|finish| log_unrecorded(&finish));
+    }
+}
+
+/// A request may report a sale after its room has been removed.
+impl Drop for Outbox {
+    fn drop(&mut self) {
+        self.abandon();
     }
 }
 

@@ -208,6 +208,12 @@ impl Newcomer {
         }
     }
 
+    /// What they are told if they have bought already.
+    pub(super) fn has_bought(&self) -> Outcome {
+        let reason = self.id.is_invitation().then_some(Reason::InvitationUsed);
+        Outcome { reason, ..State::Done.into() }
+    }
+
     /// Their token as it is before it has a place or a turn.
     pub(super) fn token(&self, number: Number) -> Token {
         Token {

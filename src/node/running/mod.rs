@@ -130,7 +130,7 @@ impl Node {
     }
 
     async fn switch_to(&self, site: Site, registry: &mut RoomRegistry) {
-        site.handles().for_each(|handle| handle.room.configure(&handle.config.settings));
+        site.handles().for_each(|handle| handle.room.controls.configure(&handle.config.settings));
         let old = self.site.swap(Arc::new(site));
         let site = self.site.load_full();
         // Their keys are about to be freed, and a request that is still open must not keep them ticking.

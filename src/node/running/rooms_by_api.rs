@@ -28,10 +28,6 @@ pub enum Refusal {
     InFile,
     #[error("there is no room of that name")]
     Unknown,
-    #[error(
-        "a node of an earlier release is running, and would serve this room's paths ungated. Upgrade it first"
-    )]
-    EarlierRelease,
     #[error("the rooms made by API would take over {} MiB. Remove those of past sales", MAX_CATALOG >> 20)]
     TooLarge,
     #[error("other calls keep changing the rooms. Try again")]
@@ -48,9 +44,6 @@ pub enum Refusal {
 
 impl Node {
     pub async fn put_room(&self, name: &str, definition: Definition) -> Result<Put, Refusal> {
-        if self.has_earlier_release() {
-            return Err(Refusal::EarlierRelease);
-        }
         for _ in 0..MAX_ATTEMPTS {
             let mut registry = self.registry.lock().await;
             let now = self.catch_up(&mut registry, name).await?;
@@ -161,11 +154,6 @@ impl Node {
         let store = self.backend.store(name, false).await?;
         store.connect().await.map_err(Refusal::Store)?;
         Ok(store)
-    }
-
-    /// It knows nothing of rooms made by API, or of dry runs.
-    pub fn has_earlier_release(&self) -> bool {
-        self.site.load().handles().any(|handle| handle.room.has_earlier_release())
     }
 
     fn warnings_of_keeping(&self, registry: &RoomRegistry) -> Vec<String> {

@@ -14,7 +14,7 @@ pub struct Facts<'a> {
     /// What this node remembers of the visitor's turn.
     pub turn: Recalled,
     /// There is room for another sign of life on its way to the store.
-    pub may_beat: bool,
+    pub may_renew: bool,
     /// The token is an invitation's, which has been revoked.
     pub is_revoked: bool,
 }
@@ -26,7 +26,7 @@ pub struct Decision {
 
 /// What the store must be told. No request waits for it.
 pub enum Write {
-    SignOfLife(Place),
+    LeaseRenewal(Place),
     /// The turn is taken, or extended.
     TurnExtension(TurnExtension),
 }

@@ -1,6 +1,5 @@
 //! What a token gets. Nothing here changes anything: a [`Decision`] lists its writes, and the room makes them.
 
-mod dry_run;
 mod evidence;
 mod facts;
 mod outage;
@@ -8,11 +7,10 @@ mod pass;
 mod standing;
 mod ticket;
 
-pub use dry_run::walk_in;
 pub use evidence::{Evidence, evidence};
 pub use facts::{Decision, Facts, Write, place_of};
 pub use outage::{Door, door, newcomer_without_store, without_store};
-pub use pass::{is_pass, use_pass};
+pub use pass::{is_pass, use_pass, walk_in};
 pub use standing::{after_join, after_look};
 
 use super::outcome::{Outcome, Purpose, Reason, State};
@@ -39,7 +37,7 @@ pub fn decide(facts: &Facts<'_>, token: &Token, purpose: Purpose) -> Option<Deci
         return Some(State::None.into());
     }
     if view.rules.observe {
-        return Some(dry_run::with_token(facts, token, purpose));
+        return Some(pass::without_waiting(facts, token, purpose));
     }
     if view.outage.is_some() {
         return Some(without_store(facts, token, purpose));

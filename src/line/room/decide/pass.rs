@@ -1,11 +1,11 @@
 //! Passes: holding a turn, taking it, and sliding it.
 
 use super::facts::{Decision, Facts, Write, place_of};
-use crate::line::model::Timestamp;
-use crate::line::room::outcome::{Outcome, Purpose};
+use crate::line::model::{MILLISECOND, Timestamp};
+use crate::line::room::outcome::{Outcome, Purpose, State};
 use crate::line::room::turns::Live;
 use crate::line::room::view::View;
-use crate::line::store::TurnExtension;
+use crate::line::store::{Entry, TurnExtension};
 use crate::line::token::{Stage, Token};
 
 /// By the token alone. Its turn may have been ended early.
@@ -21,8 +21,8 @@ pub fn use_pass(facts: &Facts<'_>, token: Token, purpose: Purpose) -> Decision {
     let Facts { view, now, turn, .. } = *facts;
     // A provisional turn becomes firm when its pass first comes back.
     let is_first_return = token.is_fresh() && token.taken_at().is_none() && token.score.is_none();
-    if purpose == Purpose::Poll && is_first_return && facts.may_beat {
-        let write = Some(Write::SignOfLife(place_of(&token)));
+    if purpose == Purpose::Poll && is_first_return && facts.may_renew {
+        let write = Some(Write::LeaseRenewal(place_of(&token)));
         return Decision { outcome: Outcome::admitted(token.reported(now), true), write };
     }
     // Only a request for the shop takes or extends a turn.
@@ -72,4 +72,38 @@ pub(super) fn held(facts: &Facts<'_>, token: Token, until: Timestamp) -> Token {
 /// The token as a pass for a turn that was taken at `at`.
 pub(super) fn taken(token: Token, at: Timestamp, until: Timestamp) -> Token {
     Token { score: None, reported_at: at, expires_at: until, stage: Stage::Taken { at }, ..token }
+}
+
+/// In a dry run, for a token that is neither void nor spent. The store is never asked, since that could hold them.
+pub(super) fn without_waiting(facts: &Facts<'_>, token: &Token, purpose: Purpose) -> Decision {
+    let Facts { view, now, .. } = *facts;
+    if is_pass(view, token, now) {
+        return use_pass(facts, token.clone(), purpose);
+    }
+    match token.score {
+        // They were in line when the dry run began.
+        Some(_) => use_pass(facts, held(facts, token.clone(), now + view.rules.hold_turn), purpose),
+        None => State::Done.into(),
+    }
+}
+
+/// In a dry run. `token` has a number from this node's clock, and its turn is taken at that instant.
+pub fn walk_in(facts: &Facts<'_>, token: Token, entry: Entry) -> Decision {
+    let (rules, taken_at) = (&facts.view.rules, token.number.time());
+    let (mut until, mut reported_at) = (rules.pass_end(taken_at, taken_at), taken_at);
+    if entry != Entry::PageLoad {
+        // It may keep no token, so its turn is short. If the pass does come back, it is due for renewal.
+        until = until.min(taken_at + rules.hold_turn);
+        reported_at = taken_at - rules.renew_pass_after() - MILLISECOND;
+    }
+    let extension = TurnExtension {
+        id: token.id,
+        line: token.line,
+        number: token.number,
+        taken_at,
+        until,
+        restored: false,
+    };
+    let pass = Token { reported_at, expires_at: until, stage: Stage::Taken { at: taken_at }, ..token };
+    Decision { outcome: Outcome::admitted(pass, true), write: Some(Write::TurnExtension(extension)) }
 }

@@ -30,13 +30,13 @@ pub(super) fn in_line(facts: &Facts<'_>, token: &Token, score: Score, purpose: P
         return None;
     }
     let is_due = token.is_fresh() || facts.is_due(token, view.rules.renew_ticket_after());
-    if is_due && facts.may_beat {
+    if is_due && facts.may_renew {
         let mut outcome = waiting(facts, token.clone().reported(now), position, true);
         outcome.quiet_for = quiet_for(facts, &outcome);
         let lease = outcome.quiet_for.map(|quiet| view.rules.lease_covering(quiet));
         return Some(Decision {
             outcome,
-            write: Some(Write::SignOfLife(Place { lease, ..place_of(token) })),
+            write: Some(Write::LeaseRenewal(Place { lease, ..place_of(token) })),
         });
     }
     // A page with no script has only its ticket to remember the lowest position by.

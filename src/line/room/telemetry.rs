@@ -1,16 +1,40 @@
-//! Counts the shop's answers to one room's admitted requests.
+//! What this node counts of a room, for the operator and for `adapt`. The survey takes it to the store.
 
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicI64, AtomicU64, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 
-use super::Room;
+use crate::line::model::counts::Counts;
+use crate::line::model::sources::Sources;
 use crate::line::model::traffic::{self, BUCKETS, Traffic, Unanswered};
 use crate::line::model::{Span, Timestamp};
+use crate::line::store::Checks;
 
 const RECENT: Span = Span::secs(5);
 
+#[derive(Default)]
+pub struct Telemetry {
+    pub shop: ShopMeter,
+    pub(super) sources: Mutex<Sources>,
+    /// What no step of the store has counted.
+    pub(super) counts: Mutex<Counts>,
+    checks: Mutex<Checks>,
+}
+
+impl Telemetry {
+    pub fn count_checks(&self, checks: Checks) {
+        let mut total = self.checks.lock();
+        *total = total.plus(checks);
+    }
+
+    /// On this node.
+    pub fn checks(&self) -> Checks {
+        *self.checks.lock()
+    }
+}
+
+/// The shop's answers to admitted requests.
 #[derive(Default)]
 pub struct ShopMeter {
     latencies: [AtomicU64; BUCKETS],
@@ -26,20 +50,6 @@ pub struct ShopHealth {
     pub unanswered: Unanswered,
     /// Without the store, a node knows only of its own requests.
     pub is_of_all_nodes: bool,
-}
-
-impl Room {
-    pub fn shop_health(&self) -> ShopHealth {
-        let (view, now) = (self.view.load(), self.now());
-        match view.outage {
-            None => ShopHealth { recent: view.recent, unanswered: view.unanswered, is_of_all_nodes: true },
-            Some(_) => ShopHealth {
-                recent: self.shop.recent(now),
-                unanswered: self.open_requests.unanswered(now),
-                is_of_all_nodes: false,
-            },
-        }
-    }
 }
 
 impl ShopMeter {
@@ -62,7 +72,7 @@ impl ShopMeter {
         readings.push_back((now, self.traffic()));
     }
 
-    fn recent(&self, now: Timestamp) -> Traffic {
+    pub(super) fn recent(&self, now: Timestamp) -> Traffic {
         let readings = self.readings.lock();
         let oldest = readings.iter().find(|(at, _)| *at > now - RECENT);
         oldest.map_or_else(Traffic::default, |(_, earlier)| self.traffic().since(earlier))

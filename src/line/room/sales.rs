@@ -1,9 +1,12 @@
 //! The end of a turn or a place, and the sales that come with it.
 
-use super::Room;
+use std::sync::Arc;
+
 use super::batcher::STORE_WAIT;
+use super::cache::VisitorCache;
+use super::link::StoreLink;
 use crate::line::model::{Number, Receipt, Span, VisitorId};
-use crate::line::store::{Confirmed, Ending, Finish, Order, Purchase};
+use crate::line::store::{Confirmed, Ending, Finish, Order, Purchase, Sale, SaleId, Stored};
 use crate::line::token::Token;
 
 /// Long enough for a checkout that waits on another node to hear of it, and for a second click to arrive.
@@ -31,7 +34,16 @@ pub struct ReportedSale {
     pub user: Option<String>,
 }
 
-impl Room {
+pub struct Sales {
+    link: Arc<StoreLink>,
+    cache: Arc<VisitorCache>,
+}
+
+impl Sales {
+    pub(super) fn new(link: &Arc<StoreLink>, cache: &Arc<VisitorCache>) -> Self {
+        Self { link: link.clone(), cache: cache.clone() }
+    }
+
     /// Returns whether the store has confirmed it.
     pub async fn take_report(&self, ReportedSale { visitor, order, items, user }: ReportedSale) -> bool {
         let receipt = match &order {
@@ -41,35 +53,35 @@ impl Room {
         let sale = (items > 0).then(|| Purchase { user, ..Purchase::new(receipt, items) });
         // A webhook may repeat itself hours later, when the visitor has another turn.
         let order = order.map(|name| Order::new(name, visitor.is_some(), true));
-        let now = Number::at(self.now());
+        let now = Number::at(self.link.now());
         let ending = visitor.map(|_| Ending { number: now, up_to: now, graced: true, restored: false });
         self.report(Finish { ending, sale, order, ..Finish::of(visitor.unwrap_or(receipt.buyer())) });
-        let is_confirmed = self.view.load().outage.is_none()
-            && tokio::time::timeout(REPORT_WAIT, self.outbox.until_finishes_are_sent()).await.is_ok();
+        let is_confirmed = self.link.view().outage.is_none()
+            && tokio::time::timeout(REPORT_WAIT, self.link.outbox.until_finishes_are_sent()).await.is_ok();
         if is_confirmed {
             // This node then refuses the visitor's pass.
-            let confirmed_at = self.now();
-            self.until_figures(|figures| figures.now > confirmed_at).await;
+            let confirmed_at = self.link.now();
+            self.link.until_figures(|figures| figures.now > confirmed_at).await;
         }
         is_confirmed
     }
 
     pub fn conclude(&self, token: &Token, conclusion: Conclusion) {
         let Conclusion { ends_turn, sale, order, confirmation, is_in_doubt } = conclusion;
-        let now = self.now();
+        let now = self.link.now();
         let up_to = Number::at(now).max(token.number);
         // A turn that is over already starts no new grace.
-        let ends_turn = ends_turn && !self.has_ended(token);
+        let ends_turn = ends_turn && !self.cache.has_ended(token);
         // Only the store knows whether an order that was merely shown is a new one.
         if ends_turn && !order.as_ref().is_some_and(|order| order.is_view) {
-            self.turns.write().end(token.id, up_to, true, now);
+            self.cache.turns.write().end(token.id, up_to, true, now);
             if sale.is_some() {
-                self.note_buyer(token.id);
+                self.cache.note_buyer(token.id);
             }
         }
         let ending =
             ends_turn.then_some(Ending { number: token.number, up_to, graced: true, restored: false });
-        let grace = if is_in_doubt { Span::ZERO } else { self.view.load().rules.done_grace };
+        let grace = if is_in_doubt { Span::ZERO } else { self.link.view().rules.done_grace };
         let until = now + grace.max(SHORTEST_CONFIRMATION);
         let confirmation = confirmation.map(|sealed| Confirmed { up_to, until, sealed });
         self.report(Finish { ending, sale, order, confirmation, ..Finish::of(token.id) });
@@ -81,21 +93,25 @@ impl Room {
         self.report(Finish { sale: Some(sale), order, ..Finish::of(id) });
     }
 
+    pub async fn feed(&self, after: &SaleId) -> Stored<Vec<Sale>> {
+        self.link.step(|_| self.link.store.sales(after)).await
+    }
+
     fn report(&self, finish: Finish) {
         if finish != Finish::of(finish.id) {
-            self.usage.note();
-            self.outbox.finish(finish);
+            self.link.usage.note();
+            self.link.outbox.finish(finish);
         }
     }
 
     /// Gives up a place or a turn.
     pub fn give_up(&self, token: &Token) {
-        if self.has_ended(token) {
+        if self.cache.has_ended(token) {
             return;
         }
-        let now = self.now();
+        let now = self.link.now();
         let up_to = Number::at(now).max(token.number);
-        self.turns.write().end(token.id, up_to, false, now);
+        self.cache.turns.write().end(token.id, up_to, false, now);
         let ending = Ending { number: token.number, up_to, graced: false, restored: false };
         self.report(Finish { ending: Some(ending), ..Finish::of(token.id) });
     }
@@ -103,9 +119,9 @@ impl Room {
     /// The same, but it waits for the store, so that the counts then show it.
     pub async fn leave(&self, token: &Token) {
         self.give_up(token);
-        if self.view.load().outage.is_none() {
+        if self.link.view().outage.is_none() {
             // What is not sent in time stays in the outbox.
-            let _ = tokio::time::timeout(STORE_WAIT, self.outbox.until_finishes_are_sent()).await;
+            let _ = tokio::time::timeout(STORE_WAIT, self.link.outbox.until_finishes_are_sent()).await;
         }
     }
 

@@ -12,9 +12,11 @@ use parking_lot::Mutex;
 use tokio::sync::OwnedMutexGuard;
 use tokio::time::{sleep, timeout};
 
-use super::Room;
+use super::batcher::Batcher;
+use super::cache::VisitorCache;
+use super::link::StoreLink;
 use crate::line::model::{AttemptId, Id, Number, VisitorId};
-use crate::line::store::{Checkout, CheckoutStanding, Finish, Intent};
+use crate::line::store::{Checkout, CheckoutStanding, Finish, Intent, Stored};
 use crate::line::token::Token;
 
 const ASK_AGAIN_AFTER: Duration = Duration::from_millis(100);
@@ -31,7 +33,7 @@ pub enum Wait<Lock> {
 }
 
 pub struct Earlier {
-    /// As it was given to [`Room::conclude`], if it is still kept.
+    /// As it was given to [`Sales::conclude`](super::sales::Sales::conclude), if it is still kept.
     pub confirmation: Option<String>,
     /// The earlier checkout was still with the shop when this request came.
     pub overlapped: bool,
@@ -45,89 +47,30 @@ struct Queue {
     holder: Option<Checkout>,
 }
 
-#[derive(Default)]
 pub struct Checkouts {
+    link: Arc<StoreLink>,
+    cache: Arc<VisitorCache>,
     queues: Mutex<HashMap<VisitorId, Queue>>,
+    questions: Batcher<Checkout, CheckoutStanding>,
 }
 
 impl Checkouts {
-    pub fn is_empty(&self) -> bool {
-        self.queues.lock().is_empty()
+    pub(super) fn new(link: &Arc<StoreLink>, cache: &Arc<VisitorCache>) -> Self {
+        let (queues, questions) = Default::default();
+        Self { link: link.clone(), cache: cache.clone(), queues, questions }
     }
 
-    pub fn with_shop(&self) -> Vec<Checkout> {
-        self.queues.lock().values().filter_map(|queue| queue.holder).collect()
-    }
-
-    fn set_holder(&self, id: VisitorId, holder: Option<Checkout>) {
-        if let Some(queue) = self.queues.lock().get_mut(&id) {
-            queue.holder = holder;
-        }
-    }
-}
-
-/// A request's place among the checkouts of its visitor on this node.
-struct Queued {
-    room: Arc<Room>,
-    id: VisitorId,
-    lock: Arc<tokio::sync::Mutex<()>>,
-    is_first: bool,
-}
-
-impl Queued {
-    fn enter(room: &Arc<Room>, id: VisitorId) -> Option<Self> {
-        let mut queues = room.checkouts.queues.lock();
-        let queue = queues.entry(id).or_default();
-        if queue.length >= MAX_WAITING {
-            return None;
-        }
-        queue.length += 1;
-        Some(Self { room: room.clone(), id, lock: queue.lock.clone(), is_first: queue.length == 1 })
-    }
-}
-
-impl Drop for Queued {
-    fn drop(&mut self) {
-        if let Entry::Occupied(mut queue) = self.room.checkouts.queues.lock().entry(self.id) {
-            queue.get_mut().length -= 1;
-            if queue.get().length == 0 {
-                queue.remove();
-            }
-        }
-    }
-}
-
-/// While this is held, the turn's other checkouts wait. Drop it after the outcome has been reported.
-pub struct CheckoutLock {
-    attempt: AttemptId,
-    /// The store may have its lock too. A request that is dropped while it asks cannot know.
-    is_in_store: bool,
-    _local: OwnedMutexGuard<()>,
-    queued: Queued,
-}
-
-impl Drop for CheckoutLock {
-    fn drop(&mut self) {
-        let Queued { room, id, .. } = &self.queued;
-        room.checkouts.set_holder(*id, None);
-        if self.is_in_store {
-            room.outbox.finish(Finish { unlocks: Some(self.attempt), ..Finish::of(*id) });
-        }
-    }
-}
-
-impl Room {
     /// Waits, for no longer than `patience`, until the token's turn has no other checkout with the shop.
-    pub async fn begin_checkout(self: &Arc<Self>, token: &Token, patience: Duration) -> Wait<CheckoutLock> {
+    pub async fn begin(self: &Arc<Self>, token: &Token, patience: Duration) -> Wait<CheckoutLock> {
         let Some(queued) = Queued::enter(self, token.id) else { return Wait::GaveUp };
         let begin = async {
             let (local, attempt) = (queued.lock.clone().lock_owned().await, AttemptId(Id::random()));
             let overlapped = !queued.is_first;
-            if self.has_ended(token) {
+            if self.cache.has_ended(token) {
                 drop(local);
                 return Wait::Over(self.follow_checkouts(token.id, token.number, overlapped).await);
             }
-            let is_in_store = self.view.load().outage.is_none();
+            let is_in_store = self.link.view().outage.is_none();
             let mut lock = CheckoutLock { attempt, is_in_store, _local: local, queued };
             let checkout = Checkout { id: token.id, number: token.number, attempt, intent: Intent::Begin };
             match self.ask_until_free(checkout, overlapped).await {
@@ -136,8 +79,7 @@ impl Room {
                     Wait::Over(Earlier { confirmation, overlapped })
                 }
                 _ => {
-                    self.checkouts
-                        .set_holder(token.id, Some(Checkout { intent: Intent::Follow, ..checkout }));
+                    self.set_holder(token.id, Some(Checkout { intent: Intent::Follow, ..checkout }));
                     Wait::Clear(lock)
                 }
             }
@@ -146,7 +88,7 @@ impl Room {
     }
 
     /// What became of the last checkout of a turn that is over. None if it is still with the shop.
-    pub async fn earlier_checkout(
+    pub async fn earlier(
         self: &Arc<Self>,
         id: VisitorId,
         number: Number,
@@ -178,11 +120,11 @@ impl Room {
     ) -> Option<(CheckoutStanding, bool)> {
         let mut is_held_elsewhere = false;
         loop {
-            self.usage.note();
-            let unsent = self.outbox.confirmation_for(checkout.id, checkout.number, self.now());
+            self.link.usage.note();
+            let unsent = self.link.outbox.confirmation_for(checkout.id, checkout.number, self.link.now());
             let standing = match unsent {
                 Some(confirmation) => CheckoutStanding::Over { confirmation: Some(confirmation) },
-                None => match self.checkout_questions.ask(checkout).await {
+                None => match self.questions.ask(checkout).await {
                     Some(Ok(standing)) => standing,
                     // The store went away while another node had the lock, which it may have still.
                     _ if is_held_elsewhere => CheckoutStanding::Busy,
@@ -194,6 +136,76 @@ impl Room {
             }
             (was_busy, is_held_elsewhere) = (true, true);
             sleep(ASK_AGAIN_AFTER).await;
+        }
+    }
+
+    /// Renews the store's lease on each checkout that is with the shop.
+    pub async fn renew_locks(&self) -> Stored<()> {
+        let held: Vec<Checkout> = self.queues.lock().values().filter_map(|queue| queue.holder).collect();
+        self.link.in_batches(&held, |store, call, held| store.checkout(call, held)).await.map(drop)
+    }
+
+    pub(super) async fn serve(&self) {
+        self.link.serve(&self.questions, |store, call, asked| store.checkout(call, asked)).await;
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.queues.lock().is_empty()
+    }
+
+    fn set_holder(&self, id: VisitorId, holder: Option<Checkout>) {
+        if let Some(queue) = self.queues.lock().get_mut(&id) {
+            queue.holder = holder;
+        }
+    }
+}
+
+/// A request's place among the checkouts of its visitor on this node.
+struct Queued {
+    checkouts: Arc<Checkouts>,
+    id: VisitorId,
+    lock: Arc<tokio::sync::Mutex<()>>,
+    is_first: bool,
+}
+
+impl Queued {
+    fn enter(checkouts: &Arc<Checkouts>, id: VisitorId) -> Option<Self> {
+        let mut queues = checkouts.queues.lock();
+        let queue = queues.entry(id).or_default();
+        if queue.length >= MAX_WAITING {
+            return None;
+        }
+        queue.length += 1;
+        Some(Self { checkouts: checkouts.clone(), id, lock: queue.lock.clone(), is_first: queue.length == 1 })
+    }
+}
+
+impl Drop for Queued {
+    fn drop(&mut self) {
+        if let Entry::Occupied(mut queue) = self.checkouts.queues.lock().entry(self.id) {
+            queue.get_mut().length -= 1;
+            if queue.get().length == 0 {
+                queue.remove();
+            }
+        }
+    }
+}
+
+/// While this is held, the turn's other checkouts wait. Drop it after the outcome has been reported.
+pub struct CheckoutLock {
+    attempt: AttemptId,
+    /// The store may have its lock too. A request that is dropped while it asks cannot know.
+    is_in_store: bool,
+    _local: OwnedMutexGuard<()>,
+    queued: Queued,
+}
+
+impl Drop for CheckoutLock {
+    fn drop(&mut self) {
+        let Queued { checkouts, id, .. } = &self.queued;
+        checkouts.set_holder(*id, None);
+        if self.is_in_store {
+            checkouts.link.outbox.finish(Finish { unlocks: Some(self.attempt), ..Finish::of(*id) });
         }
     }
 }

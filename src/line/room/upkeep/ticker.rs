@@ -1,146 +1,144 @@
 //! The tick, by which a node moves the line and hears what has happened, and catching up after an outage.
 
-use std::sync::atomic::{AtomicBool, AtomicI64, Ordering::Relaxed};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use super::Room;
-use super::latency::SUPPORTED_ROUND_TRIP;
-use super::limit::Limit;
-use super::view::{Interval, Snapshot, View};
+use super::surveyor::Surveyor;
 use crate::line::model::contact::LONG_LINE;
 use crate::line::model::poll::{self, Outlook};
-use crate::line::model::recovery::RETURN_WITHIN;
 use crate::line::model::sources::Sources;
 use crate::line::model::{SECOND, Span, Timestamp};
+use crate::line::room::cache::VisitorCache;
+use crate::line::room::latency::SUPPORTED_ROUND_TRIP;
+use crate::line::room::limit::Limit;
+use crate::line::room::link::StoreLink;
+use crate::line::room::networks::Networks;
+use crate::line::room::telemetry::Telemetry;
+use crate::line::room::view::{Interval, Snapshot, View};
 use crate::line::store::tuning::{EVENTS_PER_TICK, TURNS_PER_TICK};
 use crate::line::store::{
-    BATCH, Cursor, Figures, Frontier, OldToken, Remembered, Seen, StoreError, Stored, Tick, Ticked,
+    BATCH, Cursor, Figures, Frontier, Remembered, Seen, StoreError, Stored, Tick, Ticked,
 };
 use crate::log::Throttle;
 
 const FORGET_EVERY: Span = Span::secs(5);
 
-/// What one tick leaves for the next, and what requests have left for it.
-#[derive(Default)]
-pub struct Ticking {
+pub struct Ticker {
+    link: Arc<StoreLink>,
+    cache: Arc<VisitorCache>,
+    telemetry: Arc<Telemetry>,
+    networks: Arc<Networks>,
+    surveyor: Arc<Surveyor>,
     cursor: Mutex<Option<Cursor>>,
     forgot_at: Mutex<Timestamp>,
-    old_token: Mutex<Option<OldToken>>,
-    /// When the longest-lived ticket signed here expires. Nearly every poll adds to it, so it takes no lock.
-    tickets_expire_at_micros: AtomicI64,
     /// The store has lost data, and has yet to be told of the turns that this node remembers.
     must_restore: AtomicBool,
-    /// When the store first answered again, until the next failure.
-    returned_at: Mutex<Option<Timestamp>>,
-    /// The last failure came soon after a return. This node may never get its news through, so the
-    /// others are not asked to wait for it.
-    is_unsteady: AtomicBool,
     limit_warning: Throttle,
     log_warning: Throttle,
     address_warning: Throttle,
 }
 
-impl Ticking {
-    pub fn note_old_token(&self, seen: OldToken) {
-        let mut old_token = self.old_token.lock();
-        let proves_loss = seen.proves_loss || old_token.is_some_and(|earlier| earlier.proves_loss);
-        *old_token = Some(OldToken { proves_loss });
-    }
-
-    pub fn has_old_token(&self) -> bool {
-        self.old_token.lock().is_some()
-    }
-
-    pub fn note_ticket(&self, expires_at: Timestamp) {
-        self.tickets_expire_at_micros.fetch_max(expires_at.as_micros(), Relaxed);
-    }
-
-    pub fn note_failure(&self, now: Timestamp) {
-        if let Some(returned_at) = self.returned_at.lock().take() {
-            self.is_unsteady.store(now < returned_at + RETURN_WITHIN, Relaxed);
+impl Ticker {
+    pub fn new(
+        link: &Arc<StoreLink>,
+        cache: &Arc<VisitorCache>,
+        telemetry: &Arc<Telemetry>,
+        networks: &Arc<Networks>,
+        surveyor: &Arc<Surveyor>,
+    ) -> Self {
+        let (cursor, forgot_at, must_restore, limit_warning, log_warning, address_warning) =
+            Default::default();
+        Self {
+            link: link.clone(),
+            cache: cache.clone(),
+            telemetry: telemetry.clone(),
+            networks: networks.clone(),
+            surveyor: surveyor.clone(),
+            cursor,
+            forgot_at,
+            must_restore,
+            limit_warning,
+            log_warning,
+            address_warning,
         }
     }
 
-    fn tickets_expire_at(&self, now: Timestamp) -> Option<Timestamp> {
-        Some(Timestamp::from_micros(self.tickets_expire_at_micros.load(Relaxed))).filter(|at| *at > now)
-    }
-}
-
-impl Room {
     /// Returns whether there is more to do at once. A failure starts an outage.
     pub async fn tick(&self) -> bool {
-        let ticked = self.try_tick().await.inspect_err(|error| self.begin_outage(error));
+        let ticked = self.try_tick().await.inspect_err(|error| self.link.begin_outage(error));
         self.warn_of_latency();
         ticked.is_ok_and(|ticked| ticked.more)
     }
 
     async fn try_tick(&self) -> Stored<Ticked> {
-        let (asked_at, started) = (self.now(), Instant::now());
+        let (asked_at, started) = (self.link.now(), Instant::now());
         let tick = &Tick {
-            cursor: *self.ticking.cursor.lock(),
-            tickets_expire_at: self.ticking.tickets_expire_at(asked_at),
-            old_token: *self.ticking.old_token.lock(),
-            is_reporting: self.outbox.has_backlog() && !self.ticking.is_unsteady.load(Relaxed),
-            revoked_up_to: self.barred.read().revoked_up_to,
+            cursor: *self.cursor.lock(),
+            tickets_expire_at: self.cache.tickets_expire_at(asked_at),
+            old_token: *self.cache.old_token.lock(),
+            is_reporting: self.link.outbox.has_backlog() && !self.link.steadiness.lock().is_flapping,
+            revoked_up_to: self.cache.barred.read().revoked_up_to,
         };
-        let ticked = self.attempt(|view| async move { self.store.tick(view.call(), tick).await }).await?;
-        self.clock.follow(asked_at, ticked.figures.now);
-        self.ticking.old_token.lock().take_if(|pending| Some(*pending) == tick.old_token);
+        let ticked =
+            self.link.attempt(|view| async move { self.link.store.tick(view.call(), tick).await }).await?;
+        self.link.clock.follow(asked_at, ticked.figures.now);
+        self.cache.old_token.lock().take_if(|pending| Some(*pending) == tick.old_token);
         self.follow_log(&ticked);
         self.notice_changes(&ticked.figures);
-        self.edit_view(|view| {
+        self.link.edit_view(|view| {
             view.latency.observe(started.elapsed().into(), &ticked);
             take_figures(view, &ticked.figures);
         });
-        if self.ticking.must_restore.swap(false, Relaxed) {
-            self.restore_turns().await;
+        if self.must_restore.swap(false, Relaxed) {
+            self.cache.restore_turns().await;
         }
         Ok(ticked)
     }
 
     fn follow_log(&self, ticked: &Ticked) {
         if let Some(last) = ticked.events.last() {
-            *self.ticking.cursor.lock() = Some(last.cursor);
-            let mut turns = self.turns.write();
+            *self.cursor.lock() = Some(last.cursor);
+            let mut turns = self.cache.turns.write();
             ticked.events.iter().for_each(|event| turns.follow(*event));
         }
         if !ticked.revoked.is_empty() {
-            self.barred.write().follow(&ticked.revoked);
+            self.cache.barred.write().follow(&ticked.revoked);
         }
-        let (now, mut forgot_at) = (ticked.figures.now, self.ticking.forgot_at.lock());
+        let (now, mut forgot_at) = (ticked.figures.now, self.forgot_at.lock());
         if (now - *forgot_at).abs() >= FORGET_EVERY {
             *forgot_at = now;
             self.networks.forget_old(now);
-            self.turns.write().forget_before(now - self.view.load().rules.turn_memory());
+            self.cache.turns.write().forget_before(now - self.link.view().rules.turn_memory());
         }
     }
 
     fn notice_changes(&self, new: &Figures) {
-        let view = self.view.load();
+        let view = self.link.view();
         if let Some(reset_at) = new.reset_at.filter(|reset_at| !view.is_reset(*reset_at)) {
-            self.turns.write().reset(reset_at);
-            self.barred.write().forget_buyers();
-            *self.sources.lock() = Sources::default();
+            self.cache.turns.write().reset(reset_at);
+            self.cache.barred.write().forget_buyers();
+            *self.telemetry.sources.lock() = Sources::default();
             if view.figures.change_marker.is_some() {
-                self.ticking.tickets_expire_at_micros.store(0, Relaxed);
+                self.cache.forget_tickets();
             }
         }
         // Another node may have found the loss and mended enough that this one never ran into it.
         if new.recovery.is_rebuilding(new.now) && !view.is_rebuilding() {
-            self.ticking.must_restore.store(true, Relaxed);
+            self.must_restore.store(true, Relaxed);
         }
-        if new.addresses >= view.rules.max_addresses() && self.ticking.address_warning.is_due() {
+        if new.addresses >= view.rules.max_addresses() && self.address_warning.is_due() {
             tracing::warn!(
-                room = self.name,
+                room = self.link.name,
                 "{} addresses have taken tickets, and `tickets_per_address` counts no further one. Raise `max_waiting`",
                 new.addresses
             );
         }
         if new.recovery.is_halted() && !view.figures.recovery.is_halted() {
             tracing::error!(
-                room = self.name,
+                room = self.link.name,
                 "the store has lost data, and perhaps sales, so the room is paused. Check what the shop has \
                  sold, correct `stock` with `ropeline set`, and then run `ropeline resume`"
             );
@@ -148,24 +146,24 @@ impl Room {
     }
 
     fn warn_of_latency(&self) {
-        let Snapshot { view, now } = self.snapshot();
+        let Snapshot { view, now } = self.link.snapshot();
         let Some(round_trip) = view.latency.round_trip.filter(|_| view.settings.shared) else { return };
-        let (room, milliseconds) = (self.name.as_str(), round_trip.seconds() * 1000.0);
-        if view.limit(now) == Limit::StoreLatency && self.ticking.limit_warning.is_due() {
+        let (room, milliseconds) = (self.link.name.as_str(), round_trip.seconds() * 1000.0);
+        if view.limit(now) == Limit::StoreLatency && self.limit_warning.is_due() {
             tracing::warn!(
                 room,
                 "Redis's latency is what limits the line: a tick takes {milliseconds:.0} ms, and offers at most \
                  {TURNS_PER_TICK} turns. Move Redis nearer, or add a node"
             );
         }
-        if view.latency.is_behind_log(now) && self.ticking.log_warning.is_due() {
+        if view.latency.is_behind_log(now) && self.log_warning.is_due() {
             tracing::warn!(
                 room,
                 "turns begin and end faster than this node hears of them, with a tick taking {milliseconds:.0} ms. \
                  A finished pass may work here for over 2 s. Move Redis nearer, or lower the rate"
             );
         }
-        if round_trip > SUPPORTED_ROUND_TRIP && self.fleet.distance_warning.is_due() {
+        if round_trip > SUPPORTED_ROUND_TRIP && self.link.fleet.distance_warning.is_due() {
             tracing::warn!(
                 "Redis takes {milliseconds:.0} ms to answer, which is more than is supported. A finished pass may \
                  work on other nodes for over 2 s. Move Redis nearer"
@@ -177,40 +175,41 @@ impl Room {
     /// honours no spent pass.
     pub async fn catch_up(&self) {
         let caught_up = async {
-            self.store.connect().await?;
-            if self.view.load().seen != Seen::default() {
+            self.link.store.connect().await?;
+            if self.link.view().seen != Seen::default() {
                 self.recover().await?;
             }
             let is_cut_short =
                 |ticked: Ticked| ticked.events.len() == EVENTS_PER_TICK || ticked.revoked.len() == BATCH;
             while is_cut_short(self.try_tick().await?) {}
-            self.try_survey(true).await
+            self.surveyor.try_survey(true).await
         };
         match caught_up.await {
-            Ok(()) => self.end_outage(),
-            Err(error) => self.begin_outage(&error),
+            Ok(()) => self.link.end_outage(),
+            Err(error) => self.link.begin_outage(&error),
         }
     }
 
     async fn recover(&self) -> Stored<()> {
         let recovered = self
-            .attempt(|view| async move { self.store.recover(view.call(), &remembered(&view)).await })
+            .link
+            .attempt(|view| async move { self.link.store.recover(view.call(), &remembered(&view)).await })
             .await?;
-        self.edit_view(|view| {
+        self.link.edit_view(|view| {
             view.seen.data = Some(recovered.version);
             if recovered.lost {
                 // The counts are from the last survey, which may be a second older than the last tick.
-                view.last_loss = Some(Interval { from: view.figures.now - SECOND, until: self.now() });
+                view.last_loss = Some(Interval { from: view.figures.now - SECOND, until: self.link.now() });
             }
         });
-        *self.ticking.returned_at.lock() = Some(self.now());
+        self.link.steadiness.lock().returned_at = Some(self.link.now());
         if recovered.lost {
             tracing::warn!(
-                room = self.name,
+                room = self.link.name,
                 "{}: rebuilding the line from tickets and passes",
                 StoreError::Lost
             );
-            self.ticking.must_restore.store(true, Relaxed);
+            self.must_restore.store(true, Relaxed);
         }
         Ok(())
     }
@@ -218,7 +217,7 @@ impl Room {
 
 fn take_figures(view: &mut View, figures: &Figures) {
     let sold_before = if figures.reset_at == view.seen.reset_at { view.seen.sold } else { 0 };
-    view.seen.data = figures.change_marker.map(|change_marker| change_marker.version);
+    view.seen.data = figures.change_marker.map(|marker| marker.version);
     (view.seen.reset_at, view.seen.sold) = (figures.reset_at, figures.sold.max(sold_before));
     view.figures = figures.clone();
 }

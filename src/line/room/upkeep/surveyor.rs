@@ -3,67 +3,25 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
+use tokio::sync::{Mutex, Notify};
 
-use super::Room;
-use super::view::{Snapshot, View};
+use super::point::Point;
 use crate::line::model::adapt::{self, Adapted};
 use crate::line::model::counts::Counts;
-use crate::line::model::estimate::{Flow, FlowMeter, Reading, Totals};
-use crate::line::model::recovery::Phase;
+use crate::line::model::estimate::{Flow, FlowMeter, Reading};
 use crate::line::model::traffic::{self, Traffic};
-use crate::line::model::{SECOND, Span, Timestamp, Window};
-use crate::line::store::tuning::NODE_TIMEOUT;
+use crate::line::model::{Span, Timestamp, Window};
+use crate::line::room::cache::VisitorCache;
+use crate::line::room::link::StoreLink;
+use crate::line::room::open_requests::OpenRequests;
+use crate::line::room::telemetry::Telemetry;
+use crate::line::room::view::{Snapshot, View};
 use crate::line::store::{Checks, Report, Stored};
 
 /// The shop's latency and errors are shown over this many surveys.
 const RECENT: usize = 4;
 /// The rate is adapted at the survey that is nearest to the end of its period.
 const EARLY_BY: Span = Span::millis(250);
-
-/// One moment in the dashboard's history. The figures are for all nodes.
-#[derive(Debug, Serialize, Deserialize, utoipa::ToSchema)]
-pub struct Point {
-    /// Seconds since the Unix epoch.
-    pub at: f64,
-    pub waiting: u64,
-    pub active: u64,
-    pub totals: Totals,
-    /// The rate in force, in visitors a second.
-    pub target_per_second: Option<f64>,
-    pub p95_seconds: Option<f64>,
-    /// The share of the shop's answers that were 5xx.
-    pub error_share: f64,
-    /// Requests that the shop has left unanswered for over 2 s.
-    #[serde(default)]
-    pub unanswered: u64,
-    /// The cap and the target in force then.
-    pub max_active: Option<u64>,
-    pub target_latency_seconds: Option<f64>,
-    /// Nodes are reporting what happened in an outage, so `totals` may jump.
-    #[serde(default)]
-    pub recovering: bool,
-}
-
-impl Point {
-    pub fn of(view: &View) -> Self {
-        let has_just_returned =
-            view.last_outage.is_some_and(|outage| view.figures.now < outage.until + 2 * SECOND);
-        Self {
-            at: view.figures.now.seconds(),
-            waiting: view.figures.waiting,
-            active: view.figures.active,
-            totals: view.figures.totals,
-            target_per_second: view.rate.map(|rate| if view.is_paused() { 0.0 } else { rate.over(SECOND) }),
-            p95_seconds: view.recent.p95(),
-            error_share: view.recent.error_share(),
-            unanswered: view.unanswered.requests,
-            max_active: view.rules.max_active,
-            target_latency_seconds: view.settings.adapt.map(|adapt| adapt.target_latency.seconds()),
-            recovering: has_just_returned || matches!(view.phase(), Phase::Down | Phase::Settling),
-        }
-    }
-}
 
 /// The fleet's running total of traffic when the rate was last adapted.
 #[derive(Clone, Copy)]
@@ -72,7 +30,8 @@ struct LastStep {
     total: Traffic,
 }
 
-pub struct Surveyor {
+/// What one survey leaves for the next.
+struct Earlier {
     sequence: u64,
     /// This node's traffic that the store has.
     reported: Traffic,
@@ -86,8 +45,8 @@ pub struct Surveyor {
     meter: FlowMeter,
 }
 
-impl Surveyor {
-    pub fn new(now: Timestamp) -> Self {
+impl Earlier {
+    fn new(now: Timestamp) -> Self {
         Self {
             // A room may be closed and opened again while the store still has its last report.
             sequence: (now.seconds() * 1000.0) as u64,
@@ -134,8 +93,8 @@ impl Surveyor {
     }
 
     /// The rate controller's next step, if one is due. Any node may propose it, and the first wins.
-    fn next_rate(&self, room: &Room) -> Option<Adapted> {
-        let Snapshot { view, now } = room.snapshot();
+    fn next_rate(&self, link: &StoreLink, requests: &OpenRequests) -> Option<Adapted> {
+        let Snapshot { view, now } = link.snapshot();
         let (adapt, ceiling, state) = (view.settings.adapt?, view.rules.admit?, view.figures.adapted);
         let last_step = self.last_step.filter(|step| step.adapted_at == state.at)?;
         let has_lasted = |span: Span| state.at.is_none_or(|at| now - at >= span);
@@ -144,7 +103,7 @@ impl Surveyor {
         }
         let mut traffic = self.totals.back()?.since(&last_step.total);
         // A shop that has stopped answering must not look healthy.
-        for wait in room.open_requests.overdue(adapt.target_latency, now) {
+        for wait in requests.overdue(adapt.target_latency, now) {
             traffic.latencies[traffic::bucket(wait)] += 1;
         }
         let is_enough = traffic.requests() >= adapt::ENOUGH_REQUESTS || has_lasted(5 * adapt::PERIOD);
@@ -152,25 +111,30 @@ impl Surveyor {
     }
 }
 
-impl Room {
-    /// Whether a node of the first release serves this room.
-    pub fn has_earlier_release(&self) -> bool {
-        self.mixed_since.lock().is_some_and(|since| self.now() > since + 2 * NODE_TIMEOUT)
-    }
+pub struct Surveyor {
+    link: Arc<StoreLink>,
+    cache: Arc<VisitorCache>,
+    telemetry: Arc<Telemetry>,
+    requests: Arc<OpenRequests>,
+    earlier: Mutex<Earlier>,
+    surveyed: Notify,
+}
 
-    /// A node of the first release is on no roster. Nor is one that has just started or stopped, so it
-    /// has to stay that way.
-    fn watch_for_earlier_release(&self) {
-        let Snapshot { view, now } = self.snapshot();
-        let is_mixed = !view.reporters.iter().all(|node| self.fleet.lists(node));
-        let since = *self.mixed_since.lock();
-        *self.mixed_since.lock() = is_mixed.then(|| since.unwrap_or(now));
-        let has_lanes = view.rules.lines.len() > 1 || view.rules.networks_per_pass.is_some();
-        if has_lanes && self.has_earlier_release() && self.fleet.release_warning.is_due() {
-            tracing::warn!(
-                room = self.name,
-                "a node of an earlier release serves this room, and ignores its lanes and its limits by address. Upgrade it"
-            );
+impl Surveyor {
+    pub fn new(
+        link: &Arc<StoreLink>,
+        cache: &Arc<VisitorCache>,
+        telemetry: &Arc<Telemetry>,
+        requests: &Arc<OpenRequests>,
+    ) -> Self {
+        let (earlier, surveyed) = (Earlier::new(link.now()).into(), Notify::new());
+        Self {
+            link: link.clone(),
+            cache: cache.clone(),
+            telemetry: telemetry.clone(),
+            requests: requests.clone(),
+            earlier,
+            surveyed,
         }
     }
 
@@ -181,63 +145,77 @@ impl Room {
 
     /// `after_gap` is for the first since the room slept. A failure starts an outage.
     pub async fn survey(&self, after_gap: bool) {
-        self.shop.take_reading(self.now());
-        if self.view.load().outage.is_none()
+        self.telemetry.shop.take_reading(self.link.now());
+        if self.link.view().outage.is_none()
             && let Err(error) = self.try_survey(after_gap).await
         {
-            self.begin_outage(&error);
+            self.link.begin_outage(&error);
         }
     }
 
     pub(super) async fn try_survey(&self, after_gap: bool) -> Stored<()> {
-        let mut surveyor = self.surveyor.lock().await;
+        let mut earlier = self.earlier.lock().await;
         if after_gap {
-            surveyor.start_afresh();
+            earlier.start_afresh();
         }
-        let (view, traffic) = (self.view.load_full(), self.shop.traffic());
-        let (checks, counted) = (self.checks(), (view.born(), self.sources.lock().tickets()));
-        let sources =
-            if counted == surveyor.reported_sources { None } else { self.sources.lock().summary(self.now()) };
-        let mut counts = self.counts.lock().clone();
+        let (view, traffic) = (self.link.view_now(), self.telemetry.shop.traffic());
+        let (checks, counted) =
+            (self.telemetry.checks(), (view.born(), self.telemetry.sources.lock().tickets()));
+        let sources = if counted == earlier.reported_sources {
+            None
+        } else {
+            self.telemetry.sources.lock().summary(self.link.now())
+        };
+        let mut counts = self.telemetry.counts.lock().clone();
         counts.add_traffic(&traffic);
         let report = &Report {
-            counts: counts.since(&surveyor.reported_counts),
-            unanswered: self.open_requests.unanswered(self.now()),
-            checks: checks.since(surveyor.reported_checks),
+            counts: counts.since(&earlier.reported_counts),
+            unanswered: self.requests.unanswered(self.link.now()),
+            checks: checks.since(earlier.reported_checks),
             sources,
-            node: self.fleet.node(),
-            sequence: surveyor.sequence,
-            traffic: traffic.since(&surveyor.reported),
-            adapted: surveyor.next_rate(self),
+            node: self.link.fleet.node(),
+            sequence: earlier.sequence,
+            traffic: traffic.since(&earlier.reported),
+            adapted: earlier.next_rate(&self.link, &self.requests),
             follows: view.figures.adapted.at,
             point: serde_json::to_string(&Point::of(&view)).ok(),
         };
         let (survey, reported) = tokio::try_join!(
-            self.attempt(|view| async move { self.store.survey(view.call()).await }),
-            self.attempt(|view| async move { self.store.report(view.call(), report).await }),
+            self.link.attempt(|view| async move { self.link.store.survey(view.call()).await }),
+            self.link.attempt(|view| async move { self.link.store.report(view.call(), report).await }),
         )?;
-        (surveyor.sequence, surveyor.reported) = (surveyor.sequence + 1, traffic);
-        (surveyor.reported_checks, surveyor.reported_sources) = (checks, counted);
-        surveyor.reported_counts = counts;
+        (earlier.sequence, earlier.reported) = (earlier.sequence + 1, traffic);
+        (earlier.reported_checks, earlier.reported_sources) = (checks, counted);
+        earlier.reported_counts = counts;
 
-        let quick_turn = self.turns.read().quick_turn();
-        self.edit_view(|view| {
+        let quick_turn = self.cache.turns.read().quick_turn();
+        self.link.edit_view(|view| {
             // A survey from before a loss of data is better than one of a half-rebuilt line.
             let is_from_before =
                 view.survey.as_ref().is_some_and(|old| view.figures.recovery.may_have_lost(old.at));
             if !(view.is_rebuilding() && is_from_before) {
                 view.survey = Some(Arc::new(survey));
             }
-            view.flow = surveyor.measure_flow(view);
-            view.recent = surveyor.add_total(reported.traffic, view.figures.adapted.at);
+            view.flow = earlier.measure_flow(view);
+            view.recent = earlier.add_total(reported.traffic, view.figures.adapted.at);
             view.quick_turn = quick_turn;
-            view.nodes = self.fleet.count(&reported.nodes);
+            view.nodes = self.link.fleet.count(&reported.nodes);
             view.reporters = reported.nodes.into();
             (view.checks, view.sources) = (reported.checks, reported.sources.into());
             (view.counts, view.unanswered) = (reported.counts.into(), reported.unanswered);
         });
-        self.watch_for_earlier_release();
         self.surveyed.notify_one();
         Ok(())
+    }
+
+    /// Gets figures and counts that are newer than this call, if the store is there.
+    pub async fn refresh(&self) {
+        let asked_at = self.link.now();
+        self.link.until_figures(|figures| figures.now > asked_at).await;
+        self.survey(false).await;
+    }
+
+    pub async fn history(&self) -> Stored<Vec<String>> {
+        self.link.step(|view| async move { self.link.store.history(view.call()).await }).await
     }
 }

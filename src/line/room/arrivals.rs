@@ -1,0 +1,227 @@
+//! Newcomers: each gets a place or a turn, from the store or, in an outage or a dry run, from this node.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::batcher::Batcher;
+use super::cache::VisitorCache;
+use super::decide::{self, Door};
+use super::link::StoreLink;
+use super::outcome::{Newcomer, Outcome, Reason, State};
+use super::telemetry::Telemetry;
+use super::view::Snapshot;
+use crate::line::model::counts::Count;
+use crate::line::model::trickle::{Due, Promises, Trickle};
+use crate::line::model::{LineId, Number, Timestamp};
+use crate::line::store::{Join, Standing, StoreError, Stored};
+
+/// No limit bounds a dry run's turns, so this does. Further visitors are counted and let in, with no turn.
+const MAX_TURNS: u64 = 1_000_000;
+/// More than a room can have.
+const MAX_OPENINGS: usize = 32;
+
+/// What this node has given to newcomers by itself.
+#[derive(Default)]
+struct OutageTickets {
+    /// By when they trickle from. Lanes that have opened share one rate, and so one entry.
+    promises: BTreeMap<Timestamp, Promises>,
+    last_number: Number,
+}
+
+impl OutageTickets {
+    fn promise(&mut self, trickle: Trickle, now: Timestamp) -> (Due, u64) {
+        // With a store that is only slow, each new survey starts another.
+        if self.promises.len() > MAX_OPENINGS {
+            self.promises.pop_first();
+        }
+        trickle.promise(self.promises.entry(trickle.since).or_default(), now)
+    }
+}
+
+pub struct Arrivals {
+    link: Arc<StoreLink>,
+    cache: Arc<VisitorCache>,
+    telemetry: Arc<Telemetry>,
+    joins: Batcher<Join, Standing>,
+    outage_tickets: Mutex<OutageTickets>,
+    form_let_in_at: Mutex<Option<Timestamp>>,
+}
+
+impl Arrivals {
+    pub(super) fn new(link: &Arc<StoreLink>, cache: &Arc<VisitorCache>, telemetry: &Arc<Telemetry>) -> Self {
+        let (joins, outage_tickets, form_let_in_at) = Default::default();
+        Self {
+            link: link.clone(),
+            cache: cache.clone(),
+            telemetry: telemetry.clone(),
+            joins,
+            outage_tickets,
+            form_let_in_at,
+        }
+    }
+
+    /// What any newcomer to this line is told, where no store is needed to say it.
+    pub fn refusal(&self, line: LineId) -> Option<State> {
+        self.link.view().refusal(line, self.link.now())
+    }
+
+    pub async fn join(&self, newcomer: Newcomer) -> Outcome {
+        let line = newcomer.line;
+        if newcomer.invitation.is_some_and(|invitation| self.cache.is_revoked(invitation)) {
+            return Reason::InvitationRevoked.into();
+        }
+        // A lasting id may have a place or a turn already, whatever a stranger would be told.
+        let is_lasting = self.link.view().rules.is_lasting(newcomer.id);
+        if let Some(state) =
+            self.refusal(line).filter(|state| !is_lasting || *state == State::InvitationRequired)
+        {
+            return Outcome { line, ..state.into() };
+        }
+        self.link.usage.note();
+        let origin = newcomer.origin;
+        let mut outcome = self.give_place(newcomer).await;
+        match (&outcome.token, origin) {
+            (None, _) => outcome.line = line,
+            (Some(_), Some(origin)) => {
+                let now = self.link.now();
+                self.telemetry.sources.lock().count(origin, now, self.link.view().rules.start(line, now));
+            }
+            (Some(_), None) => {}
+        }
+        outcome
+    }
+
+    async fn give_place(&self, newcomer: Newcomer) -> Outcome {
+        let mut answer = self.ask_to_join(&newcomer).await;
+        if matches!(answer, Some(Ok(Standing::Turn(turn))) if turn.until <= self.link.now()) {
+            // The user's old turn ran out while the answer was on its way.
+            answer = self.ask_to_join(&newcomer).await;
+        }
+        let standing = match answer {
+            Some(Ok(Standing::Done)) => return newcomer.has_bought(),
+            Some(Ok(standing)) => standing,
+            Some(Err(StoreError::OutOfMemory)) => return State::Full.into(),
+            _ if self.cache.barred.read().has_bought(newcomer.id) => return newcomer.has_bought(),
+            _ => return self.join_without_store(newcomer),
+        };
+        let snapshot = self.link.snapshot();
+        let token = newcomer.token(match standing {
+            Standing::Waiting { number, .. } => number,
+            Standing::Turn(turn) => turn.number,
+            _ => Number::at(snapshot.now),
+        });
+        let facts = self.cache.facts(&snapshot, &token);
+        self.cache.carry_out(decide::after_join(&facts, token, standing, newcomer.entry))
+    }
+
+    async fn ask_to_join(&self, newcomer: &Newcomer) -> Option<Stored<Standing>> {
+        let view = self.link.view_now();
+        // Until the next tick, the store does not know of a line that an old token has revealed. It may
+        // think the room quiet.
+        if view.outage.is_some() || self.cache.old_token.lock().is_some() {
+            return None;
+        }
+        let Newcomer { id, line, draw, entry, invitation, origin, .. } = *newcomer;
+        let origin = view.rules.tickets_per_address.and(origin);
+        self.joins.ask(Join { id, line, draw, entry, invitation, origin }).await
+    }
+
+    /// Issues a ticket from this node's clock. Its first poll after the outage puts it in line.
+    fn join_without_store(&self, mut newcomer: Newcomer) -> Outcome {
+        let snapshot = self.link.snapshot();
+        let (view, now) = (&snapshot.view, snapshot.now);
+        if let Some(state) = view.refusal(newcomer.line, now) {
+            return state.into();
+        }
+        let counted = newcomer.origin.zip(view.rules.tickets_per_address);
+        if counted
+            .is_some_and(|(origin, allowance)| self.telemetry.sources.lock().has_had(origin, allowance, now))
+        {
+            newcomer.line = LineId::LAST;
+        }
+        let line = newcomer.line;
+        let ahead: u64 = view.rules.lines_ahead(line, now).map(|ahead| view.waiting_in(ahead)).sum();
+        let is_full = ahead + view.waiting_in(line) >= view.rules.line_limit(line, now, view.figures.sold);
+        let mut issued = self.outage_tickets.lock();
+        let (due, total) = match decide::door(view, line, now) {
+            // Only the store can reserve an item.
+            _ if line == LineId::STAFF && view.rules.stock.is_some() => return State::Full.into(),
+            _ if line == LineId::STAFF => (Due::At(now), 1),
+            Door::Open => (Due::At(now), 1),
+            _ if is_full => return State::Full.into(),
+            Door::Trickle(trickle) => issued.promise(trickle, now),
+            Door::Shut => issued.promise(Trickle { free: Some(0), ..view.trickle(line, now) }, now),
+        };
+        let in_line = total.saturating_sub(view.surveyed_ahead(line, now)).max(1);
+        let last_of_store = view.seen.data.map(|version| version.last).unwrap_or_default();
+        let number = issued.last_number.max(last_of_store).next(now);
+        issued.last_number = number;
+        drop(issued);
+
+        let token = newcomer.token(number);
+        let facts = self.cache.facts(&snapshot, &token);
+        let outcome =
+            self.cache.carry_out(decide::newcomer_without_store(&facts, &newcomer, token, due, in_line));
+        // The store counts the arrival of someone who has walked in when it hears of their turn.
+        if outcome.token.as_ref().is_some_and(|token| token.taken_at() != Some(number.time())) {
+            self.telemetry.counts.lock().add(Count::Arrived(line), 1);
+        }
+        outcome
+    }
+
+    /// For a dry run. The turn is real, so that it counts among those in the shop. The outcome is `admitted`, and
+    /// nearly always has a pass.
+    pub fn let_in(&self, newcomer: &Newcomer) -> Outcome {
+        self.link.usage.note();
+        let snapshot = self.link.snapshot();
+        let (view, now) = (&snapshot.view, snapshot.now);
+        if let Some(origin) = newcomer.origin {
+            self.telemetry.sources.lock().count(origin, now, now);
+        }
+        if view.figures.active >= MAX_TURNS {
+            let mut counts = self.telemetry.counts.lock();
+            for count in [
+                Count::Arrived(newcomer.line),
+                Count::Offered(newcomer.line),
+                Count::Waited(newcomer.line, 0),
+            ] {
+                counts.add(count, 1);
+            }
+            return State::Admitted.into();
+        }
+        let token = newcomer.token(view.void_up_to().unwrap_or_default().next(now));
+        let facts = self.cache.facts(&snapshot, &token);
+        self.cache.carry_out(decide::walk_in(&facts, token, newcomer.entry))
+    }
+
+    /// Whether a newcomer with no invitation would be admitted at once.
+    pub fn is_quiet(&self) -> bool {
+        let snapshot = self.link.snapshot();
+        let (view, now) = (&snapshot.view, snapshot.now);
+        match decide::door(view, LineId::ORDINARY, now) {
+            _ if view.rules.invite_only => false,
+            _ if view.outage.is_none() => view.figures.quiet,
+            Door::Shut => false,
+            Door::Trickle(trickle) => trickle.called(now) >= view.waiting_in_opened(now),
+            Door::Open => true,
+        }
+    }
+
+    /// A form with no token has walked in. A second click on it would come with no token either.
+    pub fn note_form_let_in(&self) {
+        *self.form_let_in_at.lock() = Some(self.link.now());
+    }
+
+    /// Nodes do not tell each other of such forms, so with several any entry may have been one.
+    pub fn may_have_let_in_a_form(&self) -> bool {
+        let Snapshot { view, now } = self.link.snapshot();
+        let is_lately_here = self.form_let_in_at.lock().is_some_and(|at| now < at + view.rules.idle_timeout);
+        is_lately_here || (view.nodes > 1 && view.figures.totals.entered > 0)
+    }
+
+    pub(super) async fn serve(&self) {
+        self.link.serve(&self.joins, |store, call, joins| store.join(call, joins)).await;
+    }
+}

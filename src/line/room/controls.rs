@@ -1,0 +1,95 @@
+//! What an operator can do to a room.
+
+use std::sync::Arc;
+
+use super::barred::MAX_REVOKED;
+use super::cache::VisitorCache;
+use super::link::StoreLink;
+use super::view::Settings;
+use crate::line::model::{AttemptId, Change, Id, Number, VisitorId};
+use crate::line::store::{
+    Adjusted, Adjustment, Bar, Finish, StoreError, Stored, SupportRequest, Whereabouts,
+};
+use crate::line::token::Scope;
+
+pub enum NotRevoked {
+    TooMany,
+    Store(StoreError),
+}
+
+pub struct Controls {
+    link: Arc<StoreLink>,
+    cache: Arc<VisitorCache>,
+}
+
+impl Controls {
+    pub(super) fn new(link: &Arc<StoreLink>, cache: &Arc<VisitorCache>) -> Self {
+        Self { link: link.clone(), cache: cache.clone() }
+    }
+
+    /// After a reload.
+    pub fn configure(&self, settings: &Settings) {
+        if *self.link.view().settings != *settings {
+            self.link.edit_view(|view| view.settings = settings.clone().into());
+            self.link.usage.note();
+        }
+    }
+
+    pub fn invitation_scope(&self) -> Scope<'_> {
+        Scope { room: &self.link.name, follows_removal: self.link.view().settings.follows_removal }
+    }
+
+    /// The store takes the result only if the overrides are still those that the change was applied to.
+    pub async fn adjust(&self, change: &Change) -> Stored<()> {
+        let adjusted = self.link.step(|view| async move {
+            let overrides = change.applied_to(&view.overrides);
+            let adjustment = Adjustment { overrides, resumes: change.set.paused == Some(false) };
+            let at = self.link.store.adjust(view.call(), &adjustment).await?;
+            Ok(Adjusted { at, overrides: adjustment.overrides })
+        });
+        let adjusted = adjusted.await?;
+        let at = adjusted.at;
+        self.link.adopt_overrides(adjusted);
+        self.figures_since(at).await;
+        Ok(())
+    }
+
+    pub async fn reset(&self) -> Stored<()> {
+        let request = &AttemptId(Id::random());
+        let at =
+            self.link.step(|view| async move { self.link.store.reset(view.call(), request).await }).await?;
+        self.figures_since(at).await;
+        Ok(())
+    }
+
+    async fn figures_since(&self, change: Number) {
+        self.link
+            .until_figures(|figures| {
+                figures.change_marker.is_some_and(|marker| marker.version.last >= change)
+            })
+            .await;
+    }
+
+    pub async fn support(&self, request: SupportRequest) -> Stored<Whereabouts> {
+        self.link.usage.note();
+        self.link.step(|view| async move { self.link.store.support(view.call(), &request).await }).await
+    }
+
+    /// Its place or turn ends too.
+    pub async fn revoke(&self, invitation: VisitorId) -> Result<(), NotRevoked> {
+        if self.cache.barred.read().revoked.len() >= MAX_REVOKED && !self.cache.is_revoked(invitation) {
+            return Err(NotRevoked::TooMany);
+        }
+        let finishes = &[Finish { bar: Some(Bar::Revoked), ..Finish::of(invitation) }];
+        let revoked =
+            self.link.step(|view| async move { self.link.store.finish(view.call(), finishes).await });
+        revoked.await.map_err(NotRevoked::Store)?;
+        self.cache.barred.write().revoked.insert(invitation);
+        self.link.usage.note();
+        Ok(())
+    }
+
+    pub fn is_revoked(&self, invitation: VisitorId) -> bool {
+        self.cache.is_revoked(invitation)
+    }
+}
