@@ -89,13 +89,19 @@ impl Audit {
         !self.plan.weather.trickles() || self.is_settled(now - self.plan.rules.hold_turn)
     }
 
-    pub fn saw(&mut self, now: Timestamp, line: Vec<Spot>) {
-        self.lines.push_back((now, line));
-        self.lines.retain(|(at, _)| *at >= now - 2 * SECOND);
+    fn checks_positions(&self) -> bool {
+        self.plan.weather == Weather::Calm
     }
 
-    pub fn ticked(&mut self, Ticked { figures, events, .. }: &Ticked, line: Vec<Spot>) {
-        self.saw(figures.now, line);
+    /// Reading the whole line is slow, so it is read only if positions are checked against it.
+    pub fn saw(&mut self, now: Timestamp, read_line: impl FnOnce() -> Vec<Spot>) {
+        self.lines.push_back((now, if self.checks_positions() { read_line() } else { Vec::new() }));
+        let old = self.lines.partition_point(|(at, _)| *at < now - 2 * SECOND);
+        self.lines.drain(..old);
+    }
+
+    pub fn ticked(&mut self, Ticked { figures, events, .. }: &Ticked, read_line: impl FnOnce() -> Vec<Spot>) {
+        self.saw(figures.now, read_line);
         let reserved = figures.active + figures.sold;
         let is_within_stock = self.plan.rules.stock.is_none_or(|stock| reserved <= stock);
         // A turn that is taken on a node that alone is cut off may lapse in the store, and be given to another.
@@ -161,17 +167,21 @@ impl Audit {
     }
 
     pub fn told(&mut self, spot: Spot, position: u64, line_now: impl FnOnce() -> Vec<Spot>) {
-        if self.plan.weather != Weather::Calm {
+        if !self.checks_positions() {
             return;
         }
-        let line_now = line_now();
-        let lines = self.lines.iter().map(|(_, line)| line).chain([&line_now]);
-        let truths: Vec<u64> =
-            lines.map(|line| line.partition_point(|other| *other < spot) as u64 + 1).collect();
+        // It must lie among the recent truths. The newest nearly always shows that, so the search stops early.
+        let truth_in = |line: &[Spot]| line.partition_point(|other| *other < spot) as u64 + 1;
+        let recent = self.lines.iter().rev().map(|(_, line)| truth_in(line));
         let margin = if position <= 100 { 0 } else { position / 50 };
-        let is_true = truths.iter().any(|truth| *truth <= position + margin)
-            && truths.iter().any(|truth| position <= truth + margin);
-        self.require("true figures", is_true, || format!("told {position}, but it was {truths:?}"));
+        let (mut lowest, mut highest) = (u64::MAX, 0);
+        let is_true = recent.chain(std::iter::once_with(|| truth_in(&line_now()))).any(|truth| {
+            (lowest, highest) = (lowest.min(truth), highest.max(truth));
+            lowest <= position + margin && position <= highest + margin
+        });
+        self.require("true figures", is_true, || {
+            format!("told {position}, but it was {lowest} to {highest}")
+        });
     }
 
     pub fn ended(&mut self, drained: bool, Contents { line, active, sold }: Contents) {

@@ -137,7 +137,7 @@ impl Link {
     }
 
     fn watch_line<T>(&self) -> impl Fn(&mut Audit, &T) {
-        |audit, _| audit.saw(self.server.now(), self.server.contents().line)
+        |audit, _| audit.saw(self.server.now(), || self.server.contents().line)
     }
 }
 
@@ -225,7 +225,7 @@ impl Store for Link {
 
     async fn tick(&self, call: Call<'_>, tick: &Tick) -> Stored<Ticked> {
         assert!(!self.panics_once.swap(false, Relaxed), "a bug, put in on purpose");
-        let watch = |audit: &mut Audit, ticked: &Ticked| audit.ticked(ticked, self.server.contents().line);
+        let watch = |audit: &mut Audit, ticked: &Ticked| audit.ticked(ticked, || self.server.contents().line);
         let mut ticked =
             self.deliver_watched(call, tick, |store, call, tick| store.tick(call, tick), watch).await?;
         ticked.events.retain(|event| !(self.has(Sabotage::HidesEnds) && event.happened == Happened::Done));
