@@ -69,7 +69,7 @@ spec:
       containers:
         - name: ropeline
           # Build deploy/Dockerfile, push it to your registry, and name it here.
-          image: ropeline:0.1.0
+          image: ropeline:0.2.0
           args: [serve, --config, /etc/ropeline/config.toml, --watch]
           env:
             - name: ROPELINE_REDIS_URL
