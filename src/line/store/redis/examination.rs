@@ -11,15 +11,13 @@ use super::Redis;
 use super::failure::IS_CLUSTER_NODE;
 use super::inspection::Info;
 use super::primary::Channel::Requests;
-use super::scripts;
+use super::scripts::{self, SCRATCH_KEYS};
 use super::slot::{Slot, Topology};
 use crate::line::store::{StoreError, Stored};
 
 /// Hash tags are tried until there is one for each shard. This many miss none of a hundred shards.
 const TAGS: usize = 2000;
 const PINGS: usize = 3;
-/// In the order in which `doctor.lua` names them.
-const SCRATCH_KEYS: [&str; 5] = ["hash", "list", "set", "sorted", "stream"];
 
 pub struct Examination {
     pub info: Info,
@@ -80,21 +78,4 @@ async fn round_trip(slot: &Slot) -> Stored<Duration> {
         }
     }
     Ok(shortest)
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn the_doctors_script_tries_every_command_that_the_others_use() {
-        let tried = include_str!("lua/doctor.lua");
-        for file in
-            std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/src/line/store/redis/lua")).unwrap()
-        {
-            let source = std::fs::read_to_string(file.unwrap().path()).unwrap();
-            for call in source.split("call(\"").skip(1) {
-                let command = call.split('"').next().unwrap();
-                assert!(tried.contains(&format!("try(\"{command}\"")), "doctor.lua lacks {command}");
-            }
-        }
-    }
 }

@@ -17,7 +17,9 @@ pub struct RedisStore {
     slot: Slot,
     /// Starts every key.
     prefix: String,
-    /// In the order of [`ROOM_KEYS`], and so with the state first.
+    /// The key of the room's state.
+    state: Bytes,
+    /// In the order of [`ROOM_KEYS`].
     keys: [Bytes; ROOM_KEYS.len()],
     records_sales: bool,
     #[cfg(test)]
@@ -65,10 +67,12 @@ struct LineHeader {
 
 impl RedisStore {
     pub(super) fn new(topology: Topology, prefix: String, records_sales: bool) -> Self {
-        let keys = ROOM_KEYS.map(|name| Bytes::from(format!("{prefix}{name}")));
+        let key = |name| Bytes::from(format!("{prefix}{name}"));
+        let (state, keys) = (key("state"), ROOM_KEYS.map(key));
         Self {
-            slot: Slot::new(topology, keys[0].clone()),
+            slot: Slot::new(topology, state.clone()),
             prefix,
+            state,
             keys,
             records_sales,
             #[cfg(test)]
@@ -83,7 +87,7 @@ impl RedisStore {
     /// A lane may have been taken out of the config long ago. The state still says how far it was swept.
     async fn lines_ever(&self) -> Stored<Vec<LineId>> {
         let fields =
-            self.slot.send(Requests, "HKEYS", &[Value::Bytes(self.key("state"))]).await?.into_array();
+            self.slot.send(Requests, "HKEYS", &[Value::Bytes(self.state.clone())]).await?.into_array();
         let lane = |field: &Value| Some(LineId(field.as_str()?.strip_prefix("swept_to:")?.parse().ok()?));
         Ok(fields.iter().filter_map(lane).chain([LineId::ORDINARY]).collect())
     }
@@ -141,7 +145,7 @@ impl RedisStore {
         self.slot.eval(channel, script, keys, arguments).await
     }
 
-    async fn beat_line(&self, call: Call<'_>, line: LineId, tickets: Vec<&Place>) -> Stored<()> {
+    async fn renew_in_line(&self, call: Call<'_>, line: LineId, tickets: Vec<&Place>) -> Stored<()> {
         if tickets.is_empty() {
             return Ok(());
         }
@@ -188,7 +192,7 @@ impl Store for RedisStore {
     async fn renew_leases(&self, call: Call<'_>, tickets: &[Place]) -> Stored<()> {
         let of_each_line = call.rules.lines.iter().map(|&line| async move {
             let tickets = tickets.iter().filter(|ticket| call.rules.line_for(ticket.line) == line);
-            self.beat_line(call, line, tickets.collect()).await
+            self.renew_in_line(call, line, tickets.collect()).await
         });
         try_join_all(of_each_line).await.map(drop)
     }
@@ -235,9 +239,8 @@ impl Store for RedisStore {
 
     /// Thousands of rooms ask this every second, so it is a plain command and no script.
     async fn change_marker(&self) -> Stored<Option<ChangeMarker>> {
-        let [state, ..] = &self.keys;
         let fields =
-            [Value::Bytes(state.clone()), "format".into(), "born".into(), "last".into(), "stirs".into()];
+            [Value::Bytes(self.state.clone()), "format".into(), "born".into(), "last".into(), "stirs".into()];
         let values = self.slot.send(Background, "HMGET", &fields).await?.into_array();
         let [format, born, last, changes] =
             std::array::from_fn(|field| values.get(field).and_then(Value::as_i64));
@@ -280,9 +283,9 @@ impl Store for RedisStore {
     }
 
     async fn erase(&self, discards_sales: bool) -> Stored<u64> {
-        let others = ROOM_KEYS.into_iter().filter(|name| *name != "sales").chain(["journal"]);
-        let mut keys: Vec<Bytes> = ["sales"].into_iter().chain(others).map(|name| self.key(name)).collect();
+        let mut keys = self.keys.to_vec();
         keys.extend(self.lines_ever().await?.into_iter().flat_map(|line| self.line_keys(line)));
+        keys.push(self.key("journal"));
         self.slot.eval(Requests, &scripts::ERASE, keys, [to_json(discards_sales)?]).await
     }
 }

@@ -1,45 +1,49 @@
 -- How many tickets each address has had, by its keyed hash. One score holds both the second at which the
 -- count lapses and the count itself, so that the set is in the order in which it is trimmed.
 
-local COUNT_LIMIT = 2 ^ 20
-local addresses = {}
+local constants = require("constants")
+local json = require("json")
+local keys = require("keys")
+local room = require("room")
+local rules = require("rules")
 
--- No count lapses before the opening, so one draw has one allowance.
-local lapsed_up_to = before_opening and 0 or floor(now / 1000000) * COUNT_LIMIT
+local COUNT_LIMIT = 2 ^ 20
+
+local addresses = {
+  -- The highest score that has lapsed. None does before the opening, so one draw has one allowance.
+  lapsed_up_to = room.is_before_opening and 0 or math.floor(room.now / 1000000) * COUNT_LIMIT,
+}
 
 ---@param member string
 local function live_score(member)
-  local score = tonumber(redis.call("ZSCORE", ADDRESSES, member))
-  return score and score > lapsed_up_to and score
+  local score = tonumber(redis.call("ZSCORE", keys.addresses, member))
+  return score and score > addresses.lapsed_up_to and score
 end
 
 ---@param member string?
----@param allowance_of_member number
-local function has_had(member, allowance_of_member)
-  return member and (live_score(member) or 0) % COUNT_LIMIT >= allowance_of_member
+---@param allowance number
+local function has_had(member, allowance)
+  return member and (live_score(member) or 0) % COUNT_LIMIT >= allowance
 end
 
 ---@param origin table
 function addresses.is_crowded(origin)
   local each = rules.tickets_per_address
-  return has_had(origin.address, each) or has_had(given(origin.block), BLOCK_ALLOWANCE * each)
+  return has_had(origin.address, each) or has_had(json.given(origin.block), constants.BLOCK_ALLOWANCE * each)
 end
 
 ---@param origin table?
-function addresses.count(origin)
-  for _, member in ipairs(origin and { origin.address, given(origin.block) } or {}) do
+function addresses.count_ticket(origin)
+  if not origin then
+    return
+  end
+  local empty_score = math.floor((room.now + constants.COUNTED_FOR) / 1000000) * COUNT_LIMIT
+  for _, member in ipairs({ origin.address, json.given(origin.block) }) do
     local score = live_score(member)
-    if score or redis.call("ZCARD", ADDRESSES) < rules.max_addresses then
-      redis.call("ZADD", ADDRESSES, (score or floor((now + COUNTED_FOR) / 1000000) * COUNT_LIMIT) + 1, member)
+    if score or redis.call("ZCARD", keys.addresses) < rules.max_addresses then
+      redis.call("ZADD", keys.addresses, (score or empty_score) + 1, member)
     end
   end
 end
 
--- Returns whether there may be more to drop.
-function addresses.trim()
-  local lapsed = up_to(ADDRESSES, lapsed_up_to, TRIM)
-  if #lapsed > 0 then
-    redis.call("ZREM", ADDRESSES, unpack(lapsed))
-  end
-  return #lapsed == TRIM
-end
+return addresses

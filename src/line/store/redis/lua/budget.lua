@@ -1,6 +1,14 @@
--- How many turns the rate allows now. `queue/budget.rs` does the same arithmetic, and gives the reasons.
+-- How many turns the rate allows now. `model/budget.rs` does the same arithmetic, and gives the reasons.
+-- In a room with no rate it allows any number, and keeps no account.
+
+local constants = require("constants")
+local room = require("room")
+local rules = require("rules")
 
 local budget = {}
+
+local min, max, floor = math.min, math.max, math.floor
+local state, clock, rate = room.state, room.clock, rules.rate
 
 ---@param span number
 local function worth(span)
@@ -15,7 +23,7 @@ local function refill_batch(line_waits)
   if state.credit >= rate.admit then
     state.credit, state.next_batch = rate.admit, clock + rate.every
   elseif clock >= due then
-    local start = (line_waits and clock - due < TICK_ALLOWANCE) and due or clock
+    local start = (line_waits and clock - due < constants.TICK_ALLOWANCE) and due or clock
     state.credit, state.next_batch = rate.admit, start + rate.every
   end
 end
@@ -27,7 +35,7 @@ function budget.refill(line_waits)
   end
   local elapsed = clock - state.filled_at
   state.filled_at = clock
-  local recent = worth(min(elapsed, TICK_ALLOWANCE))
+  local recent = worth(min(elapsed, constants.TICK_ALLOWANCE))
   if not line_waits then
     state.owed = 0
   end
@@ -42,10 +50,13 @@ function budget.refill(line_waits)
 end
 
 function budget.available()
-  return floor(state.credit) + floor(min(state.spare, state.owed))
+  return rate and floor(state.credit) + floor(min(state.spare, state.owed)) or math.huge
 end
 
 function budget.spend_on_line()
+  if not rate then
+    return
+  end
   if min(state.spare, state.owed) >= 1 then
     state.spare, state.owed = state.spare - 1, state.owed - 1
   else
@@ -54,11 +65,17 @@ function budget.spend_on_line()
 end
 
 function budget.spend_on_newcomer()
+  if not rate then
+    return
+  end
   state.credit = state.credit - 1
   state.calm_at = max(state.calm_at, clock) + floor(rate.every / rate.admit)
 end
 
 function budget.refund()
+  if not rate then
+    return
+  end
   state.owed = min(state.owed + 1, floor(rate.burst + worth(rules.hold_turn)))
 end
 
@@ -67,6 +84,9 @@ function budget.forgive()
 end
 
 function budget.empty()
+  if not rate then
+    return
+  end
   state.credit, state.owed, state.spare, state.calm_at = 0, 0, 0, 0
   state.filled_at, state.next_batch = clock, clock + rate.every
 end
@@ -74,3 +94,5 @@ end
 function budget.next_batch_in()
   return max(max(state.next_batch, state.calm_at) - clock, 0)
 end
+
+return budget

@@ -1,38 +1,47 @@
--- Part of two steps: a turn or a place ends before its time.
+-- A turn or a place ends before its time.
+
+local admission = require("admission")
+local lines = require("line")
+local room = require("room")
+local turns = require("turns")
+
+local ending = {}
 
 -- A user keeps one id, so news of an earlier turn's end can arrive during a later one.
----@param turn table
----@param ending table
-local function is_ended_by(turn, ending)
+---@param turn Turn
+---@param news table an `Ending`
+local function is_ended_by(turn, news)
   if turn.ticket then
-    return turn.ticket <= ending.up_to
+    return turn.ticket <= news.up_to
   end
-  if turn.score and not ending.restored then
+  if turn.score and not news.restored then
     -- The turn was offered to this ticket while the news was on its way.
-    return turn.score <= ending.up_to
+    return turn.score <= news.up_to
   end
-  return turn.number <= ending.up_to
+  return turn.number <= news.up_to
 end
 
 ---@param id string
----@param ending table
----@param cool boolean
----@param why string?
-local function end_turn_or_place(id, ending, cool, why)
-  local turn = read_turn(id)
-  if turn and is_ended_by(turn, ending) then
-    close_turn(id, cool)
-    if turn.stage == "held" and ending.graced then
-      enter(turn, ending.number or ending.up_to, now)
+---@param news table an `Ending`
+---@param cool boolean whether the turn's item stays reserved a little longer
+---@param why string? a `Departure`
+function ending.end_turn_or_place(id, news, cool, why)
+  local turn = turns.read(id)
+  if turn and is_ended_by(turn, news) then
+    admission.close_turn(id, cool)
+    if turn.stage == "held" and news.graced then
+      admission.count_entry(turn, news.number or news.up_to, room.now)
     elseif turn.stage == "held" then
-      refund(turn)
+      admission.refund_turn(turn)
     end
   else
-    local line, score = find(id)
-    if line and score <= ending.up_to then
-      dequeue(line, id)
-      count("dropped")
+    local line, score = lines.find(id)
+    if line and score <= news.up_to then
+      lines.dequeue(line, id)
+      room.count("dropped")
     end
   end
-  spend(id, ending.up_to, ending.graced and "finished" or why)
+  admission.spend_tokens(id, news.up_to, news.graced and "finished" or why)
 end
+
+return ending

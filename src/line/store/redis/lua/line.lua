@@ -1,153 +1,155 @@
--- The lines: who waits, in what order, and who has gone silent. Each has a sorted set, `waiting`, a
--- hash, `leases`, and two fields of the state.
+-- The lines: who waits, and in what order. Each has a sorted set, a hash of leases, and two fields of the state.
 
-local ORDINARY, LAST, STAFF = 0, 1, 2
--- The score of someone whom support has put first, and the lowest that is not from a draw.
-local FIRST_SCORE, FIRST_TIMED_SCORE = 1, 2 ^ 50
+local constants = require("constants")
+local json = require("json")
+local keys = require("keys")
+local leases = require("leases")
+local room = require("room")
+local rules = require("rules")
 
--- In the order in which they are served.
-local lines, lines_by_id = {}, {}
-for i, described in ipairs(rules.lines) do
-  local id, opens_at = described.id, given(described.opens_at) or 0
-  local start = max(opens_at, now)
-  local suffix = id == ORDINARY and "" or format(":%d", id)
-  lines[i] = {
+---@class Line
+---@field id number
+---@field rank number its place in the order of serving
+---@field opens_at number
+---@field start number the later of its opening and now
+---@field is_early boolean
+---@field waiting string the key of its sorted set
+---@field leases string the key of its hash
+---@field frontier string the state's field for the highest score that has been offered a turn
+---@field swept_to string the state's field for the score that the sweep has reached
+---@field length number? read it through `lines.length_of`. Whatever adds or removes a ticket keeps it right
+
+local format, state, now = string.format, room.state, room.now
+
+local all, by_id = {}, {}
+for rank, described in ipairs(rules.lines) do
+  local id, opens_at = described.id, json.given(described.opens_at) or 0
+  local suffix = id == constants.ORDINARY and "" or format(":%d", id)
+  all[rank] = {
     id = id,
-    rank = i,
+    rank = rank,
     opens_at = opens_at,
-    start = start,
-    is_early = start > now,
-    waiting = KEYS[ROOM_KEYS + 2 * i - 1],
-    leases = KEYS[ROOM_KEYS + 2 * i],
+    start = math.max(opens_at, now),
+    is_early = opens_at > now,
+    waiting = keys.waiting(rank),
+    leases = keys.leases(rank),
     frontier = "frontier" .. suffix,
     swept_to = "swept_to" .. suffix,
   }
-  lines_by_id[id] = lines[i]
+  by_id[id] = all[rank]
 end
+
+-- `all` is in the order in which they are served.
+local lines = { all = all }
 
 -- A ticket for a line that the room does not have stands in the ordinary one.
 ---@param id number
-local function line_for(id)
-  return lines_by_id[id] or lines_by_id[ORDINARY]
+---@return Line
+function lines.get(id)
+  return by_id[id] or by_id[constants.ORDINARY]
 end
 
--- A step that adds to a line in bulk keeps count of it.
----@param line table
-local function length_of(line)
-  return line.length or redis.call("ZCARD", line.waiting)
+---@param line Line
+function lines.length_of(line)
+  line.length = line.length or redis.call("ZCARD", line.waiting)
+  return line.length
 end
 
 -- Whether `line` is served before `other`, and is open by the time that `other` is.
----@param line table
----@param other table
+---@param line Line
+---@param other Line
 local function goes_before(line, other)
   return line.rank < other.rank and line.start <= other.start
 end
 
 -- Whether `line` opens before `other`, or with it and is served first.
----@param line table
----@param other table
-local function is_better(line, other)
+---@param line Line
+---@param other Line
+function lines.is_better(line, other)
   return line.start < other.start or goes_before(line, other)
 end
 
 -- Everyone in the lines that go before this one.
----@param own table
-local function count_ahead(own)
+---@param own Line
+function lines.count_ahead(own)
   local ahead = 0
-  for _, line in ipairs(lines) do
-    ahead = ahead + (goes_before(line, own) and length_of(line) or 0)
+  for rank = 1, own.rank - 1 do
+    ahead = ahead + (goes_before(all[rank], own) and lines.length_of(all[rank]) or 0)
   end
   return ahead
 end
 
 -- Everyone in the lines whose opening has come.
-local function count_opened()
+function lines.count_opened()
   local waiting = 0
-  for _, line in ipairs(lines) do
-    waiting = waiting + (line.is_early and 0 or length_of(line))
+  for rank = 1, #all do
+    waiting = waiting + (all[rank].is_early and 0 or lines.length_of(all[rank]))
   end
   return waiting
 end
 
+---@param line Line
+---@param id string
+---@return number?
+function lines.score_of(line, id)
+  return tonumber(redis.call("ZSCORE", line.waiting, id))
+end
+
 -- The visitor's line and score, if they are waiting.
 ---@param id string
-local function find(id)
-  for _, line in ipairs(lines) do
-    local score = redis.call("ZSCORE", line.waiting, id)
+---@return Line?, number?
+function lines.find(id)
+  for rank = 1, #all do
+    local score = lines.score_of(all[rank], id)
     if score then
-      return line, tonumber(score)
+      return all[rank], score
     end
   end
 end
 
--- Milliseconds in six bytes, the most that Redis fits in its smallest allocation.
-local LEASE = ">I6"
-
----@param span number
-local function lease(span)
-  return struct.pack(LEASE, floor((clock + span) / 1000))
-end
-
--- A provisional ticket's lease has a seventh byte.
-local PROVISIONAL_MARK = "p"
-
----@param lease_end string
-local function is_provisional(lease_end)
-  return #lease_end > 6
-end
-
 -- Whoever stands further back than `last_firm` is provisional.
 ---@param score number
-local function note_firm_ticket(score)
-  state.last_firm = max(state.last_firm, score)
+function lines.note_firm_ticket(score)
+  if score > state.last_firm then
+    state.last_firm = score
+  end
 end
 
----@param lease_end string|false
-local function is_silent(lease_end)
-  return not lease_end or struct.unpack(LEASE, lease_end) * 1000 <= clock
-end
-
----@param line table
+---@param line Line
 ---@param id string
 ---@param score number
----@param span number
-local function enqueue(line, id, score, span)
-  redis.call("ZADD", line.waiting, score, id)
-  redis.call("HSET", line.leases, id, lease(span))
-  note_firm_ticket(score)
+---@param span number of the lease
+function lines.enqueue(line, id, score, span)
+  local added = redis.call("ZADD", line.waiting, score, id)
+  redis.call("HSET", line.leases, id, leases.lasting(span))
+  line.length = line.length and line.length + added
+  lines.note_firm_ticket(score)
 end
 
----@param line table
+---@param line Line
 ---@param ... string
-local function dequeue(line, ...)
-  redis.call("ZREM", line.waiting, ...)
+function lines.dequeue(line, ...)
+  local removed = redis.call("ZREM", line.waiting, ...)
   redis.call("HDEL", line.leases, ...)
+  line.length = line.length and line.length - removed
 end
 
-local WAITING_JSON = '{"waiting":{"number":%d,"score":%d,"line":%d,"ahead":%d,"position":%d}}'
-
----@param line table
+-- Counted from 1, within the line.
+---@param line Line
 ---@param id string
+function lines.position_in(line, id)
+  return redis.call("ZRANK", line.waiting, id) + 1
+end
+
+-- The `Standing` of a visitor who waits.
+---@param line Line
 ---@param number number
 ---@param score number
-local function waiting_json(line, id, number, score)
-  local ahead = count_ahead(line)
-  return format(WAITING_JSON, number, score, line.id, ahead, ahead + redis.call("ZRANK", line.waiting, id) + 1)
+---@param position number within the line
+function lines.standing_json(line, number, score, position)
+  local WAITING = '{"waiting":{"number":%d,"score":%d,"line":%d,"ahead":%d,"position":%d}}'
+  local ahead = lines.count_ahead(line)
+  return format(WAITING, number, score, line.id, ahead, ahead + position)
 end
 
--- The `score`, `line` and `misses` of a visitor who was set aside. There is no score if they were not kept.
----@param id string
-local function kept_place(id)
-  local score, misses, line = string.match(redis.call("HGET", PLACES, id) or "", "(%d+) (%d+) ?(%d*)")
-  return { score = tonumber(score), misses = tonumber(misses) or 0, line = tonumber(line) or ORDINARY }
-end
-
----@param id string
----@param line_id number
----@param score number|string
----@param misses number
-local function keep_place(id, line_id, score, misses)
-  redis.call("HSET", PLACES, id, format(line_id == ORDINARY and "%d %d" or "%d %d %d", score, misses, line_id))
-  redis.call("ZADD", ASIDE, now, id)
-end
+return lines

@@ -1,7 +1,12 @@
--- The room's way from a fault back to normal. `queue/recovery.rs` draws the states, and gives the reasons.
+-- The room's way from a fault back to normal. `model/recovery.rs` draws the states, and gives the reasons.
+
+local constants = require("constants")
+local room = require("room")
+
+local recovery = {}
 
 local NEVER_HALTED, HALTED, RESUMED = 0, 1, 2
-local recovery = {}
+local max, state, now = math.max, room.state, room.now
 
 function recovery.is_rebuilding()
   return now < state.rebuild_until
@@ -21,31 +26,31 @@ function recovery.highest_score()
 end
 
 function recovery.node_returned()
-  if now < state.resumed_at + RETURN_WITHIN then
-    state.settle_until = max(state.settle_until, now + SETTLE)
+  if now < state.resumed_at + constants.RETURN_WITHIN then
+    state.settle_until = max(state.settle_until, now + constants.SETTLE)
     state.repaired_at = max(state.repaired_at, now)
   end
 end
 
 function recovery.node_is_reporting()
-  if now < state.resumed_at + SETTLE_AT_MOST and now < state.settle_until then
-    state.settle_until = max(state.settle_until, now + SETTLE)
+  if now < state.resumed_at + constants.SETTLE_AT_MOST and now < state.settle_until then
+    state.settle_until = max(state.settle_until, now + constants.SETTLE)
   end
 end
 
 ---@param rebuild_for number
 function recovery.loss_found(rebuild_for)
   state.resumed_at, state.repaired_at = now, max(now, state.last)
-  state.settle_until = max(state.settle_until, now + SETTLE_AFTER_LOSS)
+  state.settle_until = max(state.settle_until, now + constants.SETTLE_AFTER_LOSS)
   state.rebuild_until = max(state.rebuild_until, now + rebuild_for)
 end
 
 function recovery.old_token_seen()
   if state.rebuild_until == 0 then
-    state.settle_until = max(state.settle_until, now + SETTLE_AFTER_LOSS)
+    state.settle_until = max(state.settle_until, now + constants.SETTLE_AFTER_LOSS)
   end
   state.repaired_at = max(state.repaired_at, state.born)
-  state.rebuild_until = max(state.rebuild_until, now + REBUILD_QUIET)
+  state.rebuild_until = max(state.rebuild_until, now + constants.REBUILD_QUIET)
 end
 
 ---@param certainly boolean
@@ -67,10 +72,12 @@ end
 
 function recovery.figures()
   return {
-    resumed_at = optional("resumed_at"),
-    settle_until = optional("settle_until"),
-    rebuild_until = optional("rebuild_until"),
-    repaired_at = optional("repaired_at"),
+    resumed_at = room.optional("resumed_at"),
+    settle_until = room.optional("settle_until"),
+    rebuild_until = room.optional("rebuild_until"),
+    repaired_at = room.optional("repaired_at"),
     halt = ({ [NEVER_HALTED] = "never", [HALTED] = "halted", [RESUMED] = "resumed" })[state.halt],
   }
 end
+
+return recovery

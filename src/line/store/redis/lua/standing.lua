@@ -1,33 +1,50 @@
--- Part of two steps: where a token's visitor stands. One who was set aside is put back.
+-- Where a token's visitor stands. One who was set aside is put back.
 
+local admission = require("admission")
+local buyers = require("buyers")
+local constants = require("constants")
+local json = require("json")
+local keys = require("keys")
+local lines = require("line")
+local places = require("places")
+local room = require("room")
+local rules = require("rules")
+local tokens = require("tokens")
+local turns = require("turns")
+
+local standing = {}
+
+-- Returns the `Standing`.
 ---@param place table
-local function standing(place)
-  local id, number, score = place.id, place.number, given(place.score)
-  if is_spent(id, number) then
+function standing.look_up(place)
+  local id, number, score = place.id, place.number, json.given(place.score)
+  if tokens.is_spent(id, number) then
     return '"done"'
   end
-  local turn = turn_for_token(id, number)
+  local turn = admission.turn_for_token(id, number)
   if turn then
-    redis.call("ZREM", PROVISIONAL, id)
+    redis.call("ZREM", keys.provisional, id)
     turn.number = number
-    return turn_json(id, turn)
+    return turns.standing_json(id, turn)
   end
-  if not score or has_bought(id) then
+  if not score or buyers.has_bought(id) then
     return '"done"'
   end
   -- A visitor with two tickets stands at the better of them.
-  local line, current, current_score = line_for(place.line), find(id)
+  local line, current, current_score = lines.get(place.line), lines.find(id)
   if not current then
-    note_change()
-    score = kept_place(id).score == FIRST_SCORE and FIRST_SCORE or score
+    room.note_change()
+    score = places.read(id).score == constants.FIRST_SCORE and constants.FIRST_SCORE or score
   elseif current == line then
-    score = min(score, current_score)
-  elseif is_better(line, current) then
-    dequeue(current, id)
+    score = math.min(score, current_score)
+  elseif lines.is_better(line, current) then
+    lines.dequeue(current, id)
   else
     line, score = current, current_score
   end
-  enqueue(line, id, score, place.lease or rules.ticket_lease)
-  witness(number)
-  return waiting_json(line, id, number, score)
+  lines.enqueue(line, id, score, place.lease or rules.ticket_lease)
+  room.note_number(number)
+  return lines.standing_json(line, number, score, lines.position_in(line, id))
 end
+
+return standing

@@ -1,0 +1,33 @@
+-- Each turn's checkout: the `attempt` that holds it, or the last one's `confirmation` for tokens `up_to` a number.
+
+local json = require("json")
+local keys = require("keys")
+local room = require("room")
+
+---@alias CheckoutRecord { attempt: string?, confirmation: string?, up_to: number? }
+
+local checkouts = {}
+
+---@param id string
+---@return CheckoutRecord
+function checkouts.read(id)
+  local lapses_at = tonumber(redis.call("ZSCORE", keys.checkout_ends, id))
+  local record = lapses_at and lapses_at > room.clock and redis.call("HGET", keys.checkouts, id)
+  return record and cjson.decode(record) or {}
+end
+
+---@param id string
+---@param record CheckoutRecord
+---@param lapses_at number
+function checkouts.write(id, record, lapses_at)
+  redis.call("HSET", keys.checkouts, id, json.encode(record))
+  redis.call("ZADD", keys.checkout_ends, lapses_at, id)
+end
+
+---@param id string
+function checkouts.forget(id)
+  redis.call("HDEL", keys.checkouts, id)
+  redis.call("ZREM", keys.checkout_ends, id)
+end
+
+return checkouts

@@ -1,0 +1,61 @@
+-- What the stock, the cap and the rate allow now.
+
+local budget = require("budget")
+local keys = require("keys")
+local lines = require("line")
+local recovery = require("recovery")
+local room = require("room")
+local rules = require("rules")
+
+local limits = {}
+
+local min, max = math.min, math.max
+
+-- Nil in a room without stock.
+function limits.unsold()
+  return rules.stock and max(rules.stock - room.state.sold, 0)
+end
+
+-- Items that are neither sold nor reserved. Nil in a room without stock.
+function limits.free_items()
+  return rules.stock and max(limits.unsold() - redis.call("ZCARD", keys.active) - redis.call("ZCARD", keys.cooling), 0)
+end
+
+-- The turns that the cap counts, and those of staff. Stored data may list staff whose turns have ended.
+---@return number, number
+function limits.count_turns()
+  local staff = redis.call("ZINTERCARD", "2", keys.staff, keys.active)
+  return redis.call("ZCARD", keys.active) - staff, staff
+end
+
+function limits.is_moving()
+  local has_opened = false
+  for rank = 1, #lines.all do
+    has_opened = has_opened or not lines.all[rank].is_early
+  end
+  return has_opened and recovery.may_admit() and not (rules.paused or room.is_closed)
+end
+
+-- How many turns may begin now.
+function limits.allowance()
+  if not limits.is_moving() then
+    return 0
+  end
+  local allowed = budget.available()
+  if rules.max_active then
+    allowed = min(allowed, rules.max_active - limits.count_turns())
+  end
+  if rules.stock then
+    allowed = min(allowed, limits.free_items())
+  end
+  return max(allowed, 0)
+end
+
+-- Whether a newcomer to `line` is admitted at once, with `waiting` in the lines that have opened.
+---@param line Line
+---@param waiting number
+function limits.is_quiet(line, waiting)
+  return waiting == 0 and not line.is_early and not recovery.is_rebuilding() and limits.allowance() > 0
+end
+
+return limits
