@@ -211,6 +211,17 @@ async fn three_nodes_admit_in_order_at_one_rate() {
     assert_eq!(offers, shop.hits.lock().unwrap().iter().map(|hit| hit.visitor.clone()).collect::<Vec<_>>());
 }
 
+/// The scripts that a node with one wakeful room runs each second, whatever the traffic.
+const SCRIPTS_BY_THE_CLOCK: [(&str, f64); 7] = [
+    ("tick, every 100 ms", 10.0),
+    ("survey, for the positions in line", 1.0),
+    ("report, for the fleet's traffic and counts", 1.0),
+    ("document, to read the journal after each survey", 1.0),
+    ("document, to write the journal after every other survey, if it has news", 0.5),
+    ("document, to look for rooms made by API, once for the node", 2.0),
+    ("roster, once for the node", 1.0),
+];
+
 #[tokio::test]
 async fn neither_an_admitted_request_nor_a_poll_from_the_back_costs_redis_a_command() {
     let (shop, redis) = (Shop::start().await, Redis::start());
@@ -220,14 +231,13 @@ async fn neither_an_admitted_request_nor_a_poll_from_the_back_costs_redis_a_comm
     line[0].get("/").await;
     eventually("the rank index has the whole line", async || line[149].clone().position().await == 149).await;
 
-    let scripts =
-        || -> f64 { redis.info("cmdstat_evalsha").split(['=', ',']).nth(1).unwrap().parse().unwrap() };
+    let scripts = || redis.scripts_so_far() as f64;
     let (started, before) = (std::time::Instant::now(), scripts());
     for _ in 0..1000 {
         assert_eq!((line[0].get("/").await.status, line[149].position().await), (200, 149));
     }
-    // Each second has ten ticks, and six scripts for the survey, the journal and the fleet, whatever the traffic.
-    let beyond_the_clock = scripts() - before - 16.0 * started.elapsed().as_secs_f64();
+    let each_second: f64 = SCRIPTS_BY_THE_CLOCK.iter().map(|(_, rate)| rate).sum();
+    let beyond_the_clock = scripts() - before - each_second * started.elapsed().as_secs_f64();
     assert!(beyond_the_clock < 8.0, "{beyond_the_clock} scripts for 2,000 requests");
 }
 
