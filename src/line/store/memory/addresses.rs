@@ -1,18 +1,11 @@
 //! How many tickets each address has had, and the networks on which each pass is used. Mirrors
 //! `addresses.lua` and `check_networks.lua`.
 
-use super::data::Step;
+use super::data::{Step, Tally};
 use crate::line::model::sources::{BLOCK_ALLOWANCE, COUNTED_FOR, Origin};
 use crate::line::model::{NetworkHash, Timestamp, Window};
 use crate::line::store::NetworkUse;
 use crate::line::store::tuning::{NETWORK_MEMORY, TRIM};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Tally {
-    /// In seconds since the Unix epoch.
-    lapses_at: i64,
-    tickets: u64,
-}
 
 fn second_of(time: Timestamp) -> i64 {
     time.as_micros() / 1_000_000

@@ -2,8 +2,8 @@
 //! a ticket. Mirrors `admission.lua`.
 
 use super::data::{KeptPlace, Stage, Step, TurnRecord};
-use super::lasting::Record;
 use super::line::Line;
+use super::record::Record;
 use crate::line::model::counts::Count;
 use crate::line::model::{LineId, Number, Score, Span, Timestamp, VisitorId, Window};
 use crate::line::store::tuning::{COOLING, MAX_OFFERS};

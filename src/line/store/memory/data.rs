@@ -2,9 +2,8 @@
 
 use std::collections::{HashMap, HashSet, VecDeque};
 
-use super::addresses::Tally;
-use super::lasting::Record;
 use super::line::Line;
+use super::record::Record;
 use super::reports::Reports;
 use super::sorted::SortedSet;
 use crate::line::model::budget::Budget;
@@ -64,6 +63,14 @@ pub(super) enum CheckoutRecord {
     Locked(AttemptId),
     /// For tokens numbered up to `up_to`.
     Confirmed { up_to: Number, sealed: String },
+}
+
+/// The tickets that an address has had.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Tally {
+    /// In seconds since the Unix epoch.
+    pub lapses_at: i64,
+    pub tickets: u64,
 }
 
 /// All that a reset empties.

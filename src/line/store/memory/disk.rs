@@ -12,7 +12,7 @@ use redb::{
 };
 use tokio::sync::{mpsc, oneshot};
 
-use super::lasting::Record;
+use super::record::Record;
 use crate::line::store::SaleId;
 
 const FORMAT: u64 = 1;

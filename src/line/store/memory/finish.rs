@@ -1,7 +1,7 @@
 //! Checkouts, sales and the ends of turns. Mirrors `checkout.lua`, `finish.lua`, `ending.lua` and `claim.lua`.
 
 use super::data::{CheckoutRecord, Stage, Step, TurnRecord};
-use super::lasting::Record;
+use super::record::Record;
 use crate::line::model::{Score, Uptime, VisitorId};
 use crate::line::store::tuning::CHECKOUT_LEASE;
 use crate::line::store::{

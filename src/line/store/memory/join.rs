@@ -1,7 +1,7 @@
 //! Newcomers. Mirrors `join.lua`.
 
 use super::data::{Stage, Step};
-use super::lasting::Record;
+use super::record::Record;
 use crate::line::model::{Early, LineId, Number, Score, VisitorId, Window};
 use crate::line::store::tuning::{FULL_LINE_SEARCH, PROVISIONAL_FOR};
 use crate::line::store::{Departure, Entry, Join, Standing};

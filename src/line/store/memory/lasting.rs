@@ -1,38 +1,12 @@
 //! The part of a room that outlasts a restart. Its line does not need to, since tickets put that back.
 
-use serde::{Deserialize, Serialize};
-
 use super::data::RoomData;
+use super::record::Record;
 use crate::line::model::{Number, Receipt, Span, Timestamp, VisitorId};
-use crate::line::store::{Adjusted, Cursor, Event, Happened, Sale, SaleId};
+use crate::line::store::{Cursor, Event, Happened, SaleId};
 
 /// No token of an earlier buyer is likely to be in date.
 const BUYERS_STAY_SPENT: Span = Span::hours(25);
-
-/// Its JSON is part of the data file's format.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Record {
-    Sale(Sale),
-    Sold(u64),
-    Buyer {
-        id: VisitorId,
-        claim_id: Option<String>,
-    },
-    Receipt(Receipt),
-    Invited {
-        invitation: VisitorId,
-        user: VisitorId,
-    },
-    Revoked {
-        invitation: VisitorId,
-        number: Number,
-    },
-    Adjusted(Adjusted),
-    /// Saving it deletes all that a reset forgets.
-    Reset(Number),
-    Journal(String),
-}
 
 impl RoomData {
     /// As it was left on disk.

@@ -1,7 +1,7 @@
 //! The steps that nodes and operators cause. Each mirrors the script of the same name.
 
 use super::data::{Step, Visitors};
-use super::lasting::Record;
+use super::record::Record;
 use crate::line::model::recovery::{Loss, SalesLost};
 use crate::line::model::{AttemptId, LineId, Number};
 use crate::line::store::{

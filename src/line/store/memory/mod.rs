@@ -10,6 +10,7 @@ mod lasting;
 mod line;
 mod manage;
 mod provisional;
+mod record;
 mod records;
 mod reports;
 mod sorted;
@@ -23,8 +24,8 @@ use async_trait::async_trait;
 pub use data::{RoomData, Step};
 use disk::Change;
 pub use disk::{Disk, Unopened};
-use lasting::Record;
 use parking_lot::Mutex;
+use record::Record;
 
 use super::*;
 use crate::line::clock::Clock;
