@@ -8,7 +8,7 @@ use super::Score;
 pub const EXACT: u64 = 128;
 
 /// The positions to sample in a line of `waiting`. Past [`EXACT`] they are under 2% apart, which
-/// bounds the error. `store/redis/lua/survey.lua` takes the same ones.
+/// bounds the error. `store/redis/lua/steps/survey.lua` takes the same ones.
 pub fn sampled_positions(waiting: u64) -> impl Iterator<Item = u64> {
     std::iter::successors((waiting > 0).then_some(1), move |&position| {
         let step = if position < EXACT { 1 } else { position / 52 };
