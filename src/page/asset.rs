@@ -29,7 +29,7 @@ pub struct Asset {
     pub version: String,
     /// It is made from one room's config, so its address names the room.
     is_of_room: bool,
-    /// The scripts of all languages share their larger part.
+    /// The scripts of all languages share their larger part, and so do the styles of all colours.
     parts: Vec<Bytes>,
     /// Each is made when it is first asked for, since most languages and rooms never are.
     brotli: OnceLock<Option<Bytes>>,
@@ -38,15 +38,9 @@ pub struct Asset {
 
 impl Asset {
     pub(super) fn new(name: impl Into<String>, content_type: &'static str, parts: Vec<Bytes>) -> Self {
-        let version = version_of(parts.iter());
+        let version = version_of(&parts);
         let (brotli, gzip) = Default::default();
         Self { name: name.into(), content_type, version, is_of_room: false, parts, brotli, gzip }
-    }
-
-    /// Gives both files one version, so that the address of either follows from the other's.
-    pub(super) fn versioned_with(self, other: Self) -> (Self, Self) {
-        let version = version_of(self.parts.iter().chain(&other.parts));
-        (Self { version: version.clone(), ..self }, Self { version, ..other })
     }
 
     pub(super) fn for_one_room(self) -> Self {
@@ -77,8 +71,8 @@ impl Asset {
     }
 }
 
-fn version_of<'a>(parts: impl Iterator<Item = &'a Bytes>) -> String {
-    let hash = parts.fold(Sha256::new(), Sha256::chain_update).finalize();
+fn version_of(parts: &[Bytes]) -> String {
+    let hash = parts.iter().fold(Sha256::new(), Sha256::chain_update).finalize();
     hash.iter().take(4).map(|byte| format!("{byte:02x}")).collect()
 }
 

@@ -92,14 +92,11 @@ pub struct Language {
     pub tag: String,
     words: Words,
     pub(super) script: Asset,
-    /// Those that do not come with the script.
-    pub(super) other_words: Asset,
 }
 
 impl Language {
     fn new(tag: &str, words: Words) -> Self {
-        let (script, other_words) = bundle::script_and_words(tag, &words);
-        Self { tag: tag.to_owned(), script, other_words, words }
+        Self { tag: tag.to_owned(), script: bundle::script(tag, &words), words }
     }
 
     /// It has every word, with every placeholder.

@@ -1,4 +1,4 @@
-//! The waiting page: its scenes, words, files and HTML. It knows no HTTP, which is `visitor`'s part.
+//! The waiting page: its scenes, words, files and HTML. It knows no HTTP, which is the gate's part.
 //!
 //! The server renders a small shell that is true by itself, and that refreshes itself. The script in
 //! `script/`, if it runs, takes over from the refresh and keeps the same shell current.
@@ -7,6 +7,7 @@ mod asset;
 mod bundle;
 mod color;
 mod condition;
+mod figures;
 pub mod gzip;
 mod language;
 mod logo;
@@ -17,8 +18,9 @@ mod shell;
 mod template;
 
 pub use asset::{Asset, Encoding};
+pub use figures::Figures;
 pub use language::{Language, Languages};
 pub use logo::Logo;
 pub use look::{Brand, Look};
 pub use scene::Pace;
-pub use shell::{Figures, Page, read_template};
+pub use shell::{Page, read_template};

@@ -57,7 +57,7 @@ impl Parts<'_> {
         }
     }
 
-    /// A crowd reloads this more than anything, so it is filled in with no template engine.
+    /// A crowd reloads this more than anything, and minijinja would add 16,000 instructions to each reload.
     pub fn built_in_page(&self, head: &str) -> String {
         let logo = match self.logo.as_str() {
             "" => "<i></i>",

@@ -132,13 +132,23 @@ pub fn choose(facts: &[&str]) -> &'static Scene {
     SCENES.iter().find(|scene| scene.when.holds(facts)).unwrap_or(last)
 }
 
-/// What a template is given as `state`, if that is not the visitor's state.
-pub fn special_state(facts: &[&str]) -> Option<&'static str> {
-    Some(SCENES.iter().find(|scene| scene.is_state && scene.when.holds(facts))?.name)
+/// What the tables make of one visitor's facts.
+pub struct Situation {
+    pub scene: &'static Scene,
+    /// What a template is given as `state`, if that is not the visitor's state.
+    pub special_state: Option<&'static str>,
+    pub notices: Vec<&'static str>,
 }
 
-pub fn notices(facts: &[&str]) -> impl Iterator<Item = &'static str> {
-    NOTICES.iter().filter(|(_, when)| when.holds(facts)).map(|(word, _)| *word)
+impl Situation {
+    pub fn of(facts: &[&str]) -> Self {
+        let special = SCENES.iter().find(|scene| scene.is_state && scene.when.holds(facts));
+        Self {
+            scene: choose(facts),
+            special_state: special.map(|scene| scene.name),
+            notices: NOTICES.iter().filter(|(_, when)| when.holds(facts)).map(|(word, _)| *word).collect(),
+        }
+    }
 }
 
 #[cfg(test)]
@@ -187,7 +197,7 @@ mod tests {
 
     #[test]
     fn a_form_is_to_be_sent_again_only_while_a_turn_can_come() {
-        let said = |facts: &[&str]| notices(facts).collect::<Vec<_>>();
+        let said = |facts: &[&str]| Situation::of(facts).notices;
         assert_eq!(said(&["waiting", "not_sent"]), ["not_submitted", "send_again"]);
         assert_eq!(said(&["sold_out", "not_sent"]), ["not_submitted"]);
         assert_eq!(said(&["waiting", "maybe_sent"]), ["perhaps_submitted"]);

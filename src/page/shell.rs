@@ -1,41 +1,17 @@
 //! The page's HTML, built in or from the operator's template. `script/view.js` fills in the same parts.
 
 use super::asset::Asset;
+use super::figures::Figures;
 use super::language::Language;
 use super::logo::Logo;
-use super::look::Look;
+use super::look::{Brand, Look};
 use super::parts::{Labels, Parts};
-use super::scene::{self, Scene};
+use super::scene::{self, Scene, Situation};
 use super::template::{HEAD_MARK, Template};
 use crate::line::room::State;
 
 /// With no icon named, a browser would ask the shop for one.
 const NO_ICON: &str = "<link rel=\"icon\" href=\"data:,\">";
-/// With no estimate, a visitor is told of a closing time that is this near, in seconds.
-const CLOSES_SOON: u64 = 3600;
-
-/// Where a visitor stands.
-#[derive(Clone, Copy, Default)]
-pub struct Figures<'a> {
-    pub position: Option<u64>,
-    /// The position at which they began.
-    pub first: Option<u64>,
-    pub waiting: u64,
-    pub eta_seconds: Option<u64>,
-    pub opens_in_seconds: Option<u64>,
-    pub closes_in_seconds: Option<u64>,
-    pub closes_at: Option<jiff::Timestamp>,
-    pub paused: bool,
-    pub may_sell_out: bool,
-    pub lane: Option<&'a str>,
-    pub is_behind_others: bool,
-    pub has_challenge: bool,
-    /// It is the name of a word.
-    pub reason: Option<&'static str>,
-    pub reference: Option<&'a str>,
-    /// The operator's live message.
-    pub message: Option<&'a str>,
-}
 
 /// Everything that one page is made from.
 #[derive(Clone)]
@@ -63,7 +39,7 @@ pub struct Page<'a> {
 pub fn read_template(source: &str) -> Result<Template, String> {
     let template = Template::compile(source)?;
     let text = || Some("Text".to_owned());
-    let (logo, brand) = (Some(Logo::at("https://shop.example/logo.png")), super::look::Brand::parse("#000"));
+    let (logo, brand) = (Some(Logo::at("https://shop.example/logo.png")), Brand::parse("#000"));
     let looks = [Look::default(), Look { title: text(), message: text(), logo, brand, ..Look::default() }];
     let figures =
         Figures { position: Some(12_000), waiting: 48_211, eta_seconds: Some(160), ..Figures::default() };
@@ -84,7 +60,7 @@ pub fn read_template(source: &str) -> Result<Template, String> {
                 data: "{}",
                 with_preview: false,
             };
-            samples.push(page.parts().into_variables(page.head_for(&template)));
+            samples.push(page.parts(&page.situation()).into_variables(page.head_for(&template)));
         }
     }
     template.try_out(&samples)?;
@@ -101,35 +77,26 @@ impl Page<'_> {
         scene::choose(&self.facts())
     }
 
+    fn situation(&self) -> Situation {
+        Situation::of(&self.facts())
+    }
+
     fn facts(&self) -> Vec<&'static str> {
-        let figures = &self.figures;
-        let (eta, closes_in) = (figures.eta_seconds, figures.closes_in_seconds);
-        let from_status = [
-            (self.state.name(), true),
-            ("placed", figures.position.is_some()),
-            ("estimated", eta.is_some()),
-            ("opening", figures.opens_in_seconds == Some(0)),
-            ("paused", figures.paused),
-            ("lane", figures.lane.is_some()),
-            ("last", figures.lane == Some("last")),
-            ("others_first", figures.is_behind_others),
-            ("challenge", figures.has_challenge),
-            ("reason", figures.reason.is_some()),
-            ("may_sell_out", figures.may_sell_out),
-            ("may_close", eta.zip(closes_in).is_some_and(|(eta, closes_in)| eta > closes_in)),
-            ("closes_soon", closes_in.is_some_and(|closes_in| closes_in < CLOSES_SOON)),
-        ];
-        let holding = from_status.into_iter().filter(|(_, holds)| *holds).map(|(fact, _)| fact);
-        holding.chain(self.circumstances.iter().copied()).collect()
+        let mut facts = Vec::with_capacity(8);
+        facts.push(self.state.name());
+        facts.extend(self.figures.facts());
+        facts.extend(self.circumstances);
+        facts
     }
 
     pub fn render(&self) -> String {
-        let own = self.look.template.as_ref().and_then(|template| self.render_own(template));
-        own.unwrap_or_else(|| self.render_built_in())
+        let situation = self.situation();
+        let own = self.look.template.as_ref().and_then(|template| self.render_own(template, &situation));
+        own.unwrap_or_else(|| self.render_built_in(&situation))
     }
 
-    fn render_own(&self, template: &Template) -> Option<String> {
-        let html = template.render(self.parts().into_variables(self.head_for(template)));
+    fn render_own(&self, template: &Template, situation: &Situation) -> Option<String> {
+        let html = template.render(self.parts(situation).into_variables(self.head_for(template)));
         if let Err(error) = &html
             && template.failure_warning.is_due()
         {
@@ -139,10 +106,10 @@ impl Page<'_> {
     }
 
     /// Its script comes last, so that the page shows before that has arrived.
-    fn render_built_in(&self) -> String {
+    fn render_built_in(&self, situation: &Situation) -> String {
         let (styles, preview) = (self.url(self.look.styles()), self.preview());
         let head = ["<link rel=\"stylesheet\" href=\"", &styles, "\">", NO_ICON, &preview].concat();
-        self.with_scripts(self.parts().built_in_page(&head))
+        self.with_scripts(self.parts(situation).built_in_page(&head))
     }
 
     fn head_for(&self, template: &Template) -> String {
@@ -190,25 +157,20 @@ impl Page<'_> {
         tags.into_iter().filter_map(tag).collect()
     }
 
-    fn notice(&self, facts: &[&str]) -> String {
-        // Only the script knows the visitor's time zone.
-        let format =
-            if self.figures.closes_in_seconds < Some(20 * 3600) { "%H:%M UTC" } else { "%F %H:%M UTC" };
-        let closing = || self.figures.closes_at.map(|at| at.strftime(format).to_string()).unwrap_or_default();
-        let say = |word| self.language.say(word, "{time}", &self.language.in_own_digits(closing()));
-        let words = self.figures.reason.into_iter().chain(scene::notices(facts));
-        let lines: Vec<_> = words.map(say).chain(self.figures.message.map(Into::into)).collect();
+    fn notice(&self, situation: &Situation) -> String {
+        let Self { language, figures, .. } = self;
+        let say = |word| language.say(word, "{time}", &language.in_own_digits(figures.closing_time()));
+        let words = figures.reason.into_iter().chain(situation.notices.iter().copied());
+        let lines: Vec<_> = words.map(say).chain(figures.message.map(Into::into)).collect();
         lines.join("\n")
     }
 
-    fn parts(&self) -> Parts<'_> {
+    fn parts(&self, situation: &Situation) -> Parts<'_> {
         let Self { look, language, figures, .. } = *self;
-        let facts = self.facts();
-        let scene = scene::choose(&facts);
+        let scene = situation.scene;
         let headline = language.word(scene.headline());
         let position = figures.position.map(|position| language.number(position));
         let wait = figures.opens_in_seconds.or(figures.eta_seconds).map(|seconds| language.span(seconds));
-        let first = figures.first.or(figures.position).unwrap_or(1).max(1);
         let link = scene.link.map(|word| self.login_url.filter(|_| word == "sign_in").unwrap_or(self.onward));
         let logo = look.logo.as_ref().map(|logo| match logo {
             Logo::File(asset) => self.url(asset),
@@ -218,7 +180,7 @@ impl Page<'_> {
             lang: &language.tag,
             dir: language.direction(),
             room: self.room,
-            state: scene::special_state(&facts).unwrap_or(self.state.name()),
+            state: situation.special_state.unwrap_or(self.state.name()),
             scene: scene.name,
             title: self.title(),
             tab: [position.as_deref().unwrap_or(headline), " · ", self.title()].concat(),
@@ -227,11 +189,11 @@ impl Page<'_> {
             color: look.brand.as_ref().map_or("", |brand| &brand.color),
             headline,
             detail: language.word(&[scene.name, "_detail"].concat()),
-            notice: self.notice(&facts),
+            notice: self.notice(situation),
             position: position.unwrap_or_default(),
             waiting: language.number(figures.waiting),
             wait: wait.unwrap_or_else(|| language.word("unknown").into()),
-            progress: 100 * first.saturating_sub(figures.position.unwrap_or(first)) / first,
+            progress: figures.progress(),
             reference: figures
                 .reference
                 .map(|code| language.say("reference", "{code}", code))

@@ -1,6 +1,9 @@
 // In a long line, keeps the page live from the room's board, and puts off its polls for as long as the board works.
 
-import { pollIn, routes, show, visit } from "./lent.js";
+import { pollIn } from "./contact.js";
+import { page } from "./given.js";
+import { show } from "./view.js";
+import { visit } from "./visit.js";
 
 /** In seconds. */
 const LONGEST_BETWEEN_READS = 30;
@@ -19,7 +22,8 @@ let hasFailed = false;
 
 const isAsTold = () => told && visit.status.board === told.bookmark && !visit.failures;
 
-function notice() {
+/** Takes note of a new status, and reads the board when that is due. */
+export function followBoard() {
   const { status, heardAt, position } = visit;
   if (status.board && !(told && told.bookmark === status.board)) {
     told = { status, bookmark: status.board, heardAt, position, readAt: nextRead(status) };
@@ -66,7 +70,7 @@ async function fetchBoard() {
   const request = new AbortController();
   setTimeout(() => request.abort(), 10000);
   try {
-    const url = `${routes}board?room=${visit.status.room}`;
+    const url = `${page.routes}/board?room=${visit.status.room}`;
     const board = await (await fetch(url, { signal: request.signal })).json();
     return board.progress && board;
   } catch (noAnswer) {
@@ -94,6 +98,3 @@ function showNews({ status, bookmark, heardAt, position }, board) {
   visit.heardAt = Date.now();
   show();
 }
-
-notice();
-setInterval(notice, 200);

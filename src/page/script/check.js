@@ -1,6 +1,8 @@
 // Shows the provider's widget while a human check would lift the ticket, and hands in its response.
 
-import { ask, poll, visit } from "./lent.js";
+import { ask, poll } from "./contact.js";
+import { parts } from "./view.js";
+import { visit } from "./visit.js";
 
 /** @type {Record<string, {script: string, global: string}>} */
 const PROVIDERS = {
@@ -72,9 +74,20 @@ async function handIn() {
   return status;
 }
 
-function keepUp() {
+/** An operator's template may have no place for it. */
+function placeBox() {
+  const [place] = parts("check");
+  const [notice] = parts("notice");
+  if (notice && !place) notice.after(box);
+  else (place || document.body).append(box);
+  Object.assign(box.style, { justifyContent: "center", marginBottom: "1.25rem" });
+}
+
+/** Takes the next step that the status and the widget call for. */
+export function followCheck() {
   const { challenge, reference = "", state } = visit.status;
   if (state === "limited") return;
+  if (challenge && !box.parentNode) placeBox();
   box.style.display = challenge ? "grid" : "none";
   if (!challenge || Date.now() < restUntil) return;
   if (!api) {
@@ -88,12 +101,3 @@ function keepUp() {
     api.reset(widget);
   }
 }
-
-// An operator's template may have no place for it.
-const place = document.querySelector('[data-ropeline="check"]');
-const notice = document.querySelector('[data-ropeline="notice"]');
-if (notice && !place) notice.after(box);
-else (place || document.body).append(box);
-Object.assign(box.style, { justifyContent: "center", marginBottom: "1.25rem" });
-keepUp();
-setInterval(keepUp, 200);

@@ -1,7 +1,5 @@
 // Keeps in touch with the waiting room: polls, a stream near the front, and what follows from each answer.
 
-/* global LATER */
-
 import { ring } from "./alert.js";
 import { page } from "./given.js";
 import { goOn } from "./onward.js";
@@ -16,7 +14,6 @@ let isBusy = false;
 let canStream = "EventSource" in window;
 /** @type {EventSource | undefined} */
 let stream;
-let hasLater = false;
 let stateSince = Date.now();
 
 /**
@@ -30,7 +27,7 @@ const routeUrl = (route) => `${page.routes}/${route}?room=${page.status.room}&t=
  * @param {string} [body]
  * @returns {Promise<Status>}
  */
-async function ask(route, method = "GET", body = undefined) {
+export async function ask(route, method = "GET", body = undefined) {
   const request = new AbortController();
   // A link that is only slow gets more time with each try.
   setTimeout(() => request.abort(), 10000 * Math.min(visit.failures + 1, 3));
@@ -91,7 +88,6 @@ function follow(status) {
   if (isNews) stateSince = Date.now();
   learn(status);
   const scene = show();
-  fetchLater();
   const ringsFor = isNews && status.state === "admitted" ? ring() : 0;
   // The shop's address leads on to its login page, with no need for a link.
   const mustSignIn = isNews && scene.link === "sign_in" && !page.onward;
@@ -103,16 +99,6 @@ function follow(status) {
     pollIn(pause(scene));
     listen();
   }
-}
-
-/** The script for a human check, and for the board. */
-export function fetchLater() {
-  if (hasLater || !(visit.status.challenge || visit.status.board)) return;
-  hasLater = true;
-  /** @type {Lent} */
-  const lent = [visit, ask, poll, pollIn, show];
-  const src = `${page.routes}/assets/${LATER}/later.js`;
-  document.head.append(Object.assign(document.createElement("script"), { src, lent, onerror: () => (hasLater = false) }));
 }
 
 /**

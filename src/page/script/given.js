@@ -2,34 +2,9 @@
 // and the page goes on refreshing itself.
 
 /// <reference path="types.d.ts" />
-/* global TAG, WORDS */
+/* global given */
 
-export const tag = TAG;
-export const words = WORDS;
-export const scriptUrl = /** @type {HTMLScriptElement} */ (document.currentScript).src;
+export const { tag, words, scenes, notices } = given;
 
 /** @type {PageData} */
 export const page = JSON.parse(/** @type {HTMLElement} */ (document.getElementById("ropeline-data")).innerHTML);
-
-let isFetchingWords = false;
-
-/**
- * The script comes with the words of an ordinary wait. The rest are in a file beside it.
- * @param {() => unknown} then It is called after a failure too, to try again.
- */
-export async function fetchOtherWords(then) {
-  if (isFetchingWords) return;
-  isFetchingWords = true;
-  let pause = 2000;
-  try {
-    const response = await fetch(scriptUrl.replace(/js$/, "json"));
-    Object.assign(words, await response.json());
-    if ("title" in words) pause = 0;
-  } catch (offline) {
-    // The page stays as it is.
-  }
-  setTimeout(() => {
-    isFetchingWords = false;
-    then();
-  }, pause);
-}

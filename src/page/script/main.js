@@ -1,11 +1,15 @@
 // Takes over from the page's refresh, keeps the page current, and enters the shop when the turn comes.
 
 import { toggleAlert } from "./alert.js";
-import { fetchLater, hangUp, leave, pause, poll, pollIn } from "./contact.js";
+import { followBoard } from "./board.js";
+import { followCheck } from "./check.js";
+import { hangUp, leave, pause, poll, pollIn } from "./contact.js";
 import { page, words } from "./given.js";
 import { followLink, goOn } from "./onward.js";
 import { parts, show } from "./view.js";
 import { isInLine, learn, visit } from "./visit.js";
+
+const TICK_MILLISECONDS = 200;
 
 /** @type {(parent: HTMLElement, kind: string, text?: string) => HTMLElement} */
 function add(parent, kind, text = "") {
@@ -30,6 +34,13 @@ function wake() {
   if (!document.hidden) poll();
 }
 
+/** Keeps the countdown, the board and the human check in step with the clock and the latest status. */
+function tick() {
+  if (visit.opensAt) show();
+  followBoard();
+  followCheck();
+}
+
 function start() {
   // On a slow link the page is some seconds old by now.
   const receivedAt = performance.timing.responseStart || Date.now();
@@ -47,14 +58,14 @@ function start() {
   document.addEventListener("securitypolicyviolation", ({ disposition, blockedURI }) => {
     if (disposition === "enforce" && /\/(status|join)\?/.test(blockedURI)) setTimeout(goOn, 1000 * pause(show()));
   });
-  setInterval(() => visit.opensAt && show(), 200);
 
   const scene = show();
-  fetchLater();
   if (scene.name === "admitted") goOn();
   else if (scene.name === "none") poll();
   // The first poll comes soon, so that a browser that refuses cookies is told at once.
   else pollIn(Math.min(pause(scene), isInLine() ? 1 + 2 * Math.random() : Infinity));
+  tick();
+  setInterval(tick, TICK_MILLISECONDS);
 }
 
 // A browser that is too old for this, or for the syntax, is left to the refresh.

@@ -72,24 +72,16 @@ interface Scene {
   is_state?: boolean;
 }
 
-/** What `contact.js` lends to `later.js`, on the element that loads it. */
-type Lent = [
-  visit: { status: Status; heardAt: number; position: number; lowest: number; failures: number },
-  ask: (route: string, method: string, body: string) => Promise<Status>,
-  poll: (question: () => Promise<Status>) => Promise<void>,
-  pollIn: (seconds: number) => void,
-  show: () => unknown,
-];
-
 /** What the three providers' scripts have in common. */
 interface WidgetApi {
   render(container: HTMLElement, options: object): unknown;
   reset(widget: unknown): void;
 }
 
-/** `bundle.rs` fills these in. */
-declare const SCENES: Scene[];
-declare const NOTICES: [word: string, when: string][];
-declare const LATER: string;
-declare const TAG: string;
-declare const WORDS: Record<string, string>;
+/** The bundled script is a function, and `bundle.rs` calls it with this argument. */
+declare const given: {
+  tag: string;
+  words: Record<string, string>;
+  scenes: Scene[];
+  notices: [word: string, when: string][];
+};

@@ -1,7 +1,7 @@
 // Fills in every element that has a data-ropeline attribute, so it also serves an operator's template.
 
 import { clock, countdown, number, say, span } from "./format.js";
-import { fetchOtherWords, page, words } from "./given.js";
+import { page, words } from "./given.js";
 import { isInLine, situation, visit } from "./visit.js";
 
 /** @param {string} name */
@@ -61,24 +61,14 @@ function showWaysOn({ link }) {
 export function show() {
   const { status, reference } = visit;
   const { scene, state, notices } = situation();
-  const keys = { headline: scene.headline || scene.name, detail: `${scene.name}_detail`, link: scene.link || "" };
-  // The words of the scene that the server has drawn need not be fetched.
-  if (scene.name === document.documentElement.dataset.scene) {
-    for (const [name, key] of Object.entries(keys)) {
-      for (const part of parts(name)) if (key && !(key in words)) words[key] = String(part.textContent);
-    }
-  }
-  if (notices.concat(Object.values(keys)).some((key) => key && !(key in words))) {
-    fetchOtherWords(show);
-    return scene;
-  }
-  const headline = words[keys.headline];
+  const headline = words[scene.headline || scene.name];
   const position = visit.position ? number(visit.position) : "";
-  const sentences = notices.map((word) => say(word, clock(visit.closesAt)));
+  // A page can outlast an upgrade, and then be given a reason that it has no words for.
+  const sentences = notices.filter((word) => word in words).map((word) => say(word, clock(visit.closesAt)));
   Object.assign(document.documentElement.dataset, { state, scene: scene.name });
   showWaitLabel();
   fill("headline", headline);
-  fill("detail", words[keys.detail]);
+  fill("detail", words[`${scene.name}_detail`]);
   fill("notice", sentences.concat(status.message || []).join("\n"));
   fill("position", position);
   fill("waiting", number(status.waiting));

@@ -1,8 +1,6 @@
 // What the page knows of its visitor, and which scene follows from it. All news comes in through `learn`.
 
-/* global SCENES, NOTICES */
-
-import { page } from "./given.js";
+import { notices, page, scenes } from "./given.js";
 
 /** Times are on the device's clock, in milliseconds, and 0 if there is none. */
 export const visit = {
@@ -84,7 +82,7 @@ export const isInLine = (status = visit.status) => status.state === "waiting" ||
 /** The page has been out of touch for longer than a place is sure to be kept. */
 export const isOverdue = () => Date.now() > visit.heardAt + 1000 * page.keep;
 
-/** `Page::facts` in shell.rs finds the same ones. */
+/** `Figures::facts` in figures.rs finds the same ones. */
 export function situation() {
   const { status, opensAt } = visit;
   const closesIn = status.closes_in_seconds === undefined ? Infinity : status.closes_in_seconds;
@@ -107,13 +105,12 @@ export function situation() {
   /** @param {string} when */
   const applies = (when) =>
     !when || when.split(" ").every((term) => (term[0] === "!" ? !holds(term.slice(1)) : term.split("|").some(holds)));
-  const scenes = SCENES.filter((scene) => applies(scene.when));
-  const special = scenes.find((scene) => scene.is_state);
+  const fitting = scenes.filter((scene) => applies(scene.when));
+  const special = fitting.find((scene) => scene.is_state);
+  const said = notices.filter(([, when]) => applies(when)).map(([word]) => word);
   return {
-    scene: scenes[0],
+    scene: fitting[0],
     state: special ? special.name : status.state,
-    notices: (status.reason ? [status.reason] : []).concat(
-      NOTICES.filter((notice) => applies(notice[1])).map((notice) => notice[0]),
-    ),
+    notices: status.reason ? [status.reason, ...said] : said,
   };
 }

@@ -8,6 +8,8 @@ use super::*;
 
 const LANGUAGES: [&str; 13] =
     ["ar", "de", "en", "es", "fr", "it", "ja", "ko", "nl", "pt", "tr", "zh", "zh-Hant"];
+/// In bytes. A new TCP connection sends ten packets of about 1,400 before it waits for an answer.
+const ONE_ROUND_TRIP: usize = 14_000;
 
 /// The answer's size on the wire, its head, and its body as text unless that is in Brotli.
 async fn fetch(gateway: &Gateway, path: &str, headers: &str) -> (usize, String, String) {
@@ -30,11 +32,11 @@ fn files_in(html: &str) -> Vec<&str> {
 }
 
 #[tokio::test]
-async fn in_every_language_a_first_visit_is_under_8_kb_and_a_reload_under_2500_bytes() {
+async fn in_every_language_a_first_visit_fits_14_kb_and_a_reload_2500_bytes() {
     let sale = Sale::paused("title = 'Spring concert'").await;
     for language in LANGUAGES {
         // Browsers offer Brotli only over HTTPS.
-        for (encodings, most) in [("gzip, deflate, br", 8192), ("gzip, deflate", 9100)] {
+        for encodings in ["gzip, deflate, br", "gzip, deflate"] {
             let browser = format!(
                 "Accept: text/html\r\nSec-Fetch-Dest: document\r\nAccept-Language: {language}\r\nAccept-Encoding: {encodings}\r\n"
             );
@@ -48,23 +50,19 @@ async fn in_every_language_a_first_visit_is_under_8_kb_and_a_reload_under_2500_b
             let again = format!("{browser}Cookie: {cookie}\r\n");
             let (reload, ..) = fetch(&sale.gateway, "/tickets", &again).await;
             println!("{language}, {encodings}: {first_visit} bytes, and then {reload}");
-            assert!(first_visit <= most && reload <= 2500);
+            assert!(first_visit <= ONE_ROUND_TRIP && reload <= 2500);
         }
     }
 }
 
 #[tokio::test]
-async fn the_other_words_are_fetched_only_when_the_scene_changes_and_until_they_come() {
+async fn a_change_of_scene_needs_no_other_file() {
     let (sale, browser) = (Sale::paused(FAR_OFF).await, Browser::start().await);
     let tab = sale.open(&browser, "/").await;
     tab.shows("Leave the line").await;
-    sale.front.until_more(1, "/status").await;
-    assert_eq!(sale.front.count("/assets/"), 2);
-    sale.front.refuse(&["en.json"]);
     sale.gateway.set(json!({ "stock": 0 })).await;
-    sale.front.until_more(2, "en.json").await;
-    sale.front.refuse(&[]);
     tab.shows("Sold out").await;
+    assert_eq!(sale.front.count("/assets/"), 2);
 }
 
 #[tokio::test]
