@@ -3,9 +3,8 @@
 use std::sync::OnceLock;
 
 use bytes::Bytes;
+use libdeflater::{CompressionLvl, Compressor};
 use sha2::{Digest, Sha256};
-
-use super::gzip;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Encoding {
@@ -66,7 +65,7 @@ impl Asset {
         }
         match encoding {
             Encoding::Brotli => self.brotli.get_or_init(|| brotli(&self.plain())).clone(),
-            Encoding::Gzip => self.gzip.get_or_init(|| gzip::smallest(&self.plain())).clone(),
+            Encoding::Gzip => self.gzip.get_or_init(|| gzip(&self.plain())).clone(),
         }
     }
 }
@@ -74,6 +73,14 @@ impl Asset {
 fn version_of(parts: &[Bytes]) -> String {
     let hash = parts.iter().fold(Sha256::new(), Sha256::chain_update).finalize();
     hash.iter().take(4).map(|byte| format!("{byte:02x}")).collect()
+}
+
+fn gzip(plain: &[u8]) -> Option<Bytes> {
+    let mut compressor = Compressor::new(CompressionLvl::best());
+    let mut packed = vec![0; compressor.gzip_compress_bound(plain.len())];
+    let length = compressor.gzip_compress(plain, &mut packed).ok()?;
+    packed.truncate(length);
+    Some(packed.into())
 }
 
 fn brotli(mut plain: &[u8]) -> Option<Bytes> {

@@ -8,7 +8,6 @@ mod bundle;
 mod color;
 mod condition;
 mod figures;
-pub mod gzip;
 mod language;
 mod logo;
 mod look;

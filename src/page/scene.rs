@@ -127,7 +127,7 @@ pub static NOTICES: [(&str, Condition); 16] = [
     ("offline_long", when("offline waiting|early overdue")),
 ];
 
-pub fn choose(facts: &[&str]) -> &'static Scene {
+fn choose(facts: &[&str]) -> &'static Scene {
     let [.., last] = &SCENES;
     SCENES.iter().find(|scene| scene.when.holds(facts)).unwrap_or(last)
 }

@@ -6,7 +6,7 @@ use super::language::Language;
 use super::logo::Logo;
 use super::look::{Brand, Look};
 use super::parts::{Labels, Parts};
-use super::scene::{self, Scene, Situation};
+use super::scene::Situation;
 use super::template::{HEAD_MARK, Template};
 use crate::line::room::State;
 
@@ -73,26 +73,17 @@ fn escape(text: &str) -> String {
 }
 
 impl Page<'_> {
-    pub fn scene(&self) -> &'static Scene {
-        scene::choose(&self.facts())
-    }
-
-    fn situation(&self) -> Situation {
-        Situation::of(&self.facts())
-    }
-
-    fn facts(&self) -> Vec<&'static str> {
+    pub fn situation(&self) -> Situation {
         let mut facts = Vec::with_capacity(8);
         facts.push(self.state.name());
         facts.extend(self.figures.facts());
         facts.extend(self.circumstances);
-        facts
+        Situation::of(&facts)
     }
 
-    pub fn render(&self) -> String {
-        let situation = self.situation();
-        let own = self.look.template.as_ref().and_then(|template| self.render_own(template, &situation));
-        own.unwrap_or_else(|| self.render_built_in(&situation))
+    pub fn render(&self, situation: &Situation) -> String {
+        let own = self.look.template.as_ref().and_then(|template| self.render_own(template, situation));
+        own.unwrap_or_else(|| self.render_built_in(situation))
     }
 
     fn render_own(&self, template: &Template, situation: &Situation) -> Option<String> {

@@ -1,25 +1,20 @@
-//! The waiting page as an answer: what the request adds to the status, and how it is sent.
+//! The waiting page as an answer: what the request adds to the status.
 
-use http::header::{ACCEPT_ENCODING, ACCEPT_LANGUAGE, CONTENT_ENCODING, CONTENT_LANGUAGE};
+use http::header::{ACCEPT_LANGUAGE, CONTENT_LANGUAGE};
 use http::{HeaderValue, StatusCode};
 use serde::Serialize;
 
 use super::note;
 use super::reply::{HTML, Reply, reply};
 use super::status::Status;
-use crate::gate::request::{RequestContext, urls};
+use crate::gate::request::urls;
 use crate::gate::session::Session;
 use crate::http::headers::FETCH_DEST;
 use crate::line::model::poll::{self, Outlook};
 use crate::line::room::{Outcome, Reason, Snapshot};
 use crate::line::token::{Stage, Token};
-use crate::page::{Encoding, Figures, Pace, Page, gzip};
+use crate::page::{Figures, Pace, Page};
 
-/// Compressing a page costs more than making it. So only one that would pass this size is compressed.
-const LIGHT_PAGE: usize = 2500;
-/// About what the headers add, and what a token adds to those with its cookies.
-const HEADER_BYTES: usize = 300;
-const TOKEN_BYTES: usize = 1300;
 /// In seconds, for [`Pace::Soon`].
 const SOON: f64 = 2.0;
 
@@ -116,7 +111,8 @@ impl WaitingPage<'_> {
             data: &serde_json::to_string(&data).unwrap_or_default(),
             with_preview: !request.has(FETCH_DEST) && !session.has_cookie(),
         };
-        let refresh_after = match page.scene().pace {
+        let situation = page.situation();
+        let refresh_after = match situation.scene.pace {
             Pace::Told => status.poll_after_seconds,
             Pace::Soon => Some(SOON),
             Pace::Slowly => Some(recheck),
@@ -124,7 +120,7 @@ impl WaitingPage<'_> {
         };
         page.refresh = refresh_after.map(|after| (after as u64, self.refresh_url(&onward, note)));
 
-        let mut reply = self.pack(code, page.render());
+        let mut reply = reply(code, HTML, page.render(&situation));
         if let Ok(tag) = HeaderValue::from_str(&page.language.tag) {
             reply.headers_mut().insert(CONTENT_LANGUAGE, tag);
         }
@@ -177,17 +173,6 @@ impl WaitingPage<'_> {
             next
         }
     }
-
-    fn pack(&self, code: StatusCode, html: String) -> Reply {
-        let size = html.len() + HEADER_BYTES + if self.outcome.issued { TOKEN_BYTES } else { 0 };
-        if size > LIGHT_PAGE
-            && can_decode(self.session.request, Encoding::Gzip)
-            && let Some(packed) = gzip::quickly(html.as_bytes())
-        {
-            return label_encoding(reply(code, HTML, packed), Encoding::Gzip);
-        }
-        reply(code, HTML, html)
-    }
 }
 
 fn figures<'a>(
@@ -214,18 +199,4 @@ fn figures<'a>(
         reference,
         message: status.message,
     }
-}
-
-pub fn can_decode(request: &RequestContext<'_>, encoding: Encoding) -> bool {
-    let accepted = request.header(ACCEPT_ENCODING).and_then(|header| std::str::from_utf8(header).ok());
-    accepted.unwrap_or_default().split(',').any(|item| {
-        let (name, weight) = item.split_once(';').unwrap_or((item, ""));
-        let is_refused = weight.trim().strip_prefix("q=").is_some_and(|weight| weight.parse() == Ok(0.0));
-        name.trim().eq_ignore_ascii_case(encoding.name()) && !is_refused
-    })
-}
-
-pub fn label_encoding(mut reply: Reply, encoding: Encoding) -> Reply {
-    reply.headers_mut().insert(CONTENT_ENCODING, HeaderValue::from_static(encoding.name()));
-    reply
 }

@@ -5,7 +5,6 @@ use std::sync::LazyLock;
 use http::header::*;
 use http::{HeaderValue, StatusCode};
 
-use crate::gate::answer::page::{can_decode, label_encoding};
 use crate::gate::answer::{Reply, error, reply};
 use crate::gate::request::RequestContext;
 use crate::page::{Asset, Encoding, Look};
@@ -61,4 +60,18 @@ fn find<'a>(request: &RequestContext<'a>, path: &'a str) -> Option<(&'a str, &'a
         None => PLAIN_LOOK.asset(rest),
     };
     Some((version, asset?))
+}
+
+fn can_decode(request: &RequestContext<'_>, encoding: Encoding) -> bool {
+    let accepted = request.header(ACCEPT_ENCODING).and_then(|header| std::str::from_utf8(header).ok());
+    accepted.unwrap_or_default().split(',').any(|item| {
+        let (name, weight) = item.split_once(';').unwrap_or((item, ""));
+        let is_refused = weight.trim().strip_prefix("q=").is_some_and(|weight| weight.parse() == Ok(0.0));
+        name.trim().eq_ignore_ascii_case(encoding.name()) && !is_refused
+    })
+}
+
+fn label_encoding(mut reply: Reply, encoding: Encoding) -> Reply {
+    reply.headers_mut().insert(CONTENT_ENCODING, HeaderValue::from_static(encoding.name()));
+    reply
 }

@@ -70,7 +70,7 @@ function start() {
 
 // A browser that is too old for this, or for the syntax, is left to the refresh.
 if (window.AbortController) {
-  // `Page::scripts` in shell.rs says how this turns the refresh off.
+  // `Page::with_scripts` in shell.rs says how this turns the refresh off.
   document.write("<noscript>");
   if (document.readyState === "loading") document.addEventListener("DOMContentLoaded", start);
   else start();

@@ -1,4 +1,4 @@
-/** The status JSON. `visitor/status.rs` describes it. */
+/** The status JSON. `gate/answer/status.rs` describes it. */
 interface Status {
   room: string;
   state: string;
@@ -20,7 +20,7 @@ interface Status {
   board?: Bookmark;
 }
 
-/** `visitor/board.rs` describes these three. */
+/** `gate/routes/board.rs` and `gate/answer/status.rs` describe these three. */
 interface Board {
   state: string;
   waiting: number;
@@ -48,7 +48,7 @@ interface Challenge {
   site_key: string;
 }
 
-/** `ScriptData` in `visitor/page.rs` describes it. */
+/** `ScriptData` in `gate/answer/page.rs` describes it. */
 interface PageData {
   status: Status;
   routes: string;
