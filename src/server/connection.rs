@@ -17,6 +17,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::time::{Instant, sleep};
 use tokio_rustls::LazyConfigAcceptor;
 use tokio_rustls::server::TlsStream;
+use tower::BoxError;
 
 use super::activity::{Activity, Command};
 use super::malformed::Reporter;
@@ -29,21 +30,23 @@ use crate::node::pacer::Pacer;
 const MAX_HEAD: usize = 64 << 10;
 const MAX_STREAMS: u32 = 128;
 
-pub trait ResponseBody:
-    Body<Data = Bytes, Error: Into<Box<dyn std::error::Error + Send + Sync>>> + Send + 'static
-{
-}
-impl<B: Body<Data = Bytes, Error: Into<Box<dyn std::error::Error + Send + Sync>>> + Send + 'static>
-    ResponseBody for B
-{
+/// Answers the requests of one connection.
+pub trait Handler: Fn(Request<Incoming>) -> Self::Answer + Send + 'static {
+    type Answer: Future<Output = Result<Response<Self::Body>, Infallible>> + Send + 'static;
+    type Body: Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static;
 }
 
-pub async fn serve_plain<H, F, B>(socket: Socket, reporter: Reporter, handler: H)
+impl<H, F, B> Handler for H
 where
     H: Fn(Request<Incoming>) -> F + Send + 'static,
     F: Future<Output = Result<Response<B>, Infallible>> + Send + 'static,
-    B: ResponseBody,
+    B: Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
 {
+    type Answer = F;
+    type Body = B;
+}
+
+pub async fn serve_plain(socket: Socket, reporter: Reporter, handler: impl Handler) {
     let activity = socket.activity();
     let greeting = supervise(&activity, pin!(socket.starts_http2()), |_| ()).await;
     if let Some(Ok(multiplexed)) = greeting {
@@ -51,17 +54,13 @@ where
     }
 }
 
-pub async fn serve_tls<H, F, B>(
+pub async fn serve_tls(
     socket: Socket,
     tls: Arc<ServerTls>,
     node: Arc<Node>,
     reporter: Reporter,
-    handler: H,
-) where
-    H: Fn(Request<Incoming>) -> F + Send + 'static,
-    F: Future<Output = Result<Response<B>, Infallible>> + Send + 'static,
-    B: ResponseBody,
-{
+    handler: impl Handler,
+) {
     let activity = socket.activity();
     if let Some(stream) = Box::pin(shake_hands(socket, &tls, &node.pacer)).await {
         let (_, session) = stream.get_ref();
@@ -83,17 +82,13 @@ async fn shake_hands(socket: Socket, tls: &ServerTls, pacer: &Pacer) -> Option<B
     supervise(&activity, pin!(greeted.into_stream(config)), |_| ()).await?.ok().map(Box::new)
 }
 
-async fn serve<H, F, B>(
+async fn serve(
     activity: Arc<Activity>,
     stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
     multiplexed: bool,
     reporter: Reporter,
-    handler: H,
-) where
-    H: Fn(Request<Incoming>) -> F + Send + 'static,
-    F: Future<Output = Result<Response<B>, Infallible>> + Send + 'static,
-    B: ResponseBody,
-{
+    handler: impl Handler,
+) {
     let shared = activity.clone();
     let service = hyper::service::service_fn(move |request: Request<Incoming>| {
         shared.request_began(multiplexed, !request.body().is_end_stream());

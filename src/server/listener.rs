@@ -1,6 +1,5 @@
 //! Accepting connections, up to a cap.
 
-use std::convert::Infallible;
 use std::io::{ErrorKind, Write};
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -8,13 +7,11 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use anyhow::anyhow;
-use http::{Request, Response};
-use hyper::body::Incoming;
 use socket2::{SockRef, TcpKeepalive};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 
 use super::activity::Activity;
-use super::connection::{self, ResponseBody};
+use super::connection::{self, Handler};
 use super::slots::Connections;
 use super::socket::Socket;
 use crate::gate::request::Peer;
@@ -80,12 +77,7 @@ pub struct Listener {
 
 impl Listener {
     /// `connect` makes the request handler of one connection. Only the `public` listener uses TLS.
-    pub async fn serve<H, F, B>(self, node: Arc<Node>, public: bool, connect: impl Fn(Peer) -> H)
-    where
-        H: Fn(Request<Incoming>) -> F + Send + 'static,
-        F: Future<Output = Result<Response<B>, Infallible>> + Send + 'static,
-        B: ResponseBody,
-    {
+    pub async fn serve<H: Handler>(self, node: Arc<Node>, public: bool, connect: impl Fn(Peer) -> H) {
         let warning = Throttle::default();
         loop {
             let (stream, peer) = match self.socket.accept().await {

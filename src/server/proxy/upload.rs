@@ -9,13 +9,13 @@ use std::time::Duration;
 use bytes::Bytes;
 use http::header::EXPECT;
 use http::{Request, StatusCode};
-use http_body::{Body, Frame, SizeHint};
+use http_body::{Body, SizeHint};
 use hyper::body::Incoming;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
-use super::stall::{BoxError, Stall};
+use super::stall::{BoxError, Polled, Stall};
 
 /// A shop that ignores `Expect: 100-continue` gets the body after this long, as it would from curl.
 const CONTINUE_WAIT: Duration = Duration::from_secs(1);
@@ -114,10 +114,7 @@ impl Body for Upload {
     type Data = Bytes;
     type Error = BoxError;
 
-    fn poll_frame(
-        mut self: Pin<&mut Self>,
-        context: &mut Context<'_>,
-    ) -> Poll<Option<Result<Frame<Bytes>, BoxError>>> {
+    fn poll_frame(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Polled<BoxError> {
         let Some(sending) = &mut self.sending else { return Poll::Ready(None) };
         if let Some(go_ahead) = &mut sending.go_ahead {
             ready!(go_ahead.as_mut().poll(context));
