@@ -1,6 +1,5 @@
 //! Issuing and revoking invitations. Issuing one stores nothing.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use axum::Json;
@@ -143,10 +142,10 @@ fn keys(count: Option<usize>, keys: Option<Vec<String>>) -> Result<Vec<String>, 
 pub async fn revoke(
     State(node): State<Arc<Node>>,
     Named(handle): Named,
-    Path(path): Path<HashMap<String, String>>,
+    Path((_, key)): Path<(String, String)>,
 ) -> Result<Json<Revoked>, Problem> {
-    let (room, key) = (&handle.room, path.get("key").map_or("", String::as_str));
-    let id = invitation_id(&node.site.load(), room.controls.invitation_scope(), key)?;
+    let room = &handle.room;
+    let id = invitation_id(&node.site.load(), room.controls.invitation_scope(), &key)?;
     room.controls.revoke(id).await.map_err(|cause| match cause {
         NotRevoked::Store(error) => error.into(),
         NotRevoked::TooMany => Problem::new(
@@ -175,7 +174,3 @@ fn invitation_id(site: &Site, room: Scope<'_>, key_or_code: &str) -> Result<Visi
     }
     Ok(VisitorId::of_invitation(key_or_code))
 }
-
-#[derive(utoipa::OpenApi)]
-#[openapi(paths(issue, revoke))]
-pub struct Description;

@@ -11,14 +11,23 @@ use super::{api, invitations, report, reported_sales, rooms, sales, visitors};
 const TOKEN: &str = "Ropeline-Token";
 const ROUTES_WITH_TOKEN: [&str; 6] = ["join", "status", "events", "leave", "claim", "verify"];
 
+#[derive(OpenApi)]
+#[openapi(paths(
+    sales::sales,
+    reported_sales::report,
+    report::report,
+    visitors::find,
+    visitors::admit,
+    visitors::send_away,
+    invitations::issue,
+    invitations::revoke
+))]
+struct Description;
+
 pub fn description() -> utoipa::openapi::OpenApi {
     let mut description = api::Description::openapi()
         .merge_from(rooms::Description::openapi())
-        .merge_from(sales::Description::openapi())
-        .merge_from(reported_sales::Description::openapi())
-        .merge_from(report::Description::openapi())
-        .merge_from(visitors::Description::openapi())
-        .merge_from(invitations::Description::openapi())
+        .merge_from(Description::openapi())
         .merge_from(crate::gate::routes::Description::openapi());
     description.info.license = None;
     let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));

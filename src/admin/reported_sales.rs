@@ -16,10 +16,6 @@ use crate::line::room::ReportedSale;
 
 const MAX_USER: usize = 256;
 
-#[derive(utoipa::OpenApi)]
-#[openapi(paths(report))]
-pub struct Description;
-
 /// It needs `visitor`, `order` or both.
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]

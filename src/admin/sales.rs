@@ -21,10 +21,6 @@ use crate::node::Node;
 
 pub const CSV_HEAD: &str = "id,time,visitor,reference,items,user,order,claim_id\r\n";
 
-#[derive(utoipa::OpenApi)]
-#[openapi(paths(sales))]
-pub struct Description;
-
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct SalesPage {
     /// Oldest first, and at most 250. Empty when there are no more.

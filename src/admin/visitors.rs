@@ -14,10 +14,6 @@ use crate::line::store::tuning::MAX_DEPARTURES;
 use crate::line::store::{Departed, Departure, InTurn, SupportAction, SupportRequest, Whereabouts};
 use crate::node::RoomHandle;
 
-#[derive(utoipa::OpenApi)]
-#[openapi(paths(find, admit, send_away))]
-pub struct Description;
-
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum VisitorState {

@@ -105,12 +105,8 @@ impl RoomMetrics {
     }
 
     fn encode_labelled(&self, encoder: &mut DescriptorEncoder<'_>) -> fmt::Result {
-        let mut family = encoder.encode_descriptor(
-            "answers",
-            "Requests by the visitor's state, on this node",
-            None,
-            MetricType::Counter,
-        )?;
+        let help = "Requests by the visitor's state, on this node";
+        let mut family = encoder.encode_descriptor("answers", help, None, MetricType::Counter)?;
         for (handle, state) in self.site.handles().flat_map(|handle| State::ALL.map(|state| (handle, state)))
         {
             let labels = [("room", handle.config.name.as_str()), ("state", state.name())];
@@ -118,12 +114,8 @@ impl RoomMetrics {
                 .encode_family(&labels)?
                 .encode_counter::<NoLabelSet, _, f64>(&handle.answers.total(state), None)?;
         }
-        let mut family = encoder.encode_descriptor(
-            "limited_by",
-            "1 for what holds admission back",
-            None,
-            MetricType::Gauge,
-        )?;
+        let help = "1 for what holds admission back";
+        let mut family = encoder.encode_descriptor("limited_by", help, None, MetricType::Gauge)?;
         for room in self.rooms() {
             let binding = room.snapshot().view.limit(room.now());
             for limit in Limit::ALL {
@@ -188,12 +180,8 @@ impl RoomMetrics {
                 |bucket| if bucket == BUCKETS - 1 { f64::MAX } else { (bound(bucket) * 1e5).round() / 1e5 };
             let buckets: Vec<(f64, u64)> = (0..).map(upper).zip(traffic.latencies).collect();
             let (labels, sum) = ([("room", room.name())], room.telemetry.shop.total_latency().seconds());
-            family.encode_family(&labels)?.encode_histogram::<NoLabelSet>(
-                sum,
-                traffic.requests(),
-                &buckets,
-                None,
-            )?;
+            let mut histogram = family.encode_family(&labels)?;
+            histogram.encode_histogram::<NoLabelSet>(sum, traffic.requests(), &buckets, None)?;
         }
         Ok(())
     }

@@ -1,7 +1,6 @@
 //! Plots over time, for pages that are saved and sent on. They need no script, and can be read with nothing beside them.
 
-use minijinja::{Environment, Value};
-use serde::Serialize;
+use minijinja::{Environment, Value, context};
 
 use crate::line::model::{Span, Timestamp};
 
@@ -97,19 +96,6 @@ pub struct Plot<'a> {
     pub marks: &'a [(f64, String)],
 }
 
-#[derive(Serialize)]
-struct Label {
-    /// In percent of the width, or of the height from the top.
-    at: String,
-    text: String,
-}
-
-#[derive(Serialize)]
-struct Line {
-    name: String,
-    path: String,
-}
-
 impl Plot<'_> {
     /// For the macro in `plot.html`.
     pub fn drawn(&self) -> Value {
@@ -121,17 +107,19 @@ impl Plot<'_> {
         let (x_step, y_step) =
             (x_unit.step(end - start), y_unit.step(if highest > 0.0 { highest } else { 1.0 }));
         let y_steps = (highest / y_step).ceil().max(1.0);
+        // In percent of the width, and of the height from the top.
         let across = |x: f64| format!("{:.2}", 100.0 * (x - start) / (end - start));
         let down = |y: f64| format!("{:.2}", 100.0 * (1.0 - y / (y_steps * y_step)));
 
         let x_ticks =
             ((start / x_step).ceil() as i64..=(end / x_step).floor() as i64).map(|tick| tick as f64 * x_step);
         let x_ticks: Vec<_> =
-            x_ticks.map(|x| Label { at: across(x), text: x_unit.tick_text(x, x_step) }).collect();
+            x_ticks.map(|x| context! { at => across(x), text => x_unit.tick_text(x, x_step) }).collect();
         let y_ticks = (0..=y_steps as i64).map(|tick| tick as f64 * y_step);
-        let y_ticks: Vec<_> = y_ticks.map(|y| Label { at: down(y), text: y_unit.text(y) }).collect();
+        let y_ticks: Vec<_> = y_ticks.map(|y| context! { at => down(y), text => y_unit.text(y) }).collect();
         let marks = self.marks.iter().filter(|(x, _)| (start..=end).contains(x));
-        let marks: Vec<_> = marks.map(|(x, text)| Label { at: across(*x), text: text.clone() }).collect();
+        let marks: Vec<_> =
+            marks.map(|(x, text)| context! { at => across(*x), text => text.as_str() }).collect();
         let line = |(name, points): &(&str, Points)| {
             let stretch = |stretch: &[(f64, Option<f64>)]| {
                 let corners =
@@ -140,12 +128,11 @@ impl Plot<'_> {
             };
             let stretches = points.split(|(_, y)| y.is_none()).filter(|stretch| !stretch.is_empty());
             let path: String = stretches.map(stretch).collect();
-            Line { name: if path.is_empty() { format!("{name}: no data") } else { (*name).to_owned() }, path }
+            let name = if path.is_empty() { format!("{name}: no data") } else { (*name).to_owned() };
+            context! { name, path }
         };
-        let lines: Vec<Line> = self.lines.iter().map(line).collect();
-        Value::from(minijinja::value::Serde(serde_json::json!({
-            "title": self.title, "x_name": x_name, "x_ticks": x_ticks, "y_ticks": y_ticks, "marks": marks, "lines": lines,
-        })))
+        let lines: Vec<_> = self.lines.iter().map(line).collect();
+        context! { title => self.title, x_name, x_ticks, y_ticks, marks, lines }
     }
 }
 

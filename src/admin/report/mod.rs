@@ -14,10 +14,6 @@ use serde::Deserialize;
 use crate::admin::named::Named;
 use crate::admin::problem::Problem;
 
-#[derive(utoipa::OpenApi)]
-#[openapi(paths(report))]
-pub struct Description;
-
 #[derive(Deserialize, utoipa::IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct Wanted {
