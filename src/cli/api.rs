@@ -182,7 +182,8 @@ impl Api {
         if let Some(room) = room {
             return Ok(format!("/{}", escape(room)));
         }
-        match &self.room_names().await?[..] {
+        let names: Vec<String> = self.rooms().await?.into_iter().map(|report| report.room).collect();
+        match &names[..] {
             [] => bail!("there is no room yet. `ropeline room put` makes one"),
             [name] => Ok(format!("/{name}")),
             names => bail!("name the room: one of {}", names.join(", ")),
@@ -191,9 +192,5 @@ impl Api {
 
     pub async fn rooms(&self) -> anyhow::Result<Vec<RoomReport>> {
         Ok(serde_json::from_value(self.call(Method::GET, "", &Value::Null).await?)?)
-    }
-
-    pub async fn room_names(&self) -> anyhow::Result<Vec<String>> {
-        Ok(self.rooms().await?.into_iter().map(|report| report.room).collect())
     }
 }

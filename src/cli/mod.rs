@@ -80,7 +80,7 @@ enum Command {
 pub fn main() -> ExitCode {
     let _flush = log::FlushOnDrop;
     let outcome = match Arguments::parse().command {
-        Command::Demo(options) => block_on(run_demo(options)),
+        Command::Demo(options) => block_on(demo::run(options)),
         Command::Serve(options) => block_on(serve::run(options)),
         Command::Init(file) => init(&file),
         Command::Check { file, request } => check(&file, &request),
@@ -141,13 +141,4 @@ fn completions(shell: clap_complete::Shell) -> anyhow::Result<()> {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Arguments::command(), "ropeline", &mut script);
     say(String::from_utf8_lossy(&script).trim_end())
-}
-
-async fn run_demo(options: demo::Options) -> anyhow::Result<()> {
-    log::start(false, "warn")?;
-    let mut signals = serve::Signals::new()?;
-    let demo = demo::start(&options).await?;
-    say(&demo.welcome)?;
-    signals.stop().await;
-    Ok(())
 }

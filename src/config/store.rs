@@ -33,7 +33,7 @@ pub fn read(section: &Section<'_>) -> (Option<Redis>, WhenDown) {
         "when_down",
         one_of(&[("trickle", WhenDown::Trickle), ("hold", WhenDown::Hold), ("open", open)]),
     );
-    let client = tls::client_showing(section, tls::client_certificate(section));
+    let client = tls::client(section, tls::client_certificate(section));
     let name = section.get("tls_name", from_text(tls_name));
     let redis = section.secret_or_variable("url", "ROPELINE_REDIS_URL", |url| {
         let url = secrets::as_text(|url| Ok(url.to_owned()))(url)?;

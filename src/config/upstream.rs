@@ -71,7 +71,7 @@ fn timeout(section: &Section<'_>) -> Option<Duration> {
 }
 
 fn shop(section: &Section<'_>, timeout: Duration) -> Option<Shop> {
-    let client = tls::client(section);
+    let client = tls::client(section, None);
     let tls_name = section.get(
         "tls_name",
         from_text(|name| {
@@ -91,8 +91,8 @@ fn shop(section: &Section<'_>, timeout: Duration) -> Option<Shop> {
             "does nothing, since no `url` is https. Correct the URL, or remove this line",
         );
     }
-    let tls =
-        has_https.then(client).transpose().map_err(|fix| section.mistake("url", fix)).ok()?.map(Arc::new);
+    let tls = has_https.then(|| client(Vec::new())).transpose();
+    let tls = tls.map_err(|fix| section.mistake("url", fix)).ok()?.map(Arc::new);
     let server = |(https, host, port)| Upstream {
         host,
         port,

@@ -8,6 +8,7 @@ use axum::routing::{get, post};
 use axum::{Json, Router};
 use http::{HeaderMap, StatusCode};
 use minijinja::context;
+use minijinja::value::Serde;
 use parking_lot::Mutex;
 use serde::Deserialize;
 
@@ -85,7 +86,7 @@ async fn seat_map(State(hall): Shared, RawQuery(refusal): RawQuery, request: Hea
     let seats: Vec<_> = map
         .iter()
         .enumerate()
-        .map(|(seat, status)| context! { status => status.name(), label => label(seat) })
+        .map(|(seat, status)| context! { status => Serde(status), label => label(seat) })
         .collect();
     let variables = context! {
         seats,

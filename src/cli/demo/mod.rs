@@ -13,8 +13,11 @@ use clap::Args;
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 
+use super::output::say;
+use super::serve::Signals;
 use crate::config::{Config, Context, values};
 use crate::line::token::new_secret;
+use crate::log;
 use crate::server::Gateway;
 
 const PER_SECOND: u64 = 6;
@@ -33,17 +36,12 @@ pub struct Options {
     admin_listen: SocketAddr,
 }
 
-/// It runs until this is dropped.
-pub struct Demo {
-    pub welcome: String,
-    _gateway: Gateway,
-    _tasks: JoinSet<()>,
-}
-
-pub async fn start(options: &Options) -> anyhow::Result<Demo> {
+pub async fn run(options: Options) -> anyhow::Result<()> {
+    log::start(false, "warn")?;
+    let mut signals = Signals::new()?;
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
     let login_secret = options.coupons.then(new_secret);
-    let config = config(options, listener.local_addr()?, login_secret.as_deref())?;
+    let config = config(&options, listener.local_addr()?, login_secret.as_deref())?;
     let gateway = Gateway::start(config)
         .await
         .context("the demo cannot start. --listen and --admin-listen choose other ports")?;
@@ -66,14 +64,15 @@ pub async fn start(options: &Options) -> anyhow::Result<Demo> {
     }
 
     let dashboard = gateway.admin_address.context("the demo has no dashboard")?;
-    let welcome = format!(
+    say(&format!(
         "The {} is open, and a simulated crowd is queueing. You will wait about {WAIT_SECONDS} seconds.\n\n  \
          Shop       http://{}/\n  Dashboard  http://{dashboard}/#token={}\n\nCtrl-C stops it.",
         if options.coupons { "coupon drop" } else { "box office" },
         gateway.address,
         crate::admin::token(&site.config, &site.keys),
-    );
-    Ok(Demo { welcome, _gateway: gateway, _tasks: tasks })
+    ))?;
+    signals.stop().await;
+    Ok(())
 }
 
 fn config(options: &Options, shop: SocketAddr, login_secret: Option<&str>) -> anyhow::Result<Config> {

@@ -28,17 +28,6 @@ pub enum Status {
     Sold,
 }
 
-impl Status {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Free => "free",
-            Self::Yours => "yours",
-            Self::Held => "held",
-            Self::Sold => "sold",
-        }
-    }
-}
-
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Refusal {
     Taken,

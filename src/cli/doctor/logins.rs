@@ -13,8 +13,8 @@ pub async fn check(config: &Config) -> Vec<Finding> {
     let identities = config.rooms.iter().filter_map(|room| room.identity.as_ref());
     let urls: BTreeSet<&Url> = identities.filter_map(|identity| identity.jwks_url.as_ref()).collect();
     let check_one = async |url: &Url| {
-        let finding = match jwks::count_keys(url).await {
-            Ok(count) => Finding::ok("JWKS", format!("it has {count} usable key(s)")),
+        let finding = match jwks::fetch(url).await {
+            Ok(keys) => Finding::ok("JWKS", format!("it has {} usable key(s)", keys.len())),
             Err(message) => Finding::from_message(Verdict::Failed, "JWKS", &message),
         };
         finding.at(&jwks::describe(url))

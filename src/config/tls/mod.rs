@@ -95,13 +95,8 @@ pub fn server(section: Section<'_>) -> Option<Arc<ServerTls>> {
 }
 
 /// Reads the table's `ca`. The result makes a client that trusts it or, without one, the system's roots.
-pub fn client(section: &Section<'_>) -> impl FnOnce() -> Parsed<ClientConfig> + use<> {
-    let client = client_showing(section, None);
-    move || client(Vec::new())
-}
-
-/// The same with a client certificate. The result takes names that will do in place of a server's own.
-pub fn client_showing(
+/// It takes names that will do in place of a server's own.
+pub fn client(
     section: &Section<'_>,
     certificate: Option<CertifiedKey>,
 ) -> impl FnOnce(Vec<ServerName<'static>>) -> Parsed<ClientConfig> + use<> {

@@ -16,17 +16,13 @@ const MAX_ANSWER: usize = 512 << 10;
 const MAX_KEYS: usize = 100;
 const USE_JWKS_URI: &str = "Use the `jwks_uri` that the provider's /.well-known/openid-configuration gives";
 
-/// How many usable keys are at `url`, or else the cause and its fix.
-pub async fn count_keys(url: &Url) -> Result<usize, String> {
-    fetch(url).await.map(|keys| keys.len())
-}
-
 /// For messages. A query may hold a secret.
 pub fn describe(url: &Url) -> String {
     format!("{}{}", url.origin().ascii_serialization(), url.path())
 }
 
-pub(super) async fn fetch(url: &Url) -> Result<Vec<Key>, String> {
+/// The usable keys at `url`, or else the cause and its fix.
+pub async fn fetch(url: &Url) -> Result<Vec<Key>, String> {
     let request =
         client(url).await?.get(url.clone()).header(ACCEPT, "application/jwk-set+json, application/json");
     let answer = request.send().await.map_err(|error| unreachable(&error))?;
