@@ -9,6 +9,7 @@ mod http {
 }
 #[path = "../src/line"]
 mod line {
+    pub mod machine;
     pub mod model;
     pub mod token;
 }
@@ -27,7 +28,7 @@ fn hot(criterion: &mut Criterion) {
     let score = |micros| Score::timed(Number::at(now + Span::micros(micros)));
     let (keys, stage) = (
         Keys::new(secret, &[]),
-        Stage::Ticket(Progress { first: Some(900_000), lowest: Some(700_000), due: None }),
+        Stage::Ticket(Progress { first: Some(900_000), lowest: Some(700_000), ..Progress::default() }),
     );
     let ticket = Token {
         id: VisitorId::anonymous(),
@@ -37,6 +38,7 @@ fn hot(criterion: &mut Criterion) {
         reported_at: now,
         expires_at: now,
         user: None,
+        is_from_dry_run: false,
         stage,
     };
     let text = keys.sign("shop", &ticket);

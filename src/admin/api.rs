@@ -5,6 +5,7 @@ use std::sync::Arc;
 use axum::extract::{Path, State};
 use axum::{Extension, Json};
 use bytes::Bytes;
+use http::StatusCode;
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -52,12 +53,28 @@ pub async fn node(State(node): State<Arc<Node>>, Extension(role): Extension<Role
             node.rooms_differ(),
             "The rooms differ between nodes, and a node serves ungated the paths of a room that it lacks. Give every node the same config",
         ),
+        (
+            node.is_cut_off(),
+            "This node is cut off from Redis while others work, and so fails `health`. Check its link",
+        ),
     ];
     let troubles =
         troubles.into_iter().filter(|(applies, _)| *applies).map(|(_, trouble)| trouble.to_owned());
     Json(NodeReport {
         read_only: role == Role::Reader,
-        problems: troubles.chain(node.disk_failures()).collect(),
+        problems: troubles.chain(halted_rooms(&node)).chain(node.disk_failures()).collect(),
+    })
+}
+
+fn halted_rooms(node: &Node) -> Option<String> {
+    let site = node.site.load();
+    let halted =
+        site.handles().filter(|handle| handle.room.snapshot().view.figures.recovery.is_halted()).count();
+    (halted > 0).then(|| {
+        format!(
+            "Redis has lost data, and {halted} room(s) with stock wait for you. Check their sales against the shop, \
+             and then run `ropeline resume --halted`"
+        )
     })
 }
 
@@ -134,22 +151,34 @@ pub async fn history(Named(handle): Named) -> Answer<Vec<Point>> {
 struct Confirmation {
     /// The room's name.
     confirm: String,
+    /// Needed if the room has sales.
+    #[serde(default)]
+    force: bool,
 }
 
 /// Empties the room between sales: voids its tickets and passes, and forgets its sales, buyers and report. Overrides stay.
 #[utoipa::path(post, path = "/api/rooms/{room}/reset", tag = "admin", security(("admin_token" = [])), params(("room" = String, Path)), request_body = Confirmation, responses(
     (status = 200, description = "The room after the reset", body = RoomReport),
     (status = 400, description = "Not confirmed", body = Problem),
+    (status = 409, description = "The room has sales, and `force` is not set", body = Problem),
 ))]
 pub async fn reset(State(node): State<Arc<Node>>, Named(handle): Named, body: Bytes) -> Answer<RoomReport> {
     let room = &handle.room;
-    if !serde_json::from_slice(&body).is_ok_and(|Confirmation { confirm }| confirm == room.name()) {
-        return Err(Problem::in_field(
-            "confirm",
-            "must be the room's name, since a reset voids every ticket and forgets every sale",
-        ));
-    }
+    let confirmed =
+        serde_json::from_slice::<Confirmation>(&body).ok().filter(|given| given.confirm == room.name());
+    let fix =
+        "must be the room's name, since a reset voids every ticket, and forgets the report and every sale";
+    let Confirmation { force, .. } = confirmed.ok_or_else(|| Problem::in_field("confirm", fix))?;
+    room.surveyor.refresh().await;
     let before = RoomReport::of(&node, &handle);
+    if before.sold > 0 && !force {
+        let fix = format!(
+            "the room has sold {} item(s). A reset forgets those sales, and lets their buyers and invitations buy again. \
+             If you mean that, save the report and add `force`",
+            before.sold
+        );
+        return Err(Problem::new(StatusCode::CONFLICT, fix));
+    }
     changing(room, room.controls.reset()).await?;
     handle.journal.note("The room was reset").await;
     tracing::warn!(

@@ -12,6 +12,7 @@ use utoipa::ToSchema;
 use super::named::Named;
 use super::problem::Problem;
 use crate::config::values::time_from;
+use crate::line::machine;
 use crate::line::model::{LineId, Rules, Timestamp, VisitorId};
 use crate::line::room::{MAX_REVOKED, NotRevoked};
 use crate::line::token::{Invitation, Scope};
@@ -114,7 +115,7 @@ fn keys(count: Option<usize>, keys: Option<Vec<String>>) -> Result<Vec<String>, 
         (Some(_), Some(_)) => Err(Problem::in_field("count", "cannot be given with `keys`. Leave one out")),
         (Some(count), _) if !(1..=MAX_AT_ONCE).contains(&count) => Err(Problem::in_field("count", how_many)),
         (count, None) => {
-            Ok((0..count.unwrap_or(1)).map(|_| format!("{:024x}", rand::random::<u128>() >> 32)).collect())
+            Ok((0..count.unwrap_or(1)).map(|_| format!("{:024x}", machine::random::<u128>() >> 32)).collect())
         }
         (_, Some(keys)) if !(1..=MAX_AT_ONCE).contains(&keys.len()) => {
             Err(Problem::in_field("keys", format!("their number {how_many}")))

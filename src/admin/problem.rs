@@ -55,10 +55,11 @@ pub async fn changing<T>(room: &Room, change: impl Future<Output = Stored<T>>) -
 
 impl From<StoreError> for Problem {
     fn from(error: StoreError) -> Self {
-        Self::new(
-            StatusCode::SERVICE_UNAVAILABLE,
-            format!("Redis is down: {error}. Try again when it is back"),
-        )
+        let text = match error {
+            StoreError::Unwritable(cause) => cause,
+            error => format!("Redis is down: {error}. Try again when it is back"),
+        };
+        Self::new(StatusCode::SERVICE_UNAVAILABLE, text)
     }
 }
 

@@ -46,6 +46,8 @@ pub struct RoomReport {
     pub stock: Option<u64>,
     /// Also true while the room waits for its operator after a loss of data.
     pub paused: bool,
+    /// It waits for its operator after a loss of data.
+    pub halted: bool,
     pub message: Option<String>,
     /// `admit`, or less while `adapt` has lowered it.
     pub admit_now: Option<u64>,
@@ -198,6 +200,7 @@ impl RoomReport {
             max_active: rules.max_active,
             stock: rules.stock,
             paused: view.is_paused(),
+            halted: figures.recovery.is_halted(),
             message: view.overrides.message.clone(),
             admit_now: view.rate.map(|rate| rate.admit as u64),
             limited_by: view.limit(now),

@@ -13,7 +13,7 @@ use super::named;
 use super::problem::Problem;
 use super::room_status::RoomReport;
 use crate::config::Definition;
-use crate::node::{Node, Put};
+use crate::node::{Node, Put, RoomHandle};
 
 /// Room for thousands of paths and rules.
 pub const MAX_BODY: usize = 256 << 10;
@@ -74,6 +74,9 @@ pub struct Removal {
     /// Free the sales too, even if no worker has read them.
     #[serde(default)]
     discard_sales: bool,
+    /// Needed if the room has had visitors, since its report goes with it. `discard_sales` implies it.
+    #[serde(default)]
+    force: bool,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -87,22 +90,31 @@ pub struct Removed {
 #[utoipa::path(delete, path = "/api/rooms/{room}", tag = "admin", security(("admin_token" = [])), params(("room" = String, Path), Removal), responses(
     (status = 200, description = "Also for a room that was removed earlier", body = Removed),
     (status = 404, description = "There never was such a room", body = Problem),
-    (status = 409, description = "It is a room of the file", body = Problem),
+    (status = 409, description = "It is a room of the file, or it has a report and `force` is not set", body = Problem),
     (status = 503, description = "Redis is down", body = Problem),
 ))]
 pub async fn remove(
     State(node): State<Arc<Node>>,
     Path(name): Path<String>,
-    Query(Removal { discard_sales }): Query<Removal>,
+    Query(Removal { discard_sales, force }): Query<Removal>,
 ) -> Result<Json<Removed>, Problem> {
     to_the_end(async move {
-        let waiting =
-            node.site.load().handle(&name).map(|handle| handle.room.snapshot().view.figures.waiting);
+        let handle = node.site.load().handle(&name).filter(|handle| handle.config.by_api.is_some()).cloned();
+        if let Some(handle) = handle.as_ref().filter(|_| !force && !discard_sales) {
+            refuse_to_lose_report(handle).await?;
+        }
+        let waiting = handle.map(|handle| handle.room.snapshot().view.figures.waiting);
         let sales_kept = node.remove_room(&name, discard_sales).await?;
         tracing::warn!(room = name, waiting, sales_kept, "removed through the admin API");
         Ok(Json(Removed { removed: true, sales_kept }))
     })
     .await
+}
+
+async fn refuse_to_lose_report(handle: &RoomHandle) -> Result<(), Problem> {
+    let visits = handle.journal.read().await?.tallies.total().visits(None);
+    let fix = "the room has had visitors or sales, and its report would go with it. Save the report, and add `force`";
+    if visits.arrived + visits.orders == 0 { Ok(()) } else { Err(Problem::new(StatusCode::CONFLICT, fix)) }
 }
 
 /// A caller who hangs up must not leave a change half made.

@@ -4,7 +4,7 @@ use clap::{Args, Subcommand};
 use http::Method;
 use serde_json::{Map, Value, json};
 
-use super::api::{Api, Target, load, missing_secret, token};
+use super::api::{Api, Target, escape, load, missing_secret, token};
 use super::config_file::ConfigFile;
 use super::output::say;
 use super::status;
@@ -19,7 +19,13 @@ pub enum Command {
     /// Stop admitting. Everyone keeps their place
     Pause(Target),
     /// Admit again
-    Resume(Target),
+    Resume {
+        #[command(flatten)]
+        target: Target,
+        /// Resume every room that a loss of data has halted, and no other
+        #[arg(long, conflicts_with_all = ["room", "room_flag"])]
+        halted: bool,
+    },
     /// Override a room's settings on every node
     Set {
         #[command(flatten)]
@@ -34,6 +40,9 @@ pub enum Command {
         /// The room's name, to show that you mean it
         #[arg(long, value_name = "ROOM")]
         confirm: String,
+        /// Reset it although it has sales
+        #[arg(long)]
+        force: bool,
     },
     /// Print the token for the dashboard and the admin API
     AdminToken {
@@ -90,8 +99,11 @@ pub async fn run(command: Command) -> anyhow::Result<()> {
         }
         Command::Status(target) => (target, Method::GET, "", Value::Null),
         Command::Pause(target) => (target, Method::PATCH, "", json!({ "paused": true })),
-        Command::Resume(target) => (target, Method::PATCH, "", json!({ "paused": false })),
-        Command::Reset { target, confirm } => (target, Method::POST, "/reset", json!({ "confirm": confirm })),
+        Command::Resume { target, halted: true } => return resume_halted(&target).await,
+        Command::Resume { target, .. } => (target, Method::PATCH, "", json!({ "paused": false })),
+        Command::Reset { target, confirm, force } => {
+            (target, Method::POST, "/reset", json!({ "confirm": confirm, "force": force }))
+        }
         Command::Set { target, settings: Settings { clear: true, .. } } => {
             (target, Method::DELETE, "/overrides", Value::Null)
         }
@@ -132,5 +144,25 @@ pub async fn run(command: Command) -> anyhow::Result<()> {
         [] => "There is no room yet. `ropeline room put` makes one.".into(),
         [room] => status::describe(room),
         rooms => status::overview(rooms),
+    })
+}
+
+async fn resume_halted(target: &Target) -> anyhow::Result<()> {
+    let api = Api::find(&target.gateway)?;
+    let rooms: Vec<RoomReport> = serde_json::from_value(api.call(Method::GET, "", &Value::Null).await?)?;
+    let mut resumed = Vec::new();
+    for room in rooms.into_iter().filter(|room| room.halted) {
+        // Only the end of a pause lifts a halt, so a room that was paused as well is left to its own command.
+        if room.overrides.paused.or(room.file.paused) == Some(true) {
+            eprintln!("{} is paused too, and stays so. `ropeline resume {0}` opens it.", room.room);
+            continue;
+        }
+        api.call(Method::PATCH, &format!("/{}", escape(&room.room)), &json!({ "paused": false })).await?;
+        resumed.push(room.room);
+    }
+    say(&match resumed.is_empty() {
+        _ if target.gateway.json => json!({ "resumed": resumed }).to_string(),
+        true => "No room was resumed.".into(),
+        false => format!("Resumed {}.", resumed.join(", ")),
     })
 }

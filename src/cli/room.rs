@@ -30,6 +30,9 @@ pub enum Command {
         /// Free its sales too, even if no worker has read them
         #[arg(long)]
         discard_sales: bool,
+        /// Remove it although it has had visitors, and so has a report
+        #[arg(long)]
+        force: bool,
         #[command(flatten)]
         gateway: Gateway,
     },
@@ -48,8 +51,8 @@ pub async fn run(command: Command) -> anyhow::Result<()> {
             say(&status::describe(&room))?;
             warnings.iter().try_for_each(|warning| say(&format!("\nwarning: {warning}.")))
         }
-        Command::Delete { room, discard_sales, gateway } => {
-            let path = format!("/{}?discard_sales={discard_sales}", escape(&room));
+        Command::Delete { room, discard_sales, force, gateway } => {
+            let path = format!("/{}?discard_sales={discard_sales}&force={force}", escape(&room));
             let answer = Api::find(&gateway)?.call(Method::DELETE, &path, &Value::Null).await?;
             let Removed { sales_kept, .. } = serde_json::from_value(answer.clone())?;
             say(&match sales_kept {

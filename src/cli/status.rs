@@ -32,7 +32,7 @@ pub fn overview(reports: &[RoomReport]) -> String {
 fn trouble(report: &RoomReport) -> Option<String> {
     match report.limited_by {
         _ if report.fault.is_some() => Some("this node cannot run it".into()),
-        Limit::StoreDown => Some(format!("Redis is down, {}", age(report))),
+        Limit::StoreDown | Limit::CutOff | Limit::DiskFailure => Some(outage(report)),
         Limit::DataLoss | Limit::StoreLatency | Limit::Health => Some(limit(report)),
         _ => shop_trouble(report).map(|trouble| format!("the shop has {trouble}")),
     }
@@ -45,6 +45,15 @@ fn shop_trouble(RoomReport { shop, .. }: &RoomReport) -> Option<String> {
         Some(share @ FAILING..) => Some(format!("{:.0}% errors", 100.0 * share)),
         _ => None,
     }
+}
+
+fn outage(report: &RoomReport) -> String {
+    let cause = match report.limited_by {
+        Limit::CutOff => "This node is cut off from Redis",
+        Limit::DiskFailure => "The data file cannot be written",
+        _ => "Redis is down",
+    };
+    format!("{cause}, {}", age(report))
 }
 
 fn age(report: &RoomReport) -> String {
@@ -67,8 +76,8 @@ fn headline(report: &RoomReport) -> String {
     let figures = format!("{waiting} waiting, {active} active, {sold} sold, on {nodes} node(s)");
     match (report.store_up, &report.figures_at) {
         (true, _) => figures,
-        (false, Some(_)) => format!("{figures}. Redis is down, {}", age(report)),
-        (false, None) => format!("Redis is down, {}", age(report)),
+        (false, Some(_)) => format!("{figures}. {}", outage(report)),
+        (false, None) => outage(report),
     }
 }
 

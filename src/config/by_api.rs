@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 use super::placement::{self, Coverage};
 use super::read::USUAL_ROUTE_PREFIX;
 use super::reader::{Reader, Told};
-use super::room::{self, ByApi};
+use super::room::{self, ByApi, MAX_TOTAL_INDEX_SIZE, TOO_LARGE_AN_INDEX};
 use super::rooms::MAX_ROOMS;
 use super::values::shortened;
 use super::{Config, Context, RoomConfig, Source};
@@ -64,6 +64,10 @@ impl Config {
 
     /// Why the room cannot be added to this config's, or replace the one of its name.
     pub(crate) fn conflict(&self, room: &RoomConfig) -> Option<Mistakes> {
+        let others = self.rooms.iter().filter(|other| other.name != room.name);
+        if others.map(|other| other.index_size()).sum::<usize>() + room.index_size() > MAX_TOTAL_INDEX_SIZE {
+            return Some(Mistakes::one("rooms", "paths", TOO_LARGE_AN_INDEX));
+        }
         let mut coverage = Coverage::default();
         self.rooms.iter().for_each(|other| coverage.add(other));
         self.conflict_among(&coverage, room)

@@ -60,6 +60,7 @@ impl Fairness {
         rules.networks_per_pass = room.get("networks_per_pass", whole(1..=MAX_NETWORKS_PER_PASS));
 
         let has_last = rules.tickets_per_address.is_some() || fairness.challenge.is_some();
+        rules.holds_last = fairness.checks_everyone();
         let named = rules.lanes.iter().map(|lane| lane.line);
         rules.lines = named.chain([LineId::ORDINARY]).chain(has_last.then_some(LineId::LAST)).collect();
         fairness

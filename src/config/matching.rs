@@ -6,7 +6,7 @@ use crate::http::rule::{PathPattern, PossibleSales, QueryPattern, Rule, Target, 
 
 /// A host (or every host), a path and a query. Two rooms that have one in common are a tie.
 #[derive(PartialEq, Eq, Hash)]
-pub(super) struct Place {
+pub struct Place {
     pub host: Option<Pattern>,
     /// A [`PathPattern::shape`].
     pub path: Vec<Option<String>>,
@@ -14,7 +14,7 @@ pub(super) struct Place {
 }
 
 impl RoomConfig {
-    pub(super) fn places(&self) -> impl Iterator<Item = Place> {
+    pub fn places(&self) -> impl Iterator<Item = Place> {
         let hosts = self.hosts.iter().map(Some).chain(self.hosts.is_empty().then_some(None));
         hosts.flat_map(move |host| {
             let place = move |path: &PathPattern| Place {

@@ -8,20 +8,13 @@ impl Config {
     pub(crate) fn risks_of_observing(&self, room: &RoomConfig) -> Vec<String> {
         let holds_people = |other: &&std::sync::Arc<RoomConfig>| !other.settings.rules.observe;
         let outranked = self.rooms.iter().filter(holds_people).find(|other| room.takes_requests_from(other));
-        let opens_another = outranked.map(|other| {
+        Vec::from_iter(outranked.map(|other| {
             format!(
                 "it covers part of room {}, and while it observes nobody waits for that part. Give it other `paths` \
                  or `hosts` if they should",
                 other.name
             )
-        });
-        let rules = &room.settings.rules;
-        let gives_head_start = (rules.opens_at.is_some() || rules.invite_only).then(|| {
-            "those who come during a dry run keep their turns when it ends, even before `opens_at` or with no \
-             invitation. Run `ropeline reset` after a rehearsal"
-                .to_owned()
-        });
-        opens_another.into_iter().chain(gives_head_start).collect()
+        }))
     }
 }
 

@@ -16,6 +16,13 @@ use crate::line::model::{Early, MILLISECOND, Period, Rules, SECOND, Span, Timest
 use crate::line::room::{Settings, WhenDown};
 use crate::page::Look;
 
+/// As [`RoomConfig::index_size`] counts. It allows 100 hosts with 300 paths each.
+const MAX_INDEX_SIZE: usize = 1 << 20;
+/// For all rooms together. It allows 2,000 rooms with ten hosts and ten paths each.
+pub(super) const MAX_TOTAL_INDEX_SIZE: usize = 8 << 20;
+pub(super) const TOO_LARGE_AN_INDEX: &str =
+    "have too many `hosts` and `paths` together. Use wildcard hosts, or remove the rooms of past sales";
+
 pub struct RoomConfig {
     pub name: String,
     pub hosts: Vec<Pattern>,
@@ -55,6 +62,8 @@ pub(super) fn read(
     Surroundings { when_down, shared }: Surroundings,
 ) -> RoomConfig {
     let (mut rules, adapt) = (rules(section), adapt(section));
+    rules.claims = section.get("claims", flag) == Some(true);
+    let claims = rules.claims;
     let fairness = Fairness::read(section, &mut rules);
     let (gate, challenge) = (gate(section, &rules), fairness.widget());
     let settings = Settings { rules, adapt, when_down, shared, challenge, gate, follows_removal: None };
@@ -64,7 +73,7 @@ pub(super) fn read(
     let status = section
         .get("waiting_status", whole(400..=599))
         .and_then(|status| StatusCode::from_u16(status as u16).ok());
-    RoomConfig {
+    let mut room = RoomConfig {
         name: name.to_owned(),
         hosts: section.list("hosts", from_text(values::host)),
         paths: rules::paths(section),
@@ -74,13 +83,23 @@ pub(super) fn read(
         checkout: section.sections("checkout").map(|rule| rules::checkout(&rule)).collect(),
         done_when: section.sections("done_when").map(|rule| Arc::new(rules::done_when(&rule))).collect(),
         waiting_status: status.unwrap_or(StatusCode::TOO_MANY_REQUESTS),
-        claims: section.get("claims", flag) == Some(true),
+        claims,
         identity: Identity::read(&section.section("identity")),
         fairness,
         look: super::look::read(section),
         cautions: section.take_warnings(),
         by_api: None,
+    };
+    if room.index_size() > MAX_INDEX_SIZE {
+        let fix = "are too many for this many `hosts`, since each is indexed for each host. Use a wildcard host such as \
+                   *.shop.example, or one path with a {placeholder}";
+        section.mistake("paths", fix);
+        // A stored room that cannot be run still guards its hosts.
+        (room.paths, room.checkout, room.done_when) =
+            (Vec::from_iter(PathPattern::new("/")), Vec::new(), Vec::new());
+        room.query = QueryPattern::default();
     }
+    room
 }
 
 fn gate(section: &Section<'_>, rules: &Rules) -> Period {
@@ -97,6 +116,17 @@ fn gate(section: &Section<'_>, rules: &Rules) -> Period {
 }
 
 impl RoomConfig {
+    /// Each path and sale rule is indexed under each host. This follows the memory that takes, at about 20 bytes a unit.
+    pub(super) fn index_size(&self) -> usize {
+        let query: usize =
+            self.query.entries().map(|(name, value)| name.len() + value.map_or(0, str::len)).sum();
+        let paths = self.paths.iter().chain(self.checkout.iter().flat_map(|rule| &rule.path));
+        let paths = paths.chain(self.done_when.iter().flat_map(|rule| &rule.request.path));
+        let rules = self.checkout.len() + self.done_when.len();
+        let each_host = paths.map(|path| 16 + path.as_str().len() + query).sum::<usize>() + 4 * rules;
+        self.hosts.len().max(1).saturating_mul(each_host)
+    }
+
     pub fn sells(&self) -> bool {
         self.claims || self.settings.rules.stock.is_some()
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::placement::Coverage;
 use super::reader::Section;
-use super::room::{RoomConfig, Surroundings, read};
+use super::room::{MAX_TOTAL_INDEX_SIZE, RoomConfig, Surroundings, TOO_LARGE_AN_INDEX, read};
 
 pub(super) const MAX_ROOMS: usize = 2000;
 
@@ -32,9 +32,17 @@ pub fn read_all(root: &Section<'_>, surroundings: Surroundings) -> Vec<Arc<RoomC
         sections.drain(MAX_ROOMS..).for_each(|(_, section)| section.leave_unread());
     }
     let (mut rooms, mut coverage) = (Vec::new(), Coverage::default());
+    let mut index_size = 0;
     for (name, section) in sections {
         let section = section.inheriting(&defaults);
         let room = Arc::new(read(name, &section, surroundings));
+        index_size += room.index_size();
+        if index_size > MAX_TOTAL_INDEX_SIZE {
+            if index_size - room.index_size() <= MAX_TOTAL_INDEX_SIZE {
+                root.mistake("rooms", TOO_LARGE_AN_INDEX);
+            }
+            continue;
+        }
         if let Some(clash) = coverage.clash_with(&room) {
             section.mistake("paths", clash);
         }

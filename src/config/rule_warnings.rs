@@ -33,6 +33,9 @@ const PAGE_FORMATS: [&str; 4] = ["html", "htm", "json", "xml"];
 /// Keeps the search for a rival short, for a path of thousands of segments.
 const MAX_RIVAL_DEPTH: usize = 16;
 
+/// Each bypass is compared with each checkout, and with each path on each host.
+const MAX_COMPARISONS: usize = 200_000;
+
 /// What else in the config may take a room's requests.
 pub struct Neighbours {
     coverage: Coverage,
@@ -80,11 +83,21 @@ impl RoomConfig {
         };
         add("`paths`".into(), self.paths.iter().map(|path| path_fault(path, neighbours)).collect());
         let own_path_fault = |rule: &Rule| path_fault(rule.path.as_ref()?, neighbours);
-        for (rule, number) in self.bypass.iter().zip(1..) {
+        let checkouts: Vec<(String, Rule)> = self.checkouts().collect();
+        let each_bypass = checkouts.len() + self.paths.len() * self.hosts.len().max(1);
+        let checked = MAX_COMPARISONS / each_bypass.max(1);
+        if self.bypass.len() > checked {
+            let fault =
+                format!("has too many rules to check, so only the first {checked} were. Merge some of them");
+            add("`bypass`".into(), vec![Some(fault)]);
+        }
+        for (rule, number) in self.bypass.iter().zip(1..).take(checked) {
             let reach = own_path_fault(rule).or_else(|| self.never_fires(rule, neighbours));
             let faults = match reach {
                 Some(_) => vec![reach],
-                None => vec![forgeable(rule), self.opens_room(rule).or_else(|| self.opens_checkout(rule))],
+                None => {
+                    vec![forgeable(rule), self.opens_room(rule).or_else(|| opens_checkout(rule, &checkouts))]
+                }
             };
             add(format!("bypass rule {number}"), faults);
         }
@@ -98,8 +111,7 @@ impl RoomConfig {
             add(format!("done_when rule {number}"), faults);
         }
         warnings.extend(neighbours.forward_auth.warning(self));
-        let lacks_checkout =
-            self.checkouts().next().is_none() && neighbours.forward_auth != ForwardAuth::Alone;
+        let lacks_checkout = checkouts.is_empty() && neighbours.forward_auth != ForwardAuth::Alone;
         if self.settings.rules.stock.is_some() && !self.claims && lacks_checkout {
             warnings.push(
                 "nothing here is a checkout, so one turn can place many orders at once and use up `stock`. \
@@ -167,15 +179,15 @@ impl RoomConfig {
         };
         Some(format!("opens the whole room to {to_whom}, {fix}"))
     }
+}
 
-    fn opens_checkout(&self, rule: &Rule) -> Option<String> {
-        let (name, _) =
-            self.checkouts().find(|(_, checkout)| !is_guarded(rule) && rule.opens_checkout(checkout))?;
-        Some(format!(
-            "lets anyone place an order with no turn, since it covers {name}. Narrow it with `methods`, `exact` \
+fn opens_checkout(rule: &Rule, checkouts: &[(String, Rule)]) -> Option<String> {
+    let (name, _) =
+        checkouts.iter().find(|(_, checkout)| !is_guarded(rule) && rule.opens_checkout(checkout))?;
+    Some(format!(
+        "lets anyone place an order with no turn, since it covers {name}. Narrow it with `methods`, `exact` \
              or `allow_query`, or for a webhook with `from` or `header`"
-        ))
-    }
+    ))
 }
 
 fn path_fault(path: &PathPattern, neighbours: &Neighbours) -> Option<String> {

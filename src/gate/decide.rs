@@ -15,7 +15,7 @@ use super::forward::{Grant, Pass};
 use super::order;
 use super::request::{RequestContext, client};
 use super::routes::{self, AnyBody};
-use super::session::{Session, Treatment, join, spares};
+use super::session::{Session, Treatment, handover, join, spares};
 use super::triage::{Triage, triage};
 use crate::line::model::{LineId, VisitorId};
 use crate::line::room::{Outcome, Purpose, Reason, State};
@@ -26,6 +26,7 @@ use crate::node::{RoomHandle, network};
 /// A network is forgotten after a minute with no request, so a try before that may well succeed.
 const RETRY_NETWORK: Duration = Duration::from_secs(15);
 
+#[expect(clippy::large_enum_variant, reason = "a box would cost every request an allocation")]
 pub enum Decision {
     Reply(Reply),
     Forward(Grant),
@@ -84,7 +85,7 @@ pub fn fast_path(request: &RequestContext<'_>) -> Decision {
         Triage::Refused(code, message) => return Decision::Reply(error(code, message)),
         Triage::Uncovered => return Grant::uncovered(request, target).into(),
         Triage::Exempt(handle, _) => return Grant::exempt(&Session::new(request, handle), target).into(),
-        Triage::Gated(handle) => Session::new(request, handle),
+        Triage::Gated(handle) => handover::choose_room(Session::new(request, handle)),
     };
     if session.treatment == Treatment::Observe {
         return Decision::Forward(match join::observe(session) {

@@ -42,7 +42,7 @@ pub fn triage<'a>(request: &RequestContext<'a>, target: &Target<'_>) -> Triage<'
     }
     let router = &request.site.router;
     match router.route(request.hosts(), target, router.now()) {
-        Route::Uncovered if !request.site.by_api.are_unknown => Triage::Uncovered,
+        Route::Uncovered if request.node.knows_all_rooms(request.site) => Triage::Uncovered,
         Route::Uncovered | Route::Misdirected if target.is_always_open() => Triage::Uncovered,
         Route::Uncovered => Triage::Refused(StatusCode::SERVICE_UNAVAILABLE, NOT_READY),
         Route::Room(handle) if handle.config.fault().is_some() => {

@@ -5,6 +5,7 @@
 
 pub mod clock;
 pub mod journal;
+pub mod machine;
 pub mod model;
 pub mod room;
 pub mod scheduler;

@@ -3,7 +3,7 @@
 //! Each kind of work has a loop of its own, so that a backlog of one never delays another.
 
 use std::panic::AssertUnwindSafe;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::FutureExt;
@@ -12,7 +12,7 @@ use tokio::time::{Instant, MissedTickBehavior, interval, sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use crate::line::model::Timestamp;
+use crate::line::model::{Span, Timestamp};
 use crate::line::room::upkeep::sleep::{POLL_FOR_CHANGES_EVERY, poll_for_changes, try_to_sleep};
 use crate::line::room::{Room, sending};
 use crate::line::store::StoreError;
@@ -23,6 +23,8 @@ const SURVEY_EVERY: Duration = Duration::from_secs(1);
 const RESERVE_EVERY: Duration = Duration::from_millis(250);
 /// Several times within a checkout's lease.
 const RENEW_CHECKOUTS_EVERY: Duration = Duration::from_secs(1);
+/// Sales that no other node has read by then are known only to the node that saw them.
+const READ_FEED_EVERY: Duration = Duration::from_millis(500);
 /// Signs of life gather for this long, since a batch costs Redis little more than one does.
 const RENEWAL_PAUSE: Duration = Duration::from_millis(100);
 /// A client that ignores its renewals cannot make a node write more often than this.
@@ -85,7 +87,8 @@ async fn run(room: &Room) {
         survey(room, activity.clone()),
         keep_open_turns(room, activity.clone()),
         reserve(room, activity.clone()),
-        renew_checkouts(room, activity),
+        renew_checkouts(room, activity.clone()),
+        read_feed(room, activity),
         send_renewals(room),
         send_turns(room),
         room.serve_questions(),
@@ -120,6 +123,7 @@ async fn tick(room: &Room, is_active: watch::Sender<bool>) {
         is_active.send_if_modified(|is_active| std::mem::replace(is_active, wake_at.is_none()) != *is_active);
         if let Some(wake_at) = wake_at {
             tokio::select! {
+                biased;
                 () = room.link.usage.until_used() => {}
                 () = nap(room, wake_at) => {}
             }
@@ -141,10 +145,8 @@ async fn nap(room: &Room, wake_at: Timestamp) {
 
 /// The same instant for all of a node's rooms, so that their questions reach Redis in a few writes.
 fn next_poll() -> Instant {
-    static EPOCH: LazyLock<std::time::Instant> = LazyLock::new(std::time::Instant::now);
-    let (period, now) = (POLL_FOR_CHANGES_EVERY.duration(), Instant::now());
-    let into_period = now.into_std().saturating_duration_since(*EPOCH).as_nanos() % period.as_nanos().max(1);
-    now + period - Duration::from_nanos(into_period as u64)
+    let period = POLL_FOR_CHANGES_EVERY.as_micros();
+    Instant::now() + Span::micros(period - Timestamp::of_system().as_micros().rem_euclid(period)).duration()
 }
 
 /// Waits for the next `period` in which the room is active. Returns whether it has slept meanwhile.
@@ -185,6 +187,16 @@ async fn renew_checkouts(room: &Room, mut activity: watch::Receiver<bool>) {
     loop {
         next_active(&mut activity, Instant::now(), RENEW_CHECKOUTS_EVERY).await;
         let _ = room.checkouts.renew_locks().await;
+    }
+}
+
+async fn read_feed(room: &Room, mut activity: watch::Receiver<bool>) {
+    loop {
+        // It comes first, since a node may start with sales to read and then fall asleep at once.
+        while room.feed.read_page().await == Ok(true) {
+            sleep(TURN_NEWS_PAUSE).await;
+        }
+        next_active(&mut activity, Instant::now(), READ_FEED_EVERY).await;
     }
 }
 

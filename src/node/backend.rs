@@ -6,18 +6,19 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::embedded::Embedded;
 use super::membership::Membership;
+use super::services::{SharedRedis, SharedStore};
 use crate::config::{Config, Error, RoomConfig};
 use crate::line::clock::Clock;
 use crate::line::journal::Keeper;
 use crate::line::model::{Id, NodeId};
-use crate::line::room::{Fleet, Room};
+use crate::line::room::{Fleet, Room, Roster};
 use crate::line::scheduler::{self, Running};
 use crate::line::store::memory::MemoryStore;
-use crate::line::store::redis::{Redis, SharedCatalog};
+use crate::line::store::redis::Redis;
 use crate::line::store::{Store, StoreError};
 
 pub struct Backend {
-    fleet: Arc<Fleet>,
+    pub fleet: Arc<Fleet>,
     pub kind: Kind,
 }
 
@@ -27,8 +28,7 @@ pub enum Kind {
 }
 
 pub struct Shared {
-    redis: Redis,
-    pub catalog: SharedCatalog,
+    pub store: Arc<dyn SharedStore>,
     pub membership: Arc<Membership>,
     _checking_in: AbortOnDropHandle<()>,
 }
@@ -42,16 +42,27 @@ pub struct Opened {
 }
 
 impl Backend {
-    pub async fn new(config: &Config) -> Result<Self, Error> {
+    /// It opens the store that the config names, unless it is given one.
+    pub async fn new(
+        config: &Config,
+        shared: Option<Arc<dyn SharedStore>>,
+        embedded: Option<Embedded>,
+    ) -> Result<Self, Error> {
         let fleet = Fleet::new(NodeId(Id::random()));
         let Some(settings) = &config.redis else {
-            fleet.set_roster(vec![fleet.node()], vec![fleet.node()]);
-            return Ok(Self { fleet, kind: Kind::Embedded(Embedded::open(config).await?) });
+            let alone = vec![fleet.node()];
+            fleet.set_roster(Roster { alive: alone.clone(), alike: alone, has_steady_peer: false });
+            let embedded = match embedded {
+                Some(embedded) => embedded,
+                None => Embedded::open(config).await?,
+            };
+            return Ok(Self { fleet, kind: Kind::Embedded(embedded) });
         };
-        let redis = Redis::new(settings.address.clone(), &settings.prefix);
-        let membership = Membership::new(redis.roster(), fleet.clone(), config);
+        let redis = || Redis::new(settings.address.clone(), &settings.prefix);
+        let store = shared.unwrap_or_else(|| Arc::new(SharedRedis::new(redis())));
+        let membership = Membership::new(store.clone(), fleet.clone(), config);
         let checking_in = AbortOnDropHandle::new(tokio::spawn(membership.clone().keep_checking_in()));
-        let shared = Shared { catalog: redis.catalog(), redis, membership, _checking_in: checking_in };
+        let shared = Shared { store, membership, _checking_in: checking_in };
         Ok(Self { fleet, kind: Kind::Redis(shared) })
     }
 
@@ -65,7 +76,7 @@ impl Backend {
     /// It has yet to be connected.
     pub async fn store(&self, room: &str, sells: bool) -> Result<Arc<dyn Store>, Error> {
         Ok(match &self.kind {
-            Kind::Redis(shared) => Arc::new(shared.redis.room(room, sells)),
+            Kind::Redis(shared) => shared.store.room(room, sells),
             Kind::Embedded(embedded) => embedded.store(room).await?,
         })
     }

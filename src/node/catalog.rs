@@ -4,9 +4,11 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::sealed;
 use crate::config::Definition;
 use crate::line::model::{Span, Timestamp};
 use crate::line::store::Mergeable;
+use crate::line::token::Keys;
 
 /// A removal is remembered so that a node with an old copy cannot bring the room back. At forty a month, these last ten years.
 const MAX_REMOVED: usize = 5000;
@@ -58,6 +60,19 @@ impl Catalog {
         changed.rooms.insert(name.to_owned(), Entry { changed_at, removed_at, definition });
         changed.forget_oldest_removals();
         changed
+    }
+
+    /// None if no secret depends on a previous key.
+    pub fn resealed(&self, keys: &Keys) -> Option<Self> {
+        let mut resealed = None;
+        for (name, entry, definition) in self.rooms() {
+            if let Some(definition) = sealed::reseal(keys, name, definition.clone()) {
+                let (changed_at, definition) = (entry.changed_at + Span::micros(1), Some(definition));
+                let rooms = &mut resealed.get_or_insert_with(|| self.clone()).rooms;
+                rooms.insert(name.to_owned(), Entry { changed_at, definition, ..*entry });
+            }
+        }
+        resealed
     }
 
     fn forget_oldest_removals(&mut self) {

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::catalog::Catalog;
 use crate::config::Config;
+use crate::line::machine::off_runtime;
 use crate::line::model::Id;
 use crate::line::store::Mergeable;
 use crate::line::store::redis::describe_url;
@@ -59,6 +60,6 @@ impl CatalogFile {
             file.persist(&path)?;
             std::fs::File::open(directory)?.sync_all()
         };
-        tokio::task::spawn_blocking(write).await?
+        off_runtime(write).await?
     }
 }

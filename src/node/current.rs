@@ -42,6 +42,8 @@ pub struct Site {
 pub struct ApiRooms {
     /// There may be some that this node has yet to hear of. It cannot tell that a request is for none.
     pub are_unknown: bool,
+    /// There is reason to think that some may be made at any time.
+    pub are_expected: bool,
     pub removed: HashSet<String>,
 }
 

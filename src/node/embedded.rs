@@ -5,69 +5,44 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::Mutex;
-use tokio::task::spawn_blocking;
 use tokio::time::{Instant, sleep};
 
 use crate::config::{Config, Error};
 use crate::line::clock::Clock;
-use crate::line::store::memory::{Disk, MemoryStore, Unopened};
+use crate::line::store::memory::{DataFile, Disk, MemoryStore, Unopened};
+
+/// Sent for a write past the limit on a file's size. It has this number on Linux, macOS and the BSDs.
+const SIGXFSZ: SignalKind = SignalKind::from_raw(25);
+/// What a process that is stopping may take for its last writes.
+const LAST_WRITES: Duration = Duration::from_secs(5);
 
 pub struct Embedded {
     disk: Option<Arc<Disk>>,
-    /// Why nothing is written, although a file was asked for.
-    failure: Option<String>,
     stores: Mutex<HashMap<String, Arc<MemoryStore>>>,
 }
 
 impl Embedded {
     pub async fn open(config: &Config) -> Result<Self, Error> {
-        let mut embedded = Self { disk: None, failure: None, stores: Mutex::default() };
-        let Some(path) = &config.data_file else { return Ok(embedded) };
-        // The process that this one replaces may still be finishing its checkouts, and has the count of sales.
-        let sells = config.expects_rooms_by_api() || config.rooms.iter().any(|room| room.sells());
-        let patience =
-            config.limits.shutdown_notice + config.limits.shutdown_timeout + Duration::from_secs(2);
-        let give_up_at = Instant::now() + if sells { patience } else { Duration::ZERO };
-        let (name, mut has_waited) = (path.display(), false);
-        let unreadable = |cause: Unopened| {
-            Error(format!(
-                "cannot read {name}: {cause}. Restore it, or move it away and so forget every sale and override"
-            ))
-        };
-        loop {
-            match off_runtime(path, Disk::open).await {
-                Ok(disk) => return Ok(Self { disk: Some(disk.into()), ..embedded }),
-                Err(Unopened::InUse) if Instant::now() < give_up_at => {
-                    if !std::mem::replace(&mut has_waited, true) {
-                        tracing::warn!("waiting up to {patience:?} for another process to let go of {name}");
-                    }
-                    sleep(Duration::from_millis(100)).await;
-                }
-                Err(cause @ Unopened::Unreadable(_)) => return Err(unreadable(cause)),
-                Err(cause) => {
-                    // What it has sold so far must not be sold again.
-                    if let Unopened::Unwritable(_) = cause {
-                        embedded.disk =
-                            off_runtime(path, Disk::copy_of).await.map_err(unreadable)?.map(Arc::new);
-                    }
-                    let failure = format!(
-                        "cannot write {name}: {cause}. Sales, overrides and rooms made by API end with the process. \
-                         Set `store.file` to a writable path of this gateway's own"
-                    );
-                    tracing::warn!("{}", embedded.failure.insert(failure));
-                    return Ok(embedded);
-                }
-            }
-        }
+        let Some(path) = &config.data_file else { return Ok(Self::on(None)) };
+        // The handler stays for good. The write then fails, where the signal would have ended the process.
+        drop(signal(SIGXFSZ).map_err(|error| Error(format!("cannot handle SIGXFSZ: {error}")))?);
+        let patience = config.limits.shutdown_notice + config.limits.shutdown_timeout + LAST_WRITES;
+        Ok(Self::on(Some(open_when_free(path, patience).await?)))
+    }
+
+    pub fn on(disk: Option<Disk>) -> Self {
+        Self { disk: disk.map(Arc::new), stores: Mutex::default() }
     }
 
     pub fn has_disk(&self) -> bool {
-        self.disk.is_some() && self.failure.is_none()
+        self.disk.is_some()
     }
 
-    pub fn failure(&self) -> Option<&str> {
-        self.failure.as_deref().or_else(|| self.disk.as_ref()?.failure())
+    /// Why nothing is written, although a file was asked for.
+    pub fn failure(&self) -> Option<String> {
+        self.disk.as_ref()?.failure()
     }
 
     pub async fn store(&self, room: &str) -> Result<Arc<MemoryStore>, Error> {
@@ -75,31 +50,54 @@ impl Embedded {
         if let Some(store) = stores.get(room) {
             return Ok(store.clone());
         }
-        let store = match (self.disk.clone(), room.to_owned()) {
-            (None, _) => MemoryStore::new(Clock::system()),
-            (Some(disk), name) => {
-                let loaded = spawn_blocking(move || MemoryStore::on_disk(Clock::system(), disk, &name)).await;
-                let loaded = loaded.unwrap_or_else(|error| Err(error.to_string()));
-                loaded.map_err(|cause| {
-                    Error(format!("room {room}: cannot read its part of the data file: {cause}"))
-                })?
+        let store = match self.disk.clone() {
+            None => MemoryStore::new(Clock::system()),
+            Some(disk) => {
+                let loaded = MemoryStore::on_disk(Clock::system(), disk, room).await;
+                loaded.map_err(|cause| Error(format!("room {room}: {cause}")))?
             }
         };
+        store.forget_nodes();
         Ok(stores.entry(room.to_owned()).or_insert(store.into()).clone())
     }
 
-    /// Frees the memory of all other rooms.
+    /// Frees the memory of all other rooms. One that may yet write waits for the next call, since a room that came
+    /// back meanwhile would be read without those changes.
     pub async fn keep_only(&self, is_needed: impl Fn(&str) -> bool) {
-        self.stores.lock().await.retain(|room, _| is_needed(room));
+        let may_write = |store: &Arc<MemoryStore>| {
+            self.has_disk() && (Arc::strong_count(store) > 1 || !store.is_all_written())
+        };
+        self.stores.lock().await.retain(|room, store| is_needed(room) || may_write(store));
+    }
+
+    /// For a process that is about to end.
+    pub async fn flush(&self) {
+        if let Some(disk) = &self.disk {
+            disk.flush().await;
+        }
     }
 }
 
-/// The database asserts on a file that has been cut short.
-async fn off_runtime<T: Send + 'static>(
-    path: &Path,
-    open: fn(&Path) -> Result<T, Unopened>,
-) -> Result<T, Unopened> {
-    let path = path.to_owned();
-    let opened = spawn_blocking(move || open(&path)).await;
-    opened.unwrap_or_else(|_| Err(Unopened::Unreadable("it is damaged".into())))
+/// The process that this one replaces may still be finishing its checkouts.
+async fn open_when_free(path: &Path, patience: Duration) -> Result<Disk, Error> {
+    let (name, give_up_at, mut has_waited) = (path.display(), Instant::now() + patience, false);
+    loop {
+        match Disk::open(DataFile(path.to_owned())).await {
+            Ok(disk) => return Ok(disk),
+            Err(Unopened::InUse) if Instant::now() < give_up_at => {
+                if !std::mem::replace(&mut has_waited, true) {
+                    tracing::warn!("waiting up to {patience:?} for another process to let go of {name}");
+                }
+                sleep(Duration::from_millis(100)).await;
+            }
+            Err(cause @ Unopened::InUse) => {
+                let fix = "Stop that one, or set another `store.file`. Only Redis can be shared";
+                return Err(Error(format!("cannot use {name}: {cause}. {fix}")));
+            }
+            Err(cause @ Unopened::Unreadable(_)) => {
+                let fix = "Restore it, or move it away and so forget every line, sale and override";
+                return Err(Error(format!("cannot read {name}: {cause}. {fix}")));
+            }
+        }
+    }
 }

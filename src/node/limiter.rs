@@ -9,7 +9,8 @@ use std::time::Duration;
 
 use arc_swap::ArcSwap;
 use foldhash::fast::RandomState;
-use governor::clock::{Clock, DefaultClock};
+use governor::clock::Clock;
+use governor::middleware::NoOpMiddleware;
 use governor::state::keyed::DashMapStateStore;
 use governor::{Quota, RateLimiter};
 
@@ -33,10 +34,33 @@ struct Buckets<K: Hash + Eq + Clone> {
     overflow_warning: Throttle,
 }
 
-type Keys<K> = RateLimiter<K, DashMapStateStore<K, RandomState>, DefaultClock>;
+type Keys<K> = RateLimiter<
+    K,
+    DashMapStateStore<K, RandomState>,
+    LimitClock,
+    NoOpMiddleware<<LimitClock as Clock>::Instant>,
+>;
+
+/// It is read for every request, and is quicker than the system's.
+#[cfg(not(test))]
+type LimitClock = governor::clock::DefaultClock;
+
+/// tokio's, which a test can pause.
+#[cfg(test)]
+#[derive(Default)]
+struct LimitClock(());
+
+#[cfg(test)]
+impl Clock for LimitClock {
+    type Instant = std::time::Instant;
+
+    fn now(&self) -> Self::Instant {
+        tokio::time::Instant::now().into_std()
+    }
+}
 
 fn no_keys<K: Hash + Eq + Clone>(quota: Quota) -> Keys<K> {
-    RateLimiter::dashmap_with_hasher(quota, RandomState::default())
+    RateLimiter::dashmap_with_clock_and_hasher(quota, LimitClock::default(), RandomState::default())
 }
 
 impl<K: Hash + Eq + Clone> Limiter<K> {

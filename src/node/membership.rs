@@ -7,11 +7,12 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, timeout};
 
+use super::services::SharedStore;
 use crate::config::Config;
 use crate::line::model::{Id, RoomsHash};
-use crate::line::room::Fleet;
+use crate::line::room::{self, Fleet};
 use crate::line::store::StoreError;
-use crate::line::store::redis::{Member, Roster};
+use crate::line::store::redis::Member;
 use crate::log::Throttle;
 
 const CHECK_IN_EVERY: Duration = Duration::from_secs(1);
@@ -19,7 +20,7 @@ const CHECK_IN_EVERY: Duration = Duration::from_secs(1);
 const DIFFERENT_FOR: Duration = Duration::from_secs(5);
 
 pub struct Membership {
-    roster: Roster,
+    store: Arc<dyn SharedStore>,
     fleet: Arc<Fleet>,
     rooms: Mutex<RoomsHash>,
     has_news: Notify,
@@ -30,10 +31,10 @@ pub struct Membership {
 }
 
 impl Membership {
-    pub fn new(roster: Roster, fleet: Arc<Fleet>, config: &Config) -> Arc<Self> {
+    pub fn new(store: Arc<dyn SharedStore>, fleet: Arc<Fleet>, config: &Config) -> Arc<Self> {
         let (has_news, difference, refusal_warning, difference_warning) = Default::default();
         let rooms = rooms_hash(config).into();
-        Arc::new(Self { roster, fleet, rooms, has_news, difference, refusal_warning, difference_warning })
+        Arc::new(Self { store, fleet, rooms, has_news, difference, refusal_warning, difference_warning })
     }
 
     /// Lets the other nodes know which rooms this one has from now on.
@@ -60,7 +61,7 @@ impl Membership {
     pub async fn keep_checking_in(self: Arc<Self>) {
         let mut is_connected = false;
         loop {
-            if is_connected || self.roster.connect().await.is_ok() {
+            if is_connected || self.store.connect_roster().await.is_ok() {
                 is_connected = self.check_in().await;
             }
             let _ = timeout(CHECK_IN_EVERY, self.has_news.notified()).await;
@@ -69,10 +70,17 @@ impl Membership {
 
     async fn check_in(&self) -> bool {
         let rooms = *self.rooms.lock();
-        match self.roster.check_in(Member { id: self.fleet.node(), rooms }).await {
+        let member = Member { id: self.fleet.node(), rooms, is_steady: self.fleet.is_link_steady() };
+        match self.store.check_in(member).await {
             Ok(members) => {
                 let alike = members.iter().filter(|member| member.rooms == rooms).map(|member| member.id);
-                self.fleet.set_roster(members.iter().map(|member| member.id).collect(), alike.collect());
+                self.fleet.set_roster(room::Roster {
+                    alive: members.iter().map(|member| member.id).collect(),
+                    alike: alike.collect(),
+                    has_steady_peer: members
+                        .iter()
+                        .any(|member| member.is_steady && member.id != self.fleet.node()),
+                });
                 self.compare_rooms(members, rooms);
                 true
             }

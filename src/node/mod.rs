@@ -17,8 +17,15 @@ mod registry;
 mod room_handle;
 pub mod routing;
 mod running;
+mod sealed;
+mod services;
 
 pub use current::Site;
 pub use limiter::network;
 pub use room_handle::RoomHandle;
 pub use running::{Node, Put, Refusal};
+#[cfg(test)]
+pub use {
+    embedded::Embedded,
+    services::{CheckProvider, SharedStore, StandIns},
+};

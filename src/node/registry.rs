@@ -2,23 +2,28 @@
 
 use std::sync::Arc;
 
-use tokio::task::spawn_blocking;
-
 use super::backend::{Backend, Kind};
 use super::catalog::Catalog;
 use super::catalog_file::{CatalogFile, Kept};
 use super::current::{ApiRooms, Site};
+use super::sealed;
 use crate::config::{Config, Definition, Error, Mistakes, RoomConfig};
+use crate::line::machine::off_runtime;
 use crate::line::model::Timestamp;
 use crate::line::room::WhenDown;
 use crate::line::store::{Replica, Stored};
+use crate::line::token::Keys;
+
+const SEALED_BY_ANOTHER: &str = "its secrets were sealed under another `secret`. List that one in `previous_secrets`, or put the room again";
 
 pub struct RoomRegistry {
     pub file: Arc<Config>,
     catalog: Replica<Catalog>,
     copy: Option<CatalogFile>,
     /// The store has been asked for the catalog since the start.
-    is_confirmed: bool,
+    pub is_confirmed: bool,
+    /// The catalog has yet to be searched for secrets that a previous key has sealed.
+    pub has_new_keys: bool,
     /// The copy could not be read, which shows that there is one.
     has_damaged_copy: bool,
     /// What the site and the copy were last made from.
@@ -33,7 +38,7 @@ impl RoomRegistry {
         let mut other_stores = None;
         if let Some(copy) = copy.clone() {
             let name = copy.path.display().to_string();
-            match spawn_blocking(move || copy.read()).await.unwrap_or_else(|error| Err(error.to_string())) {
+            match off_runtime(move || copy.read()).await.unwrap_or_else(|error| Err(error.to_string())) {
                 Ok(Kept::Ours(kept)) if kept.is_unused() => {}
                 Ok(Kept::Ours(kept)) => *catalog.edit() = kept,
                 Ok(Kept::AnotherStores(kept)) => other_stores = rooms_left_behind(&name, &kept),
@@ -60,6 +65,7 @@ impl RoomRegistry {
             catalog,
             copy,
             is_confirmed: false,
+            has_new_keys: true,
             has_damaged_copy,
             applied,
             copy_failure: other_stores,
@@ -79,7 +85,9 @@ impl RoomRegistry {
     pub async fn sync(&mut self, backend: &Backend) -> Stored<Timestamp> {
         let now = match backend.shared() {
             Some(shared) => {
-                self.catalog.sync(|exchange| async move { shared.catalog.exchange(&exchange).await }).await?
+                self.catalog
+                    .sync(|exchange| async move { shared.store.exchange_catalog(&exchange).await })
+                    .await?
             }
             None => Timestamp::of_system(),
         };
@@ -94,7 +102,7 @@ impl RoomRegistry {
             return Ok(true);
         };
         self.catalog
-            .replace(|exchange| async move { shared.catalog.exchange(&exchange).await }, catalog)
+            .replace(|exchange| async move { shared.store.exchange_catalog(&exchange).await }, catalog)
             .await
     }
 
@@ -122,13 +130,14 @@ impl RoomRegistry {
         let prefers_open = matches!(self.file.surroundings.when_down, WhenDown::Open { .. });
         ApiRooms {
             are_unknown: !self.is_confirmed && self.is_in_use() && !prefers_open,
+            are_expected: self.is_in_use() && !prefers_open,
             removed: self.catalog().removed().map(|(name, _)| name.to_owned()).collect(),
         }
     }
 
     /// `file`, with the catalog's rooms. Those that `old` has already are not read again.
     pub async fn whole_config(&self, file: &Arc<Config>, old: Option<&Site>) -> Result<Config, Error> {
-        let mut config = Config::clone(file);
+        let (mut config, keys) = (Config::clone(file), Keys::new(&file.secret()?, &file.previous_secrets));
         for (name, entry, definition) in self.catalog().rooms() {
             if file.rooms.iter().any(|room| room.name == name) {
                 continue;
@@ -140,7 +149,11 @@ impl RoomRegistry {
             config.rooms.push(match known.filter(is_unchanged) {
                 Some(room) => room,
                 None => {
-                    let (mut room, _) = read_room(file, name, definition, entry.changed_at).await?;
+                    let (definition, is_whole) = sealed::unseal(&keys, name, definition.clone());
+                    let (mut room, _) = read_room(file, name, &definition, entry.changed_at).await?;
+                    if let Some(by_api) = room.by_api.as_mut().filter(|_| !is_whole) {
+                        by_api.fault = Some(SEALED_BY_ANOTHER.into());
+                    }
                     room.settings.follows_removal = entry.removed_at;
                     Arc::new(room)
                 }
@@ -167,7 +180,7 @@ pub async fn read_room(
     changed_at: Timestamp,
 ) -> Result<(RoomConfig, Option<Mistakes>), Error> {
     let (file, name, definition) = (file.clone(), name.to_owned(), definition.clone());
-    spawn_blocking(move || file.read_room(&name, &definition, changed_at))
+    off_runtime(move || file.read_room(&name, &definition, changed_at))
         .await
         .map_err(|error| Error(error.to_string()))
 }

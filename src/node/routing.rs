@@ -1,7 +1,7 @@
 //! Which room a request belongs to. Each answer comes from an index, so a request costs about the
 //! same among 2,000 rooms as among five.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use super::by_host::ByHost;
@@ -40,6 +40,8 @@ pub struct Router {
     paths: ByHost<Index<RoomPath>>,
     paths_on_any_host: Index<RoomPath>,
     login_pages: Index<RoomNumber>,
+    /// For a room that takes a path over from another, that other.
+    predecessors: HashMap<String, RoomNumber>,
     /// `checkout` and `done_when`.
     sale_rules: ByHost<Index<RoomNumber>>,
 }
@@ -75,6 +77,7 @@ impl Router {
             paths: ByHost::new(paths.into_iter(), Index::new),
             login_pages: Index::new(login_pages),
             sale_rules: ByHost::new(sale_rules.into_iter(), Index::new),
+            predecessors: predecessors(&handles),
             timekeeper: handles.iter().position(|handle| !handle.config.settings.gate.is_always()),
             handles,
         }
@@ -85,6 +88,11 @@ impl Router {
         self.timekeeper.map(|number| self.handles[number].room.now()).unwrap_or_default()
     }
 
+    pub fn predecessor_of(&self, handle: &RoomHandle) -> Option<&Arc<RoomHandle>> {
+        handle.config.settings.gate.from?;
+        self.handles.get(*self.predecessors.get(&handle.config.name)?)
+    }
+
     pub fn is_gating(&self, handle: &RoomHandle) -> bool {
         handle.config.settings.gate.contains(self.now())
     }
@@ -92,6 +100,20 @@ impl Router {
     fn room_at(&self, number: RoomNumber, now: Timestamp) -> Option<&Arc<RoomHandle>> {
         Some(&self.handles[number]).filter(|handle| handle.config.settings.gate.contains(now))
     }
+}
+
+fn predecessors(handles: &[Arc<RoomHandle>]) -> HashMap<String, RoomNumber> {
+    let mut ending = HashMap::new();
+    for (number, room) in handles.iter().map(|handle| &handle.config).enumerate() {
+        if let Some(until) = room.settings.gate.until {
+            ending.extend(room.places().map(|place| ((until.as_micros(), place), number)));
+        }
+    }
+    let predecessor = |room: &RoomConfig| {
+        let from = room.settings.gate.from?.as_micros();
+        Some((room.name.clone(), room.places().find_map(|place| ending.get(&(from, place)).copied())?))
+    };
+    handles.iter().filter_map(|handle| predecessor(&handle.config)).collect()
 }
 
 /// One of a room's `paths` that may cover the request.

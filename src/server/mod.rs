@@ -36,6 +36,7 @@ pub struct Gateway {
     admin_connections: Arc<Connections>,
     /// Dropping them closes the listeners.
     accepting: JoinSet<()>,
+    accepting_admin: JoinSet<()>,
 }
 
 impl Gateway {
@@ -57,7 +58,7 @@ impl Gateway {
         let (address, admin_address) = (public.address, admin.as_ref().map(|admin| admin.address));
         let connections = public.connections.clone();
         let admin_connections = admin.as_ref().map(|admin| admin.connections.clone()).unwrap_or_default();
-        let mut accepting = JoinSet::new();
+        let (mut accepting, mut accepting_admin) = (JoinSet::new(), JoinSet::new());
         let gate = GateLayer { node: node.clone() }.layer(proxy.clone());
         accepting.spawn(public.serve(node.clone(), true, move |peer| {
             let gate = gate.clone().for_peer(peer);
@@ -71,12 +72,21 @@ impl Gateway {
                 malformed_requests: counted.malformed.total(),
             };
             let router = admin::router(node.clone(), count_connections);
-            accepting.spawn(admin.serve(node.clone(), false, move |_| {
+            accepting_admin.spawn(admin.serve(node.clone(), false, move |_| {
                 let router = router.clone();
                 move |request| router.clone().oneshot(request)
             }));
         }
-        Ok(Self { node, address, admin_address, proxy, connections, admin_connections, accepting })
+        Ok(Self {
+            node,
+            address,
+            admin_address,
+            proxy,
+            connections,
+            admin_connections,
+            accepting,
+            accepting_admin,
+        })
     }
 
     /// Applies a new config with no connection dropped. On an error, nothing has changed.
@@ -107,8 +117,11 @@ impl Gateway {
         self.accepting.shutdown().await;
         self.node.tasks.close();
         let finished = async {
-            tokio::join!(self.connections.close(), self.admin_connections.close());
+            self.connections.close().await;
             self.node.tasks.wait().await;
+            // Until now, a shop may have had a sale to report before it answered.
+            self.accepting_admin.shutdown().await;
+            self.admin_connections.close().await;
         };
         if tokio::time::timeout(limits.shutdown_timeout, finished).await.is_err() {
             tracing::warn!(

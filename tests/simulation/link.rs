@@ -20,12 +20,21 @@ use crate::line::model::{
 use crate::line::store::testing::Spot;
 use crate::line::store::*;
 
+#[derive(Clone, Copy)]
+pub struct Quality {
+    pub seed: u64,
+    pub round_trip: Span,
+    /// Now and then, in the first two minutes.
+    pub loses_replies: bool,
+    pub sabotage: Option<Sabotage>,
+}
+
 pub struct Link {
-    plan: Plan,
+    quality: Quality,
     server: Arc<Server>,
-    audit: Arc<Mutex<Audit>>,
+    audit: Option<Arc<Mutex<Audit>>>,
     random: Mutex<StdRng>,
-    pub is_cut: AtomicBool,
+    pub is_cut: Arc<AtomicBool>,
     /// Ticks get through, but only every second batch of signs of life, and no end of a turn.
     pub is_poor: AtomicBool,
     beat_batches: AtomicU64,
@@ -37,11 +46,18 @@ pub struct Link {
 
 impl Link {
     pub fn new(plan: &Plan, node: u64, server: Arc<Server>, audit: Arc<Mutex<Audit>>) -> Self {
-        let random = StdRng::seed_from_u64(plan.seed << 8 | node).into();
-        let (is_cut, is_poor, beat_batches, beats_delivered, panics_once, calls) = Default::default();
-        let plan = plan.clone();
+        let Plan { seed, round_trip, sabotage, .. } = *plan;
+        let loses_replies = plan.weather.loses_replies();
+        let quality = Quality { seed: seed << 8 | node, round_trip, loses_replies, sabotage };
+        Self { audit: Some(audit), ..Self::unwatched(quality, server, Arc::default()) }
+    }
+
+    /// The links of one node's rooms share `is_cut`.
+    pub fn unwatched(quality: Quality, server: Arc<Server>, is_cut: Arc<AtomicBool>) -> Self {
+        let random = StdRng::seed_from_u64(quality.seed).into();
+        let (audit, is_poor, beat_batches, beats_delivered, panics_once, calls) = Default::default();
         Self {
-            plan,
+            quality,
             server,
             audit,
             random,
@@ -55,7 +71,7 @@ impl Link {
     }
 
     fn has(&self, sabotage: Sabotage) -> bool {
-        self.plan.sabotage == Some(sabotage)
+        self.quality.sabotage == Some(sabotage)
     }
 
     fn chance(&self, chance: f64) -> bool {
@@ -63,17 +79,33 @@ impl Link {
     }
 
     async fn reach(&self) -> Stored<()> {
-        sleep(self.plan.round_trip / 2).await;
-        if self.server.is_down() || self.is_cut.load(Relaxed) {
+        self.travel(|| self.server.is_down() || self.is_cut.load(Relaxed)).await
+    }
+
+    async fn come_back(&self) -> Stored<()> {
+        self.travel(|| self.server.is_mute()).await
+    }
+
+    async fn travel(&self, is_lost: impl Fn() -> bool) -> Stored<()> {
+        sleep(self.quality.round_trip / 2).await;
+        if is_lost() {
             sleep(800 * MILLISECOND).await;
             return Err(StoreError::Unavailable("no answer".into()));
         }
         Ok(())
     }
 
+    /// For a call that is no step of a room.
+    pub async fn carry<T>(&self, call: impl FnOnce(&Server) -> Stored<T>) -> Stored<T> {
+        self.reach().await?;
+        let answer = call(&self.server);
+        self.come_back().await?;
+        answer
+    }
+
     async fn break_if_poor(&self) -> Stored<()> {
         if self.is_poor.load(Relaxed) {
-            sleep(self.plan.round_trip).await;
+            sleep(self.quality.round_trip).await;
             return Err(StoreError::Unavailable("the connection broke".into()));
         }
         Ok(())
@@ -81,7 +113,7 @@ impl Link {
 
     fn sabotaged(&self, rules: &Rules) -> Rules {
         let mut rules = rules.clone();
-        match self.plan.sabotage {
+        match self.quality.sabotage {
             Some(Sabotage::AdmitsFaster) => rules.admit = rules.admit.map(|admit| admit * 5 / 4),
             Some(Sabotage::RaisesCap) => rules.max_active = rules.max_active.map(|cap| cap + 1),
             Some(Sabotage::RaisesStock) => rules.stock = rules.stock.map(|stock| stock + 1),
@@ -113,15 +145,15 @@ impl Link {
                 Call { rules: &rules, rate, ..call },
                 input,
             ));
-            answer.inspect(|answer| watch(&mut self.audit.lock(), answer))
+            answer.inspect(|answer| self.audit.iter().for_each(|audit| watch(&mut audit.lock(), answer)))
         };
         if self.chance(0.05) {
             let _ = run();
         }
         let answer = run();
-        sleep(self.plan.round_trip / 2).await;
-        if self.plan.weather.loses_replies() && self.server.now() < START + 2 * MINUTE && self.chance(0.002) {
-            self.audit.lock().troubled(self.server.now());
+        self.come_back().await?;
+        if self.quality.loses_replies && self.server.now() < START + 2 * MINUTE && self.chance(0.002) {
+            self.audit.iter().for_each(|audit| audit.lock().troubled(self.server.now()));
             return Err(StoreError::Unavailable("the reply was lost".into()));
         }
         answer
@@ -148,12 +180,21 @@ impl Store for Link {
     }
 
     async fn join(&self, call: Call<'_>, joins: &[Join]) -> Stored<Vec<Standing>> {
+        if self.has(Sabotage::IgnoresLots) {
+            let other_lot =
+                |join: &Join| Join { draw: Some(Score::drawn(join.id.0.bits() as u64)), ..join.clone() };
+            let others = Vec::from_iter(joins.iter().map(other_lot));
+            let mut standings =
+                self.deliver(call, &others, |store, call, joins| store.join(call, joins)).await?;
+            hide_scores(&mut standings, joins.iter().map(|join| join.draw));
+            return Ok(standings);
+        }
         self.deliver_watched(call, joins, |store, call, joins| store.join(call, joins), self.watch_line())
             .await
     }
 
     async fn look(&self, call: Call<'_>, tickets: &[Place]) -> Stored<Vec<Standing>> {
-        let forget = |&place: &Place| match self.plan.sabotage {
+        let forget = |&place: &Place| match self.quality.sabotage {
             Some(Sabotage::ForgetsSleepers) => Place {
                 score: place
                     .score
@@ -164,13 +205,14 @@ impl Store for Link {
             _ => place,
         };
         let tickets: Vec<Place> = tickets.iter().map(forget).collect();
-        self.deliver_watched(
-            call,
-            &tickets,
-            |store, call, tickets| store.look(call, tickets),
-            self.watch_line(),
-        )
-        .await
+        let watch = self.watch_line();
+        let mut standings = self
+            .deliver_watched(call, &tickets, |store, call, tickets| store.look(call, tickets), watch)
+            .await?;
+        if self.has(Sabotage::IgnoresLots) {
+            hide_scores(&mut standings, tickets.iter().map(|ticket| ticket.score));
+        }
+        Ok(standings)
     }
 
     async fn renew_leases(&self, call: Call<'_>, tickets: &[Place]) -> Stored<()> {
@@ -252,10 +294,7 @@ impl Store for Link {
     }
 
     async fn change_marker(&self) -> Stored<Option<ChangeMarker>> {
-        self.reach().await?;
-        let change_marker = self.server.run(self.server.store.at(self.server.now()).change_marker());
-        sleep(self.plan.round_trip / 2).await;
-        change_marker
+        self.carry(|server| server.run(server.store.at(server.now()).change_marker())).await
     }
 
     async fn recover(&self, call: Call<'_>, remembered: &Remembered) -> Stored<Recovered> {
@@ -283,15 +322,28 @@ impl Store for Link {
     }
 
     async fn sales(&self, after: &SaleId) -> Stored<Vec<Sale>> {
-        self.reach().await?;
-        self.server.run(self.server.store.at(self.server.now()).sales(after))
+        self.carry(|server| server.run(server.store.at(server.now()).sales(after))).await
     }
 
-    async fn journal(&self, _: &Exchange) -> Stored<Document> {
-        unreachable!("a simulated room keeps no journal")
+    async fn journal(&self, exchange: &Exchange) -> Stored<Document> {
+        self.carry(|server| {
+            let document = server.run(server.store.at(server.now()).journal(exchange))?;
+            // This script reads Redis's own clock.
+            Ok(Document { now: server.now(), ..document })
+        })
+        .await
     }
 
-    async fn erase(&self, _: bool) -> Stored<u64> {
-        unreachable!("a simulated room is never removed")
+    async fn erase(&self, discards_sales: bool) -> Stored<u64> {
+        self.carry(|server| server.run(server.store.at(server.now()).erase(discards_sales))).await
+    }
+}
+
+/// The tickets go on showing the `scores` that they came with.
+fn hide_scores(standings: &mut [Standing], scores: impl Iterator<Item = Option<Score>>) {
+    for (standing, own) in standings.iter_mut().zip(scores) {
+        if let (Standing::Waiting { score, .. }, Some(own)) = (standing, own) {
+            *score = own;
+        }
     }
 }

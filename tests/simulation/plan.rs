@@ -45,6 +45,7 @@ pub enum Sabotage {
     RaisesStock,
     ReordersLine,
     ReordersLanes,
+    IgnoresLots,
     ForgetsSleepers,
     ForgetsSpent,
     WaitsForAbsent,

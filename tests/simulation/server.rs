@@ -14,6 +14,8 @@ pub struct Server {
     pub store: TestStore,
     clock: Clock,
     is_down: AtomicBool,
+    /// It does as it is asked, but its replies are lost.
+    is_mute: AtomicBool,
     /// For a real Redis. It runs in real time, during which the virtual clock stands still.
     real_time: Option<Runtime>,
 }
@@ -25,7 +27,13 @@ impl Server {
             Some(runtime) => on_its_own_thread(runtime, TestStore::redis()),
             None => TestStore::memory(),
         };
-        Self { store, clock: Clock::starting_at(START), is_down: false.into(), real_time }
+        Self {
+            store,
+            clock: Clock::starting_at(START),
+            is_down: false.into(),
+            is_mute: false.into(),
+            real_time,
+        }
     }
 
     pub fn now(&self) -> Timestamp {
@@ -38,6 +46,14 @@ impl Server {
 
     pub fn set_down(&self, is_down: bool) {
         self.is_down.store(is_down, Relaxed);
+    }
+
+    pub fn is_mute(&self) -> bool {
+        self.is_mute.load(Relaxed)
+    }
+
+    pub fn set_mute(&self, is_mute: bool) {
+        self.is_mute.store(is_mute, Relaxed);
     }
 
     /// Does work on the store, in no virtual time.

@@ -15,7 +15,7 @@ use super::{START, between, sleep};
 use crate::line::clock::Clock;
 use crate::line::model::recovery::Phase;
 use crate::line::model::{Change, Id, MILLISECOND, NodeId, Overrides, SECOND};
-use crate::line::room::{Fleet, Room, Settings};
+use crate::line::room::{Fleet, Room, Roster, Settings};
 use crate::line::scheduler::{self, Running};
 
 pub struct World {
@@ -38,7 +38,7 @@ impl World {
                 Arc::new(Link::new(plan, node as u64, server.clone(), audit.clone())),
                 Fleet::new(ids[node]),
             );
-            fleet.set_roster(ids.into(), ids.into());
+            fleet.set_roster(Roster { alive: ids.into(), alike: ids.into(), has_steady_peer: true });
             let clock = Clock::starting_at(START + skew * SECOND);
             let room = Arc::new(Room::new("shop", settings.clone(), link.clone(), clock, fleet));
             running.push(scheduler::start(room.clone()).await);

@@ -81,7 +81,7 @@ async fn a_reset_must_be_confirmed_and_voids_old_tokens() {
     line[1].until("admitted").await;
     assert!(!gateway.command(&["reset", "--confirm", "other"]).status.success());
     assert_eq!(gateway.room().await["sold"], 1);
-    assert!(gateway.command(&["reset", "--confirm", "shop"]).status.success());
+    assert!(gateway.command(&["reset", "--confirm", "shop", "--force"]).status.success());
     assert_eq!([line[1].poll().await.state(), line[2].poll().await.state()], ["none"; 2]);
     assert_eq!((gateway.room().await["sold"].as_u64(), line[2].join().await.state()), (Some(0), "admitted"));
 }
@@ -101,10 +101,11 @@ fn promtool(arguments: [&str; 2], input: &str) {
 #[tokio::test]
 async fn metrics_and_the_alert_rules_in_the_docs_pass_promtool() {
     let provider = crate::support::provider::Provider::start().await;
-    let challenge = provider.config("turnstile", "always");
+    let challenge = provider.config("turnstile", "crowded");
     let club =
         format!("[rooms.club]\npaths = '/club'\nmax_active = 1\nidentity.jwks_url = '{}'", provider.url);
-    let (_shop, gateway) = site(&format!("{ROOM}max_active = 9\nstock = 9\n{challenge}{club}")).await;
+    let (_shop, gateway) =
+        site(&format!("{ROOM}max_active = 9\nstock = 9\ntickets_per_address = 5\n{challenge}{club}")).await;
     gateway.visitor().get("/").await;
     gateway.until("active", 1).await;
     let metrics = gateway.admin(Method::GET, "/metrics", Value::Null).await.text;

@@ -126,7 +126,6 @@ async fn its_turns_claim_nothing_early_or_uninvited_and_it_names_the_room_that_i
     let (_shop, gateway) = site(&[defaults, early, club].join("\n")).await;
     let warnings = gateway.says(&["check"]);
     assert_eq!(warnings.matches("it covers part of room wide").count(), 1, "{warnings}");
-    assert!(warnings.contains("after a rehearsal"));
     let (mut fan, mut stranger) = (gateway.visitor().in_room("shop"), gateway.visitor().in_room("club"));
     assert_eq!([fan.join().await.state(), stranger.join().await.state()], ["admitted"; 2]);
     assert_eq!(stranger.post(&stranger.route("claim")).await.state(), "invitation_required");

@@ -55,7 +55,7 @@ async fn a_page_that_still_waits_goes_to_the_shop_when_its_room_ends_or_is_remov
         let tab = browser.open(&format!("{}/p", gateway.url())).await;
         gateway.until("waiting", 1).await;
         match is_removed {
-            true => gateway.api(Method::DELETE, "shop").await,
+            true => gateway.api(Method::DELETE, "shop?force=true").await,
             false => gateway.put("shop", json!({ "gate_until": in_seconds(0.5) })).await,
         };
         tab.shows("The shop").await;

@@ -24,7 +24,7 @@ async fn kill_9_costs_no_place_or_pass_on_the_embedded_store() {
     let mut newcomer = gateway.line(1).await.remove(0);
     line[0].post("/_ropeline/leave").await;
     line[1].until("admitted").await;
-    eventually("the newcomer is last", async || newcomer.position().await == 5).await;
+    eventually("the newcomer is last", async || newcomer.poll().await.json["position"] == 5).await;
 }
 
 #[tokio::test]

@@ -32,6 +32,7 @@ mod network;
 mod outages;
 mod page;
 mod people;
+mod promises;
 mod proxy;
 mod quiet_rooms;
 mod released;

@@ -64,7 +64,7 @@ async fn a_sale_is_summed_up_from_its_first_arrival_to_its_selling_out() {
     );
     assert_eq!(tab.eval("document.documentElement.scrollWidth <= innerWidth && !document.querySelector('script, [src], [href]')").await, "true");
 
-    assert!(nodes[0].command(&["reset", "--confirm", "shop"]).status.success());
+    assert!(nodes[0].command(&["reset", "--confirm", "shop", "--force"]).status.success());
     nodes[0].visitor().join().await;
     let report = nodes[1].sale("shop").await;
     assert_eq!(figures(&report, &["arrivals", "sold", "peak_waiting"]), [1, 0, 0]);

@@ -79,7 +79,7 @@ async fn rooms_outlast_a_wipe_even_with_every_node_restarted_and_a_removed_one_s
         .await;
     }
     nodes[1].process.kill();
-    assert_eq!(nodes[0].api(Method::DELETE, "jazz").await.status, 200);
+    assert_eq!(nodes[0].api(Method::DELETE, "jazz?force=true").await.status, 200);
     redis.cli("FLUSHALL");
     eventually("the rooms are back in Redis", async || redis.cli("EXISTS ropeline:rooms") == "1").await;
 
@@ -162,7 +162,10 @@ async fn removing_a_room_frees_its_keys_but_not_unread_sales_and_its_name_starts
     eventually("it is sold", async || nodes[0].report("rock").await["sold"] == 2).await;
     redis.cli("XGROUP CREATE ropeline:{rock}:sales workers 0");
 
-    assert_eq!(nodes[0].api(Method::DELETE, "rock").await.json, json!({ "removed": true, "sales_kept": 1 }));
+    assert_eq!(
+        nodes[0].api(Method::DELETE, "rock?force=true").await.json,
+        json!({ "removed": true, "sales_kept": 1 })
+    );
     assert_eq!((line[1].poll().await.state(), line[1].get("/").await.status), ("admitted", 200));
     pause(1.5).await;
     assert_eq!(keys_of(&redis, "rock"), "ropeline:{rock}:sales");
@@ -218,7 +221,7 @@ async fn the_commands_make_list_and_remove_rooms_which_the_embedded_store_keeps(
     let status = gateway.says(&["status"]);
     let lines = Vec::from_iter(status.lines().map(|line| line.split(' ').next().unwrap()));
     assert!(lines == ["ROOM", "jazz", "rock"] && status.contains("not gated"), "{status}");
-    assert_eq!(gateway.says(&["room", "delete", "rock"]), "Removed rock.\n");
+    assert_eq!(gateway.says(&["room", "delete", "rock", "--force"]), "Removed rock.\n");
     gateway.restart().await;
     assert!(!is_gated(&gateway, "/rock").await);
 }

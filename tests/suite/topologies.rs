@@ -55,7 +55,7 @@ async fn an_acl_user_over_tls_needs_only_the_rights_in_the_docs() {
         assert_eq!(node.api(Method::GET, path).await.status, 200, "{path}");
     }
     // Removing a room that has sold looks at its stream's consumer groups.
-    for path in [&visitor, "rock"] {
+    for path in [&visitor, "rock?force=true"] {
         assert_eq!(node.api(Method::DELETE, path).await.status, 200, "{path}");
     }
     assert_eq!(redis.cli("ACL LOG"), "");

@@ -19,7 +19,16 @@ const LIMITS = {
   pause: ["warning", "Paused"],
   store_latency: ["trouble", "Limited by Redis’s latency"],
   data_loss: ["trouble", "Redis lost data. Check the sales, then resume"],
+  rebuilding: ["warning", "Putting the line back together"],
+  unreached: ["busy", "Waiting for those who have yet to hear of their turns"],
+  human_check: ["busy", "Those in line have yet to pass the check"],
   closed: ["over", "Closed"],
+};
+
+/** @type {Record<string, string>} */
+const OUTAGES = {
+  cut_off: "This node is cut off from Redis",
+  disk_failure: "The data file cannot be written",
 };
 
 /** @param {Room} room */
@@ -44,7 +53,8 @@ export const isSoldOut = (room) => room.stock !== null && room.sold >= room.stoc
  */
 function byLimit(room) {
   if (room.fault) return ["trouble", "This node cannot run it"];
-  if (!room.store_up) return ["trouble", `Redis is down. ${room.figures_at ? `Figures of ${clock(room.figures_at)}` : "No figures"}`];
+  const outage = OUTAGES[room.limited_by] ?? "Redis is down";
+  if (!room.store_up) return ["trouble", `${outage}. ${room.figures_at ? `Figures of ${clock(room.figures_at)}` : "No figures"}`];
   const [gatedIn, opensIn] = [secondsUntil(room, room.gate_from), secondsUntil(room, room.opens_at)];
   switch (room.limited_by) {
     case "not_gated":

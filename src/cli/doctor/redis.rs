@@ -18,7 +18,10 @@ pub async fn check(config: &Config) -> Vec<Finding> {
         Err(error) => return vec![unreached(&url, error)],
     };
     let may_sell = config.expects_rooms_by_api() || config.rooms.iter().any(|room| room.sells());
-    let mut all = Vec::new();
+    let is_cluster = primaries.iter().any(|(shard, _)| shard.is_some());
+    let resharding =
+        "it is a cluster. A room's store is down while its slot moves, so do not reshard during a sale";
+    let mut all = Vec::from_iter(is_cluster.then(|| Finding::ok(SUBJECT, resharding)));
     for (shard, examination) in primaries {
         let findings = match examination {
             Ok(examination) => judge(&url, &settings.prefix, examination, may_sell),

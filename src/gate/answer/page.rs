@@ -10,6 +10,7 @@ use super::status::Status;
 use crate::gate::request::urls;
 use crate::gate::session::Session;
 use crate::http::headers::FETCH_DEST;
+use crate::line::machine;
 use crate::line::model::poll::{self, Outlook};
 use crate::line::room::{Outcome, Reason, Snapshot};
 use crate::line::token::{Stage, Token};
@@ -82,7 +83,7 @@ impl WaitingPage<'_> {
         }
 
         let rules = &snapshot.view.rules;
-        let recheck = poll::interval(rules, Outlook::Reopening, false, rand::random());
+        let recheck = poll::interval(rules, Outlook::Reopening, false, machine::random());
         let opens_at = rules.opening(outcome.line).filter(|_| status.opens_in_seconds.is_some());
         let data = ScriptData {
             status: &status,

@@ -3,6 +3,7 @@
 use http::StatusCode;
 use serde::{Serialize, Serializer};
 
+use crate::line::machine;
 use crate::line::model::poll::{self, Outlook};
 use crate::line::model::{LineId, Reference, Rules, Timestamp};
 use crate::line::room::{Outcome, Reason, Snapshot, State, View, Widget};
@@ -94,7 +95,7 @@ impl<'a> Status<'a> {
             let crowd = handle.answers.early.count(snapshot.now) * snapshot.view.nodes.max(1);
             let outlook = opening(snapshot, outcome.line, crowd);
             status.poll_after_seconds =
-                Some(poll::interval(&snapshot.view.rules, outlook, false, rand::random()));
+                Some(poll::interval(&snapshot.view.rules, outlook, false, machine::random()));
         }
         if node.pacer.is_overloaded() {
             status.put_off_next_poll(&snapshot.view.rules);
@@ -112,7 +113,7 @@ impl<'a> Status<'a> {
             } else {
                 poll::when_overloaded(rules, usual, opens_in)
             };
-            stretched.max((quiet * rand::random_range(0.75..1.0)).floor())
+            stretched.max((quiet * (0.75 + 0.25 * machine::random::<f64>())).floor())
         });
     }
 
@@ -130,7 +131,7 @@ impl<'a> Status<'a> {
             position: outcome.position,
             waiting: view.figures.waiting.max(outcome.position.unwrap_or(u64::from(state == State::Early))),
             eta_seconds: outcome.eta.filter(|_| state != State::Limited).map(|eta| eta.ceil() as u64),
-            poll_after_seconds: poll_after(snapshot, outcome, rand::random()),
+            poll_after_seconds: poll_after(snapshot, outcome, machine::random()),
             paused: view.is_paused(),
             lane: view.rules.lane_name(outcome.line).filter(|_| token.is_some()),
             others_first: Some(outcome.others_first).filter(|others| *others > 0),
@@ -197,7 +198,9 @@ pub fn poll_after(snapshot: &Snapshot, outcome: &Outcome, jitter: f64) -> Option
             Outlook::Wait(0.0)
         }
         (State::Waiting, Some(eta)) => Outlook::Wait(eta),
-        (State::Waiting, None) => Outlook::Position(outcome.position.unwrap_or(1)),
+        (State::Waiting, None) => {
+            Outlook::Position(outcome.position.unwrap_or(snapshot.view.figures.waiting))
+        }
         (State::Full | State::None | State::LoginRequired, _) => Outlook::Wait(RETRY_FULL),
     };
     let interval = |outlook| poll::interval(rules, outlook, is_new, jitter);

@@ -38,6 +38,7 @@ pub async fn take_lock(
     match session.handle.room.checkouts.begin(token, longest_wait(session)).await {
         Wait::Clear(lock) => Ok(Some(lock)),
         Wait::GaveUp => Err(still_with_shop(session)),
+        Wait::Unsure => Err(cannot_be_sent(session)),
         Wait::Over(earlier) => match confirmation_of(session, token.id, &earlier) {
             Some(confirmation) => Err(confirmation.reply(session, token.number, earlier.overlapped)),
             None if has_pass => Err(refuse(session, &State::Done.into())),
@@ -131,6 +132,12 @@ fn longest_wait(session: &Session<'_>) -> Duration {
 
 fn confirmation_of(session: &Session<'_>, id: VisitorId, earlier: &Earlier) -> Option<Confirmation> {
     Confirmation::unseal(&session.request.site.keys, id, earlier.confirmation.as_ref()?)
+}
+
+fn cannot_be_sent(session: &Session<'_>) -> Reply {
+    let message =
+        "Orders cannot be taken just now, so this one was not sent. Your turn is kept: try again in a moment";
+    answer::retry_after(2, answer::readable_error(session.request, StatusCode::SERVICE_UNAVAILABLE, message))
 }
 
 fn still_with_shop(session: &Session<'_>) -> Reply {

@@ -8,7 +8,7 @@ use crate::gate::answer::{
     self, Extra, Reply, Status, error, note, refuse, report, report_with, retry_after,
 };
 use crate::gate::request::client;
-use crate::gate::session::{Session, cookies, invitation, join};
+use crate::gate::session::{Session, cookies, handover, invitation, join};
 use crate::http::headers;
 use crate::line::model::VisitorId;
 use crate::line::room::{ClaimOutcome, Outcome, Purpose, State};
@@ -145,6 +145,7 @@ pub async fn claim(session: &Session<'_>, token: Option<&Token>) -> Reply {
         (Some(token), _) if !session.may_act_as(token) || is_nameless(token) => {
             ClaimOutcome::Refused(State::LoginRequired.into())
         }
+        (Some(pass), _) if handover::goes_on(session, pass) => room.claims.claim(pass).await,
         (token, newcomer) if !session.is_gating() => {
             room.claims.claim_out_of_hours(token.map(|token| token.id).or(newcomer.map(|new| new.id))).await
         }

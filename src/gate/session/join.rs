@@ -2,10 +2,10 @@
 
 use ipnet::IpNet;
 
-use super::{Session, Treatment, invitation, join_limit};
+use super::{Session, Treatment, draw, handover, invitation, join_limit};
 use crate::gate::request::{RequestContext, client};
 use crate::line::model::sources::Origin;
-use crate::line::model::{LineId, SECOND, Timestamp, VisitorId, Window};
+use crate::line::model::{LineId, SECOND, VisitorId, Window};
 use crate::line::room::{Newcomer, Outcome, Purpose, Reason, State};
 use crate::line::store::Entry;
 use crate::line::token::{Invitation, Token};
@@ -67,6 +67,7 @@ async fn join_with(
     {
         return Outcome::limited(wait);
     }
+    handover::hold_newcomers(session);
     let outcome = handle.room.arrivals.join(newcomer).await;
     if outcome.state == State::Admitted && entry != Entry::Ask && !session.request.is_read_only() {
         handle.room.arrivals.note_form_let_in();
@@ -168,9 +169,7 @@ fn newcomer_with(
     let id = user.as_deref().map(VisitorId::of_user).or(invitation).unwrap_or(id);
 
     // The store decides whether the visitor is early. A second's margin covers the two clocks.
-    let may_be_early = |_: &Timestamp| rules.window_of(line, now - SECOND) == Window::Before;
-    let opening = rules.opening(line).filter(may_be_early);
-    let draw = opening.map(|opens_at| request.site.keys.draw(&config.name, opens_at, id));
+    let draw = (rules.window_of(line, now - SECOND) == Window::Before).then(|| draw::lot(session, line, id));
     let origin = origin(request).filter(|_| lane.is_none());
     Some(Newcomer { id, user, draw, entry, line, invitation, origin })
 }

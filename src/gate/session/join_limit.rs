@@ -7,6 +7,7 @@ use super::{Session, cookie_budget};
 use crate::gate::request::RequestContext;
 use crate::http::headers::FORWARDED_FOR;
 use crate::http::parse::forwarded;
+use crate::line::machine;
 use crate::line::model::poll;
 use crate::line::room::Newcomer;
 use crate::node::{RoomHandle, network};
@@ -51,7 +52,7 @@ fn check_address(request: &RequestContext<'_>, handle: &RoomHandle) -> Option<Du
     let crowd = handle.answers.shut_out.count(handle.room.now());
     let time_for_all = 60.0 * crowd as f64 / f64::from(request.site.config.limits.joins_per_minute.max(1));
     let spread = time_for_all.min(poll::longest(&handle.config.settings.rules));
-    Some(wait + Duration::from_secs_f64(if crowd > 1 { spread * rand::random::<f64>() } else { 0.0 }))
+    Some(wait + Duration::from_secs_f64(if crowd > 1 { spread * machine::random::<f64>() } else { 0.0 }))
 }
 
 fn warn_of_unlisted_proxy(request: &RequestContext<'_>, client: IpAddr, limited: bool) {

@@ -3,6 +3,8 @@
 mod cookie_budget;
 pub mod cookies;
 mod delivery;
+mod draw;
+pub mod handover;
 pub mod invitation;
 pub mod join;
 mod join_limit;
@@ -64,8 +66,17 @@ impl<'a> Session<'a> {
         format!("{}/{route}?{query}", self.request.site.config.route_prefix)
     }
 
-    /// The visitor's token: from the header, or else the cookie, or else a spare one.
     pub fn token(&self) -> Result<Token, Unreadable> {
+        let mut token = match self.own_token() {
+            Err(Unreadable::Invalid) => handover::carry_ticket_over(self).filter(|token| self.may_own(token)),
+            own => Some(own?),
+        };
+        token.iter_mut().for_each(|token| draw::enter_earlier_ticket(self, token));
+        token.ok_or(Unreadable::Invalid)
+    }
+
+    /// The visitor's token for this room: from the header, or else the cookie, or else a spare one.
+    fn own_token(&self) -> Result<Token, Unreadable> {
         let mut token = self.token_in_header();
         for is_spare in [false, true] {
             if matches!(token, Err(Unreadable::Invalid)) {

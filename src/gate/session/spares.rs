@@ -19,12 +19,13 @@ pub fn must_choose(session: &Session<'_>, token: &Token) -> bool {
     if request.has(headers::TOKEN) || handle.config.identity.is_some() {
         return false;
     }
-    let (mut has_main, mut has_rival) = (false, false);
+    let (mut has_any, mut has_main, mut has_rival) = (false, false, false);
     for cookie in cookies::of_room(request, handle) {
+        has_any = true;
         has_main |= cookie.suffix.is_none();
         has_rival |= cookie.suffix.is_some_and(|suffix| suffix != suffix_for(token));
     }
-    has_rival || !has_main
+    has_rival || (has_any && !has_main)
 }
 
 /// Returns the best of the browser's tokens, which must then be sent again. The others are given up.

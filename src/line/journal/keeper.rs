@@ -42,6 +42,7 @@ impl Keeper {
         let mut has_loose_ends = false;
         loop {
             let surveyed = tokio::select! {
+                biased;
                 () = self.room.surveyor.until_surveyed() => true,
                 () = tokio::time::sleep(IDLE_STEP), if has_loose_ends => false,
             };

@@ -1,11 +1,13 @@
 //! How many turns the rate allows now. `store/redis/lua/budget.lua` does the same arithmetic.
 
+use serde::{Deserialize, Serialize};
+
 use super::{Rate, Span, Uptime};
 
 /// The longest pause between ticks that a waiting line is paid for in full, however small `burst` is.
 pub const TICK_ALLOWANCE: Span = Span::millis(500);
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Budget {
     filled_at: Uptime,
     credit: f64,
@@ -16,6 +18,8 @@ pub struct Budget {
     next_batch: Uptime,
     /// When those who walked in with no line have been paid for. No batch starts before it.
     calm_at: Uptime,
+    /// When those who have come for their turns would have, had they kept to the rate.
+    paced_until: Uptime,
 }
 
 impl Budget {
@@ -68,6 +72,20 @@ impl Budget {
     pub fn spend_on_newcomer(&mut self, rate: &Rate, now: Uptime) {
         self.credit -= 1.0;
         self.calm_at = self.calm_at.max(now) + rate.time_for(1.0);
+    }
+
+    /// Counts a visitor who has come for their turn, and returns whether they may have it. Turns are offered at the
+    /// rate, but after a stall in front of the gateway they are all collected at once. So the late must fit the rate again.
+    pub fn pace_entry(&mut self, rate: &Rate, now: Uptime, is_late: bool) -> bool {
+        let limit = now + rate.time_for(rate.burst + 1.0);
+        self.paced_until = self.paced_until.max(now).min(limit);
+        let next = self.paced_until + rate.time_for(1.0);
+        if is_late && next > limit {
+            self.forgive();
+            return false;
+        }
+        self.paced_until = next.min(limit);
+        true
     }
 
     /// Takes back a turn that nobody used. The debt is capped at what `hold_turn` can have out at once.

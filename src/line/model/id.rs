@@ -6,6 +6,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use sha2::{Digest, Sha256};
 
 use super::number::Number;
+use crate::line::machine;
 
 /// 14 characters are the most that Redis fits in a 16-byte allocation.
 const LENGTH: usize = 14;
@@ -19,7 +20,7 @@ pub struct Id([u8; LENGTH]);
 
 impl Id {
     pub fn random() -> Self {
-        Self::from_bits(rand::random())
+        Self::from_bits(machine::random())
     }
 
     /// The last bits of the text's SHA-256. It has no key, so it stays the same across key rotations.
@@ -123,7 +124,7 @@ impl VisitorId {
     /// For a visitor with no login. 60 bits make a short reference, and among ten million others a newcomer
     /// meets their own id once in 10^11 times.
     pub fn anonymous() -> Self {
-        Self::from_bits(rand::random::<u128>() >> 68)
+        Self::from_bits(machine::random::<u128>() >> 68)
     }
 
     pub fn of_user(user: &str) -> Self {

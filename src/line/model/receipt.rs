@@ -25,6 +25,19 @@ impl Receipt {
         Self(Id::hashed(&visitor.map_or("sale to None".into(), |id| format!("sale to Some({id})"))))
     }
 
+    /// Such a report ends one turn.
+    pub fn of_turn_freed_for(visitor: VisitorId) -> Self {
+        Self(Id::hashed(&format!("turn of {visitor}")))
+    }
+
+    pub fn of_unnamed_sale(visitor: VisitorId) -> Self {
+        Self(Id::hashed(&format!("unnamed sale to {visitor}")))
+    }
+
+    pub fn of_naming(visitor: VisitorId) -> Self {
+        Self(Id::hashed(&format!("named sale to {visitor}")))
+    }
+
     /// For a sale that is inferred from a page that the turn has loaded.
     pub fn of_turn(id: VisitorId, number: Number) -> Self {
         Self(Id::hashed(&format!("{id} {}", number.time().as_micros())))

@@ -18,7 +18,7 @@
 //! `Down` is one node's own state. The others are the store's, and so the same on every node. One
 //! node's trouble is no reason to stop the rest, so only an outage for all leads to `Settling`.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::{Span, Timestamp};
 
@@ -40,13 +40,14 @@ pub enum Phase {
     Down,
     /// Nodes are reporting who entered and left meanwhile. Nobody is admitted.
     Settling,
-    /// Tickets are putting the line back. After a moment to settle, only those from before the loss are admitted.
+    /// Tickets are putting the line back. After a moment to settle, only those from before the loss are
+    /// admitted, and in a contested room nobody is.
     Rebuilding,
     /// The count of sales may be too low. Nobody is admitted.
     Halted,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Halt {
     #[default]
@@ -72,7 +73,7 @@ pub enum SalesLost {
 }
 
 /// The store's part of the state. Phases end by the clock, so it keeps the time at which each does.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Recovery {
     /// When the last outage ended, or the last loss was found.
     resumed_at: Option<Timestamp>,
@@ -131,6 +132,11 @@ impl Recovery {
         self.repaired_at.is_some_and(|repaired_at| time < repaired_at)
     }
 
+    /// Whether the store has been out of every node's reach, or has lost data, since `time`.
+    pub fn was_away_since(&self, time: Timestamp) -> bool {
+        self.resumed_at.is_some_and(|resumed_at| resumed_at >= time)
+    }
+
     /// The store is called again, after a gap in which no node could.
     pub fn outage_ended(&mut self, now: Timestamp) {
         self.resumed_at = Some(now);
@@ -162,12 +168,13 @@ impl Recovery {
     }
 
     /// No node remembers a line, but a token shows that there was one before the data was `born`.
-    pub fn old_token_seen(&mut self, now: Timestamp, born: Timestamp) {
+    /// All of that line asks again within a `round`.
+    pub fn old_token_seen(&mut self, now: Timestamp, born: Timestamp, round: Span) {
         if self.rebuild_until.is_none() {
             extend(&mut self.settle_until, now + SETTLE_AFTER_LOSS);
         }
         extend(&mut self.repaired_at, born);
-        extend(&mut self.rebuild_until, now + REBUILD_QUIET);
+        extend(&mut self.rebuild_until, (now + REBUILD_QUIET).max(born + round));
     }
 
     pub fn doubt_sales(&mut self, sales: SalesLost) {

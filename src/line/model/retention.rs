@@ -5,9 +5,11 @@
 //! would also stay the answer for ever. So lifetimes are kept for two generations, and the older is
 //! dropped once every ticket that was signed in it has expired.
 
+use serde::{Deserialize, Serialize};
+
 use super::{Span, Timestamp};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Retention {
     /// The longest in both generations.
     lifetime: Span,

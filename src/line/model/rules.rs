@@ -41,6 +41,7 @@ pub struct Rules {
     pub early: Early,
     pub stock: Option<u64>,
     pub waiting_per_item: Option<u64>,
+    pub claims: bool,
     pub identity: bool,
     pub adapts: bool,
     /// In the order in which they are served.
@@ -50,6 +51,8 @@ pub struct Rules {
     pub invite_only: bool,
     pub tickets_per_address: Option<u64>,
     pub networks_per_pass: Option<u64>,
+    /// The last lane gets no turn, since its tickets have yet to pass a check.
+    pub holds_last: bool,
     pub paused: bool,
     /// A dry run, in which nodes let everyone in.
     pub observe: bool,
@@ -76,6 +79,7 @@ impl Default for Rules {
             early: Early::Lottery,
             stock: None,
             waiting_per_item: None,
+            claims: false,
             identity: false,
             adapts: false,
             lines: vec![LineId::ORDINARY],
@@ -83,6 +87,7 @@ impl Default for Rules {
             invite_only: false,
             tickets_per_address: None,
             networks_per_pass: None,
+            holds_last: false,
             paused: false,
             observe: false,
         }
@@ -165,6 +170,11 @@ impl Rules {
         }
     }
 
+    /// One address gets no more tickets than this in the last lane, once the line is that long.
+    pub fn overflow_limit(&self) -> u64 {
+        (self.max_waiting / 2).clamp(1, 1_000_000)
+    }
+
     /// How many addresses have their tickets counted.
     pub fn max_addresses(&self) -> u64 {
         self.max_waiting.max(100_000)
@@ -173,6 +183,13 @@ impl Rules {
     /// The visitor comes back under the same id on any device, and may buy once.
     pub fn is_lasting(&self, id: VisitorId) -> bool {
         self.identity || id.is_invitation()
+    }
+
+    /// The room gives a result that someone will dispute. So it holds whenever a node cannot know or cannot record.
+    pub fn is_contested(&self) -> bool {
+        let has_draw = self.opens_at.is_some() && self.early == Early::Lottery;
+        let has_invitations = self.invite_only || !self.lanes.is_empty();
+        self.stock.is_some() || self.claims || self.identity || has_invitations || has_draw
     }
 
     /// A ticket this old is signed again, and the store hears of it.

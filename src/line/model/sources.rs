@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
-use super::{NetworkHash, Number, Span, Timestamp};
+use super::{Id, NetworkHash, Number, Span, Timestamp};
 
 /// An address's tickets are counted for this long, or until the room has opened.
 pub const COUNTED_FOR: Span = Span::hours(1);
@@ -44,6 +44,11 @@ pub struct Summary {
 }
 
 impl Origin {
+    /// Under this its tickets in the last lane are counted.
+    pub fn overflow(self) -> NetworkHash {
+        NetworkHash(Id::hashed(&format!("last {}", self.source())))
+    }
+
     /// Whoever has many /64s of one block should show as one source.
     fn source(self) -> NetworkHash {
         self.block.unwrap_or(self.address)
@@ -116,7 +121,6 @@ impl Addresses {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::line::model::Id;
 
     #[test]
     fn a_slow_scalper_stands_out_among_a_million_on_two_nodes() {

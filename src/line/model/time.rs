@@ -116,7 +116,7 @@ impl Timestamp {
 
     /// This machine's time. A room uses its own clock instead, which follows its store's.
     pub fn of_system() -> Self {
-        Self(jiff::Timestamp::now().as_microsecond())
+        Self(crate::line::machine::micros_now())
     }
 
     pub const fn as_micros(self) -> i64 {
@@ -171,7 +171,7 @@ impl Period {
 
 /// A time on a store's own clock, which stands still during an outage. Deadlines and the budget run
 /// on it, so that an outage costs nobody anything.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Uptime(i64);
 
 impl Uptime {

@@ -11,11 +11,13 @@ use super::decide::{self, Door};
 use super::link::StoreLink;
 use super::outcome::{Newcomer, Outcome, Reason, State};
 use super::telemetry::Telemetry;
-use super::view::Snapshot;
+use super::view::{Snapshot, View};
+use crate::line::model::contact::LONG_LINE;
 use crate::line::model::counts::Count;
+use crate::line::model::sources::Origin;
 use crate::line::model::trickle::{Due, Promises, Trickle};
-use crate::line::model::{LineId, Number, Timestamp};
-use crate::line::store::{Join, Standing, StoreError, Stored};
+use crate::line::model::{LineId, Number, Span, Timestamp, VisitorId, poll};
+use crate::line::store::{Join, OldToken, Standing, StoreError, Stored};
 
 /// No limit bounds a dry run's turns, so this does. Further visitors are counted and let in, with no turn.
 const MAX_TURNS: u64 = 1_000_000;
@@ -93,6 +95,20 @@ impl Arrivals {
         outcome
     }
 
+    /// This room takes over from an `earlier` one, whose tickets are to come before any newcomer's.
+    pub fn expect_line_of(&self, earlier: &View) {
+        let (Some(ended_at), Some(born)) = (earlier.settings.gate.until, self.link.view().born()) else {
+            return;
+        };
+        let is_long = earlier.figures.waiting >= LONG_LINE;
+        let quiet = earlier.rules.longest_quiet().filter(|_| is_long).unwrap_or(Span::ZERO);
+        let all_have_asked_by = ended_at + quiet.max(Span::from_seconds(poll::longest(&earlier.rules)));
+        if earlier.figures.waiting > 0 && self.link.now() < all_have_asked_by {
+            let seen = OldToken { proves_loss: false, round: all_have_asked_by - born };
+            self.cache.note_old_token(VisitorId::from_bits(0), seen);
+        }
+    }
+
     async fn give_place(&self, newcomer: Newcomer) -> Outcome {
         let mut answer = self.ask_to_join(&newcomer).await;
         if matches!(answer, Some(Ok(Standing::Turn(turn))) if turn.until <= self.link.now()) {
@@ -103,9 +119,14 @@ impl Arrivals {
             Some(Ok(Standing::Done)) => return newcomer.has_bought(),
             Some(Ok(standing)) => standing,
             Some(Err(StoreError::OutOfMemory)) => return State::Full.into(),
-            _ if self.cache.barred.read().has_bought(newcomer.id) => return newcomer.has_bought(),
+            _ if self.cache.ledger.read().has_bought(newcomer.id) => return newcomer.has_bought(),
             _ => return self.join_without_store(newcomer),
         };
+        if let Some(invitation) = newcomer.invitation.filter(|invitation| *invitation != newcomer.id)
+            && !matches!(standing, Standing::Used | Standing::Revoked)
+        {
+            self.cache.ledger.write().note_invited(invitation, newcomer.id);
+        }
         let snapshot = self.link.snapshot();
         let token = newcomer.token(match standing {
             Standing::Waiting { number, .. } => number,
@@ -124,8 +145,9 @@ impl Arrivals {
             return None;
         }
         let Newcomer { id, line, draw, entry, invitation, origin, .. } = *newcomer;
+        let overflow = origin.filter(|_| view.rules.lines.contains(&LineId::LAST)).map(Origin::overflow);
         let origin = view.rules.tickets_per_address.and(origin);
-        self.joins.ask(Join { id, line, draw, entry, invitation, origin }).await
+        self.joins.ask(Join { id, line, draw, entry, invitation, origin, overflow }).await
     }
 
     /// Issues a ticket from this node's clock. Its first poll after the outage puts it in line.

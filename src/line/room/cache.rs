@@ -3,32 +3,37 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
+use foldhash::HashSet;
 use parking_lot::{Mutex, RwLock};
 
-use super::barred::Barred;
 use super::decide::{Decision, Facts, Write};
+use super::ledger::Ledger;
 use super::link::StoreLink;
 use super::outcome::Outcome;
 use super::turns::{Live, Record, Turns};
 use super::view::Snapshot;
-use crate::line::model::{LineId, Number, Timestamp, VisitorId};
+use crate::line::model::{Id, LineId, Number, Timestamp, VisitorId};
 use crate::line::store::{Ending, Finish, OldToken, TurnExtension};
 use crate::line::token::Token;
+
+const MAX_RETURNED: usize = 100_000;
 
 pub struct VisitorCache {
     link: Arc<StoreLink>,
     pub turns: RwLock<Turns>,
-    pub barred: RwLock<Barred>,
+    pub ledger: RwLock<Ledger>,
     /// For the next tick to tell of.
     pub old_token: Mutex<Option<OldToken>>,
+    /// When the store's data came into being, and who has shown a token from before that.
+    returned: Mutex<(Option<Timestamp>, HashSet<VisitorId>)>,
     /// When the longest-lived ticket signed here expires. Nearly every poll adds to it, so it takes no lock.
     tickets_expire_at_micros: AtomicI64,
 }
 
 impl VisitorCache {
     pub(super) fn new(link: &Arc<StoreLink>) -> Self {
-        let (turns, barred, old_token, tickets_expire_at_micros) = Default::default();
-        Self { link: link.clone(), turns, barred, old_token, tickets_expire_at_micros }
+        let (turns, ledger, old_token, returned, tickets_expire_at_micros) = Default::default();
+        Self { link: link.clone(), turns, ledger, old_token, returned, tickets_expire_at_micros }
     }
 
     pub fn facts<'a>(&self, snapshot: &'a Snapshot, token: &Token) -> Facts<'a> {
@@ -39,6 +44,7 @@ impl VisitorCache {
             turn,
             may_renew,
             is_revoked: self.is_revoked(token.id),
+            expects_line: token.taken_at().is_none() && self.old_token.lock().is_some(),
         }
     }
 
@@ -46,6 +52,7 @@ impl VisitorCache {
         match write {
             Some(Write::LeaseRenewal(place)) => self.link.outbox.renew_lease(place),
             Some(Write::TurnExtension(extension)) => self.extend_turn(extension),
+            Some(Write::EndOfTurn(token)) => self.give_up(&token),
             None => {}
         }
         if let Some(ticket) = outcome.token.as_ref().filter(|token| outcome.issued && token.score.is_some()) {
@@ -59,12 +66,37 @@ impl VisitorCache {
         self.link.outbox.extend_turn(extension);
     }
 
+    /// Ends a place or a turn, with no sale.
+    pub fn give_up(&self, token: &Token) {
+        if self.has_ended(token) {
+            return;
+        }
+        let now = self.link.now();
+        let up_to = Number::at(now).max(token.number);
+        if let Some(taken_at) = token.taken_at() {
+            // The node that saw the turn taken may be slower, and the store would give it back to the rate as unused.
+            let Token { id, line, number, expires_at: until, .. } = *token;
+            self.link.outbox.extend_turn(TurnExtension {
+                id,
+                line,
+                number,
+                taken_at,
+                until,
+                restored: false,
+            });
+        }
+        self.turns.write().end(token.id, up_to, false, now);
+        let ending = Ending { number: token.number, up_to, graced: false, restored: false };
+        self.link.usage.note();
+        self.link.outbox.finish(Finish { ending: Some(ending), ..Finish::of(token.id) });
+    }
+
     pub fn has_ended(&self, token: &Token) -> bool {
         self.turns.read().recall(token).end.is_some()
     }
 
     pub fn is_revoked(&self, invitation: VisitorId) -> bool {
-        invitation.is_invitation() && self.barred.read().revoked.contains(&invitation)
+        invitation.is_invitation() && self.ledger.read().revoked.contains(&invitation)
     }
 
     /// Tells a store that has lost data of every turn, buyer and revocation that this node remembers.
@@ -84,20 +116,29 @@ impl VisitorCache {
                 extensions.push(TurnExtension { id, line, number, taken_at, until, restored: true });
             }
         }
-        ends.extend(self.barred.read().all());
+        ends.extend(self.ledger.read().all());
         self.link.outbox.restore(extensions, ends);
     }
 
-    pub fn note_buyer(&self, id: VisitorId) {
-        if self.link.view().rules.is_lasting(id) {
-            self.barred.write().note_buyer(id);
+    pub fn note_buyer(&self, id: VisitorId, claim_id: Option<Id>) {
+        if claim_id.is_some() || self.link.view().rules.is_lasting(id) {
+            self.ledger.write().note_buyer(id, claim_id);
         }
     }
 
-    pub fn note_old_token(&self, seen: OldToken) {
-        let mut old_token = self.old_token.lock();
-        let proves_loss = seen.proves_loss || old_token.is_some_and(|earlier| earlier.proves_loss);
-        *old_token = Some(OldToken { proves_loss });
+    /// Each visitor counts once, so that one who keeps showing an old token holds up nobody.
+    pub fn note_old_token(&self, id: VisitorId, seen: OldToken) {
+        let mut returned = self.returned.lock();
+        let born = self.link.view().born();
+        if returned.0 != born || returned.1.len() >= MAX_RETURNED {
+            *returned = (born, HashSet::default());
+        }
+        if returned.1.insert(id) {
+            let mut pending = self.old_token.lock();
+            let OldToken { proves_loss, round } = pending.unwrap_or(seen);
+            *pending =
+                Some(OldToken { proves_loss: proves_loss || seen.proves_loss, round: round.max(seen.round) });
+        }
     }
 
     pub fn tickets_expire_at(&self, now: Timestamp) -> Option<Timestamp> {

@@ -1,7 +1,8 @@
 //! One checkout at a time for each turn, over all nodes.
 //!
 //! A checkout first takes this node's lock, so that of many at once only one asks the store. The
-//! store's lock has a lease, which the node renews. In an outage the node's own lock has to do.
+//! store's lock has a lease, which the node renews. In an outage the node's own lock has to do,
+//! unless an item or a person's one purchase is at stake. The checkout then waits for the store.
 
 use std::collections::hash_map::Entry;
 use std::sync::Arc;
@@ -10,16 +11,20 @@ use std::time::Duration;
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use tokio::sync::OwnedMutexGuard;
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout};
 
 use super::batcher::Batcher;
 use super::cache::VisitorCache;
+use super::decide;
 use super::link::StoreLink;
+use super::view::Snapshot;
 use crate::line::model::{AttemptId, Id, Number, VisitorId};
 use crate::line::store::{Checkout, CheckoutStanding, Finish, Intent, Stored};
 use crate::line::token::Token;
 
 const ASK_AGAIN_AFTER: Duration = Duration::from_millis(100);
+/// Longer than a failover takes, and shorter than a buyer or a proxy waits.
+const WAIT_FOR_STORE: Duration = Duration::from_secs(10);
 /// For one visitor on one node. A browser has at most 128 requests open on a connection.
 const MAX_WAITING: usize = 256;
 
@@ -30,6 +35,8 @@ pub enum Wait<Lock> {
     Over(Earlier),
     /// Another checkout is still with the shop.
     GaveUp,
+    /// Only the store knows whether this would sell something twice, and it cannot say.
+    Unsure,
 }
 
 pub struct Earlier {
@@ -70,21 +77,44 @@ impl Checkouts {
                 drop(local);
                 return Wait::Over(self.follow_checkouts(token.id, token.number, overlapped).await);
             }
-            let is_in_store = self.link.view().outage.is_none();
-            let mut lock = CheckoutLock { attempt, is_in_store, _local: local, queued };
+            let mut lock = CheckoutLock { attempt, is_in_store: false, _local: local, queued };
             let checkout = Checkout { id: token.id, number: token.number, attempt, intent: Intent::Begin };
-            match self.ask_until_free(checkout, overlapped).await {
-                Some((CheckoutStanding::Over { confirmation }, overlapped)) => {
-                    lock.is_in_store = false;
-                    Wait::Over(Earlier { confirmation, overlapped })
-                }
-                _ => {
+            match self.ask_to_begin(checkout, &mut lock, overlapped).await {
+                Wait::Clear(()) => {
                     self.set_holder(token.id, Some(Checkout { intent: Intent::Follow, ..checkout }));
                     Wait::Clear(lock)
                 }
+                Wait::Over(earlier) => Wait::Over(earlier),
+                Wait::GaveUp => Wait::GaveUp,
+                Wait::Unsure => Wait::Unsure,
             }
         };
         timeout(patience, begin).await.unwrap_or(Wait::GaveUp)
+    }
+
+    async fn ask_to_begin(&self, checkout: Checkout, lock: &mut CheckoutLock, overlapped: bool) -> Wait<()> {
+        let give_up_at = Instant::now() + WAIT_FOR_STORE;
+        while Instant::now() < give_up_at {
+            let (needs_store, is_up, is_settling) = {
+                let Snapshot { view, now } = self.link.snapshot();
+                let is_settling = view.figures.recovery.is_settling(now);
+                (decide::checkout_needs_store(&view, checkout.id, now), view.outage.is_none(), is_settling)
+            };
+            if !needs_store || (is_up && !is_settling) {
+                lock.is_in_store |= is_up;
+                match self.ask_until_free(checkout, overlapped).await {
+                    Some((CheckoutStanding::Over { confirmation }, overlapped)) => {
+                        lock.is_in_store = false;
+                        return Wait::Over(Earlier { confirmation, overlapped });
+                    }
+                    None if needs_store => {}
+                    _ => return Wait::Clear(()),
+                }
+            }
+            self.link.usage.note();
+            sleep(ASK_AGAIN_AFTER).await;
+        }
+        Wait::Unsure
     }
 
     /// What became of the last checkout of a turn that is over. None if it is still with the shop.
@@ -141,7 +171,17 @@ impl Checkouts {
 
     /// Renews the store's lease on each checkout that is with the shop.
     pub async fn renew_locks(&self) -> Stored<()> {
-        let held: Vec<Checkout> = self.queues.lock().values().filter_map(|queue| queue.holder).collect();
+        self.send_locks(Intent::Follow).await
+    }
+
+    /// For a store that has lost them.
+    pub async fn restore_locks(&self) -> Stored<()> {
+        self.send_locks(Intent::Begin).await
+    }
+
+    async fn send_locks(&self, intent: Intent) -> Stored<()> {
+        let holder = |queue: &Queue| Some(Checkout { intent, ..queue.holder? });
+        let held: Vec<Checkout> = self.queues.lock().values().filter_map(holder).collect();
         self.link.in_batches(&held, |store, call, held| store.checkout(call, held)).await.map(drop)
     }
 

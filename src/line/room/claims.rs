@@ -11,7 +11,7 @@ use super::sending::send_turns;
 use super::visits::Visits;
 use crate::line::model::{Id, Number, VisitorId, Window};
 use crate::line::store::{Claim, Claimed, TurnExtension};
-use crate::line::token::Token;
+use crate::line::token::{Stage, Token};
 
 #[derive(Debug, PartialEq)]
 pub enum ClaimOutcome {
@@ -40,6 +40,11 @@ impl Claims {
 
     /// Spends the visitor's turn on one item, or repeats their earlier claim.
     pub async fn claim(&self, token: &Token) -> ClaimOutcome {
+        // A dry run lets everyone in, but its turns get nothing outside the sale.
+        let is_pass = !matches!(token.stage, Stage::Ticket(_)) && !self.cache.has_ended(token);
+        if let Some(state) = self.bar_to_claiming(token).filter(|_| is_pass) {
+            return ClaimOutcome::Refused(state.into());
+        }
         let outcome = self.visits.visit(token, Purpose::Poll).await;
         let view = self.link.view_now();
         if matches!(outcome.state, State::Waiting | State::Early | State::InvitationRequired)
@@ -47,7 +52,6 @@ impl Claims {
         {
             return ClaimOutcome::Refused(outcome);
         }
-        // A dry run lets everyone in, but its turns get nothing outside the sale.
         if outcome.state == State::Admitted
             && let Some(state) = self.bar_to_claiming(token)
         {
@@ -62,12 +66,14 @@ impl Claims {
             let entered = self.visits.visit(token, Purpose::Enter).await;
             self.tell_store_of(entered.token.as_ref().unwrap_or(token)).await;
         }
+        // With no turn, it only asks for an earlier claim.
+        let number = (outcome.state == State::Admitted).then_some(token.number);
         let claim_id = Id::random().to_string();
-        let claim = Claim { id: token.id, number: Some(token.number), claim_id, user: token.user.clone() };
+        let claim = Claim { id: token.id, number, claim_id, user: token.user.clone() };
         match self.questions.ask(claim).await {
             Some(Ok(Claimed::Item { claim_id, sold })) => {
                 self.link.note_sold(view.seen, sold);
-                self.cache.note_buyer(token.id);
+                self.cache.note_buyer(token.id, Id::parse(&claim_id));
                 if outcome.state == State::Admitted {
                     let now = self.link.now();
                     self.cache.turns.write().end(token.id, Number::at(now).max(token.number), true, now);

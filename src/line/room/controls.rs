@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use super::barred::MAX_REVOKED;
 use super::cache::VisitorCache;
+use super::ledger::MAX_REVOKED;
 use super::link::StoreLink;
 use super::view::Settings;
 use crate::line::model::{AttemptId, Change, Id, Number, VisitorId};
 use crate::line::store::{
-    Adjusted, Adjustment, Bar, Finish, StoreError, Stored, SupportRequest, Whereabouts,
+    Adjusted, Adjustment, Fact, Finish, StoreError, Stored, SupportRequest, Whereabouts,
 };
 use crate::line::token::Scope;
 
@@ -77,14 +77,14 @@ impl Controls {
 
     /// Its place or turn ends too.
     pub async fn revoke(&self, invitation: VisitorId) -> Result<(), NotRevoked> {
-        if self.cache.barred.read().revoked.len() >= MAX_REVOKED && !self.cache.is_revoked(invitation) {
+        if self.cache.ledger.read().revoked.len() >= MAX_REVOKED && !self.cache.is_revoked(invitation) {
             return Err(NotRevoked::TooMany);
         }
-        let finishes = &[Finish { bar: Some(Bar::Revoked), ..Finish::of(invitation) }];
+        let finishes = &[Finish::stating(invitation, Fact::Revoked)];
         let revoked =
             self.link.step(|view| async move { self.link.store.finish(view.call(), finishes).await });
         revoked.await.map_err(NotRevoked::Store)?;
-        self.cache.barred.write().revoked.insert(invitation);
+        self.cache.ledger.write().revoked.insert(invitation);
         self.link.usage.note();
         Ok(())
     }

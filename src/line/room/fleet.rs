@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arc_swap::ArcSwap;
+use arc_swap::{ArcSwap, ArcSwapOption};
 use parking_lot::Mutex;
 use tokio::time::{Duration, Instant};
 
@@ -12,11 +12,16 @@ use crate::log::Throttle;
 /// An outage strikes every room at once, and is logged for the first.
 const ONE_OUTAGE: Duration = Duration::from_secs(5);
 
+/// A link that has failed this node alone is distrusted for this long, since it may be flapping.
+const DISTRUST_FOR: Duration = Duration::from_secs(10);
+
 #[derive(Default)]
-struct Roster {
-    alive: Vec<NodeId>,
+pub struct Roster {
+    pub alive: Vec<NodeId>,
     /// Those that have the same rooms as this one.
-    alike: Vec<NodeId>,
+    pub alike: Vec<NodeId>,
+    /// Another node has a sound link to the store, and so can take this one's visitors.
+    pub has_steady_peer: bool,
 }
 
 pub struct Fleet {
@@ -24,22 +29,37 @@ pub struct Fleet {
     roster: ArcSwap<Roster>,
     /// The room for which an outage was last logged, and when.
     last_outage: Mutex<Option<(String, Instant)>>,
+    cut_off_at: ArcSwapOption<Instant>,
     pub(super) distance_warning: Throttle,
 }
 
 impl Fleet {
     /// It knows of no node, not even this one, until it is given a roster.
     pub fn new(node: NodeId) -> Arc<Self> {
-        let (roster, last_outage, distance_warning) = Default::default();
-        Arc::new(Self { node, roster, last_outage, distance_warning })
+        let (roster, last_outage, cut_off_at, distance_warning) = Default::default();
+        Arc::new(Self { node, roster, last_outage, cut_off_at, distance_warning })
     }
 
     pub fn node(&self) -> NodeId {
         self.node
     }
 
-    pub fn set_roster(&self, alive: Vec<NodeId>, alike: Vec<NodeId>) {
-        self.roster.store(Arc::new(Roster { alive, alike }));
+    pub fn set_roster(&self, roster: Roster) {
+        self.roster.store(roster.into());
+    }
+
+    /// The store is serving other nodes, or has just been, while this one could not reach it.
+    pub(super) fn note_cut_off(&self) {
+        self.cut_off_at.store(Some(Instant::now().into()));
+    }
+
+    pub fn is_link_steady(&self) -> bool {
+        self.cut_off_at.load().as_ref().is_none_or(|at| at.elapsed() >= DISTRUST_FOR)
+    }
+
+    /// Visitors would be better off on another node. If every node's link is poor, none is cut off.
+    pub fn is_cut_off(&self) -> bool {
+        !self.is_link_steady() && self.roster.load().has_steady_peer
     }
 
     pub fn lists(&self, node: &NodeId) -> bool {

@@ -2,8 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::view::View;
-use crate::line::model::{Timestamp, Window};
+use super::view::{Outage, View};
+use crate::line::model::{LineId, Timestamp, Window};
+use crate::line::store::StoreError;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -21,6 +22,16 @@ pub enum Limit {
     NotOpen,
     Closed,
     StoreDown,
+    /// Other nodes reach Redis, and this one does not.
+    CutOff,
+    /// The embedded store cannot write its data file.
+    DiskFailure,
+    /// After an outage or a loss of data, nodes and tickets are telling the store what it has missed.
+    Rebuilding,
+    /// The line has sped up, and newcomers wait for those who have yet to hear of their turns.
+    Unreached,
+    /// Everyone in line has yet to pass the human check.
+    HumanCheck,
     /// Redis answers too slowly for the turns that the limits allow.
     StoreLatency,
     /// It is before `gate_from` or after `gate_until`.
@@ -30,7 +41,7 @@ pub enum Limit {
 }
 
 impl Limit {
-    pub const ALL: [Self; 13] = {
+    pub const ALL: [Self; 18] = {
         use Limit::*;
         [
             Nothing,
@@ -43,6 +54,11 @@ impl Limit {
             NotOpen,
             Closed,
             StoreDown,
+            CutOff,
+            DiskFailure,
+            Rebuilding,
+            Unreached,
+            HumanCheck,
             StoreLatency,
             NotGated,
             Observing,
@@ -52,18 +68,26 @@ impl Limit {
 
 impl View {
     pub fn limit(&self, now: Timestamp) -> Limit {
+        match &self.outage {
+            Some(Outage { cause: Some(StoreError::Unwritable(_)), .. }) => return Limit::DiskFailure,
+            Some(Outage { is_ours_alone: true, .. }) => return Limit::CutOff,
+            Some(_) => return Limit::StoreDown,
+            None => {}
+        }
         let waiting = self.waiting_in_opened(now);
         match self.rules.window(now) {
-            _ if self.outage.is_some() => Limit::StoreDown,
             _ if !self.settings.gate.contains(now) => Limit::NotGated,
             _ if self.rules.observe => Limit::Observing,
             _ if self.figures.recovery.is_halted() => Limit::DataLoss,
             _ if self.rules.paused => Limit::Pause,
             Window::Before if waiting == 0 => Limit::NotOpen,
             Window::Closed => Limit::Closed,
+            _ if self.is_rebuilding() || self.figures.recovery.is_settling(now) => Limit::Rebuilding,
             _ if self.free_items() == Some(0) => Limit::Stock,
             _ if self.figures.waiting == 0 => Limit::Nothing,
-            _ if waiting == 0 => Limit::NotOpen,
+            _ if self.figures.unreached.is_some() && self.free_places() != Some(0) => Limit::Unreached,
+            _ if waiting == 0 && self.figures.unreached.is_none() => Limit::NotOpen,
+            _ if self.rules.holds_last && waiting == self.waiting_in(LineId::LAST) => Limit::HumanCheck,
             _ if self.free_places() == Some(0) => Limit::Cap,
             _ if self.settings.shared && self.latency.limits(self.rate, now) => Limit::StoreLatency,
             _ if self.rate.is_none() => Limit::Cap,

@@ -195,6 +195,9 @@ impl StoreLink {
             return;
         }
         self.steadiness.lock().note_failure(self.now());
+        if self.view().outage.as_ref().is_some_and(|outage| outage.is_proven_ours) {
+            self.fleet.note_cut_off();
+        }
         let is_news = |outage: &Outage| {
             outage.cause.as_ref().is_none_or(|cause| match error {
                 StoreError::Denied(_) | StoreError::Newer(_) => cause != error,
@@ -209,10 +212,16 @@ impl StoreLink {
         self.outbox.note_backlog();
         self.edit_view(|view| {
             let outage = view.outage.get_or_insert_with(|| Outage::since(self.now()));
+            // Until there is proof either way, a link that has just failed this node alone has done so again.
+            outage.is_ours_alone |= !self.fleet.is_link_steady();
             if is_news(outage) && self.fleet.should_log_outage(&self.name) {
+                let meanwhile = match view.rules.is_contested() {
+                    true => "the room holds until the store is back",
+                    false => "`store.when_down` applies",
+                };
                 tracing::error!(
                     room = self.name,
-                    "the store is down: {error}. Places and passes are kept, and `store.when_down` applies"
+                    "the store is down: {error}. Places and passes are kept, and {meanwhile}"
                 );
                 outage.was_logged = true;
             }
@@ -237,12 +246,17 @@ impl StoreLink {
 
     pub fn note_outage_is_ours_alone(&self) {
         let is_news = self.edit_view(|view| {
-            view.outage.as_mut().is_some_and(|outage| !std::mem::replace(&mut outage.is_ours_alone, true))
+            view.outage.as_mut().is_some_and(|outage| {
+                outage.is_ours_alone = true;
+                !std::mem::replace(&mut outage.is_proven_ours, true)
+            })
         });
         if is_news {
+            self.fleet.note_cut_off();
             tracing::warn!(
                 room = self.name,
-                "other nodes still reach the store, so this one admits nobody new until it does. Check its link to Redis"
+                "other nodes still reach the store, so this one admits nobody new and fails `health`. Check its \
+                 link to Redis"
             );
         }
     }

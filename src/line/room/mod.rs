@@ -5,7 +5,6 @@
 //! [`decide::decide`].
 
 mod arrivals;
-mod barred;
 mod batcher;
 mod cache;
 mod checkouts;
@@ -14,6 +13,7 @@ mod controls;
 mod decide;
 mod fleet;
 mod latency;
+mod ledger;
 mod limit;
 mod link;
 mod networks;
@@ -32,7 +32,6 @@ mod visits;
 use std::sync::Arc;
 
 use arrivals::Arrivals;
-pub use barred::MAX_REVOKED;
 use cache::VisitorCache;
 use checkouts::Checkouts;
 pub use checkouts::{CheckoutLock, Earlier, Wait};
@@ -40,8 +39,9 @@ pub use claims::ClaimOutcome;
 use claims::Claims;
 use controls::Controls;
 pub use controls::NotRevoked;
-pub use fleet::Fleet;
+pub use fleet::{Fleet, Roster};
 pub use latency::SUPPORTED_ROUND_TRIP;
+pub use ledger::MAX_REVOKED;
 pub use limit::Limit;
 use link::StoreLink;
 use networks::Networks;
@@ -53,7 +53,7 @@ pub use sales::{Conclusion, ReportedSale};
 pub use telemetry::ShopHealth;
 use telemetry::Telemetry;
 pub use upkeep::Point;
-use upkeep::{Surveyor, Ticker};
+use upkeep::{FeedReader, Surveyor, Ticker};
 pub use view::{Interval, Settings, Snapshot, View, WhenDown, Widget};
 use visits::Visits;
 
@@ -75,6 +75,7 @@ pub struct Room {
 
     pub(super) link: Arc<StoreLink>,
     pub(super) ticker: Ticker,
+    pub(super) feed: FeedReader,
     pub surveyor: Arc<Surveyor>,
 }
 
@@ -92,14 +93,16 @@ impl Room {
         let visits = Arc::new(Visits::new(&link, &cache));
         let networks = Arc::new(Networks::new(&link));
         let requests = Arc::new(OpenRequests::new(&link, &cache, &telemetry));
+        let checkouts = Arc::new(Checkouts::new(&link, &cache));
         let surveyor = Arc::new(Surveyor::new(&link, &cache, &telemetry, &requests));
         Self {
             arrivals: Arrivals::new(&link, &cache, &telemetry),
-            checkouts: Arc::new(Checkouts::new(&link, &cache)),
             sales: Sales::new(&link, &cache),
             claims: Claims::new(&link, &cache, &visits),
             controls: Controls::new(&link, &cache),
-            ticker: Ticker::new(&link, &cache, &telemetry, &networks, &surveyor),
+            ticker: Ticker::new(&link, &cache, &telemetry, &networks, &checkouts, &surveyor),
+            feed: FeedReader::new(&link, &cache),
+            checkouts,
             visits,
             networks,
             requests,

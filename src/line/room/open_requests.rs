@@ -92,6 +92,10 @@ impl OpenRequests {
         self.records.lock().by_key.is_empty()
     }
 
+    pub fn has_unanswered(&self) -> bool {
+        self.records.lock().by_key.values().any(|record| !record.answered)
+    }
+
     fn unanswered_since(&self, time: Timestamp) -> Vec<Record> {
         let records = self.records.lock();
         records

@@ -37,7 +37,7 @@ pub struct Round {
     new_finishes: usize,
     restored_extensions: usize,
     restored_ends: usize,
-    /// It holds all that is new, and all turns that are to be restored.
+    /// It holds all that is new, and all turns and facts that are to be restored.
     pub is_complete: bool,
 }
 
@@ -149,7 +149,8 @@ impl Outbox {
         let restored_ends = turns.restored_ends.len().min(RESTORED_PER_ROUND - restored_extensions);
         let is_complete = extensions.len() == turns.extensions.len()
             && new_finishes == turns.finishes.len()
-            && restored_extensions == turns.restored_extensions.len();
+            && restored_extensions == turns.restored_extensions.len()
+            && turns.restored_ends.iter().rev().nth(restored_ends).is_none_or(|next| next.fact.is_none());
         extensions.extend(turns.restored_extensions.iter().rev().take(restored_extensions));
         finishes.extend(turns.restored_ends.iter().rev().take(restored_ends).cloned());
         Round { extensions, finishes, new_finishes, restored_extensions, restored_ends, is_complete }
@@ -209,6 +210,14 @@ impl Outbox {
             .filter(|finish| finish.id == id && !finish.order.as_ref().is_some_and(|order| order.is_view));
         let confirmed = own.filter_map(|finish| finish.confirmation.as_ref()).next()?;
         (number <= confirmed.up_to && now < confirmed.until).then(|| confirmed.sealed.clone())
+    }
+
+    pub fn unsent_sales(&self) -> Vec<Finish> {
+        self.turns.lock().finishes.iter().filter(|finish| finish.sale.is_some()).cloned().collect()
+    }
+
+    pub fn forget_finishes(&self) {
+        self.turns.lock().finishes.clear();
     }
 
     /// For a node that must exit while its store is away.

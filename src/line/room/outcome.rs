@@ -225,6 +225,7 @@ impl Newcomer {
             expires_at: number.time(),
             user: self.user.clone(),
             stage: Stage::Ticket(Progress::default()),
+            is_from_dry_run: false,
         }
     }
 }

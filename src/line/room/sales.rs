@@ -6,7 +6,10 @@ use super::batcher::STORE_WAIT;
 use super::cache::VisitorCache;
 use super::link::StoreLink;
 use crate::line::model::{Number, Receipt, Span, VisitorId};
-use crate::line::store::{Confirmed, Ending, Finish, Order, Purchase, Sale, SaleId, Stored};
+use crate::line::store::{
+    ApiReport, BATCH, Call, Confirmed, Ending, Finish, Order, Purchase, Sale, SaleId, Seen, StoreError,
+    Stored, UnnamedSale,
+};
 use crate::line::token::Token;
 
 /// Long enough for a checkout that waits on another node to hear of it, and for a second click to arrive.
@@ -50,12 +53,16 @@ impl Sales {
             Some(name) => Receipt::of_order(name),
             None => Receipt::of_sale_to(visitor),
         };
-        let sale = (items > 0).then(|| Purchase { user, ..Purchase::new(receipt, items) });
+        let unnamed = visitor.map(UnnamedSale::to);
+        let by_api = Some(ApiReport {
+            turn_freed: visitor.filter(|_| order.is_none()).map(Receipt::of_turn_freed_for),
+        });
+        let sale = (items > 0).then(|| Purchase { user, unnamed, ..Purchase::new(receipt, items) });
         // A webhook may repeat itself hours later, when the visitor has another turn.
         let order = order.map(|name| Order::new(name, visitor.is_some(), true));
         let now = Number::at(self.link.now());
         let ending = visitor.map(|_| Ending { number: now, up_to: now, graced: true, restored: false });
-        self.report(Finish { ending, sale, order, ..Finish::of(visitor.unwrap_or(receipt.buyer())) });
+        self.report(Finish { ending, sale, order, by_api, ..Finish::of(visitor.unwrap_or(receipt.buyer())) });
         let is_confirmed = self.link.view().outage.is_none()
             && tokio::time::timeout(REPORT_WAIT, self.link.outbox.until_finishes_are_sent()).await.is_ok();
         if is_confirmed {
@@ -68,6 +75,7 @@ impl Sales {
 
     pub fn conclude(&self, token: &Token, conclusion: Conclusion) {
         let Conclusion { ends_turn, sale, order, confirmation, is_in_doubt } = conclusion;
+        let sale = sale.map(|sale| Purchase { unnamed: Some(UnnamedSale::to(token.id)), ..sale });
         let now = self.link.now();
         let up_to = Number::at(now).max(token.number);
         // A turn that is over already starts no new grace.
@@ -76,7 +84,7 @@ impl Sales {
         if ends_turn && !order.as_ref().is_some_and(|order| order.is_view) {
             self.cache.turns.write().end(token.id, up_to, true, now);
             if sale.is_some() {
-                self.cache.note_buyer(token.id);
+                self.cache.note_buyer(token.id, None);
             }
         }
         let ending =
@@ -97,6 +105,22 @@ impl Sales {
         self.link.step(|_| self.link.store.sales(after)).await
     }
 
+    /// For a room that has been removed, and whose last requests are over. The store may have been emptied or be
+    /// another room's by now, so it is told nothing of what this node has seen. Returns whether there were any.
+    pub async fn record_late_sales(&self) -> Stored<bool> {
+        let (sales, view, store) = (self.link.outbox.unsent_sales(), self.link.view_now(), &self.link.store);
+        let mut call = Call { seen: Seen::default(), ..view.call() };
+        for batch in sales.chunks(BATCH) {
+            if let Err(error) = store.finish(call, batch).await {
+                let StoreError::Outdated(adjusted) = error else { return Err(error) };
+                call.seen.adjusted_at = Some(adjusted.at);
+                store.finish(call, batch).await?;
+            }
+        }
+        self.link.outbox.forget_finishes();
+        Ok(!sales.is_empty())
+    }
+
     fn report(&self, finish: Finish) {
         if finish != Finish::of(finish.id) {
             self.link.usage.note();
@@ -106,14 +130,7 @@ impl Sales {
 
     /// Gives up a place or a turn.
     pub fn give_up(&self, token: &Token) {
-        if self.cache.has_ended(token) {
-            return;
-        }
-        let now = self.link.now();
-        let up_to = Number::at(now).max(token.number);
-        self.cache.turns.write().end(token.id, up_to, false, now);
-        let ending = Ending { number: token.number, up_to, graced: false, restored: false };
-        self.report(Finish { ending: Some(ending), ..Finish::of(token.id) });
+        self.cache.give_up(token);
     }
 
     /// The same, but it waits for the store, so that the counts then show it.

@@ -123,6 +123,10 @@ impl Turns {
         self.records.retain(|_, record| record.heard_at > at.time());
     }
 
+    pub fn count_taken(&self) -> u64 {
+        self.records.values().filter(|record| matches!(record.live, Some(Live::Taken(_)))).count() as u64
+    }
+
     pub fn all(&self) -> impl Iterator<Item = (VisitorId, Record)> {
         self.records.iter().map(|(id, record)| (*id, *record))
     }

@@ -17,7 +17,7 @@ use crate::line::model::trickle::Trickle;
 use crate::line::model::{
     Early, LineId, NodeId, Number, Overrides, Period, Rate, Rules, Score, Span, Timestamp, Window,
 };
-use crate::line::store::{Call, Checks, Figures, LineFigures, Seen, StoreError, Survey};
+use crate::line::store::{Call, Checks, Figures, LineFigures, Seen, StoreError, Survey, Unreached};
 
 /// What the config says of a room's line.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -58,14 +58,16 @@ pub struct Outage {
     pub since: Timestamp,
     /// None until the first attempt to reach the store has ended.
     pub cause: Option<StoreError>,
-    /// A ticket has shown that the store serves other nodes, so the line is moving without this one.
+    /// The line is taken to be moving without this node.
     pub is_ours_alone: bool,
+    /// A ticket has shown that it is.
+    pub(super) is_proven_ours: bool,
     pub(super) was_logged: bool,
 }
 
 impl Outage {
     pub(super) fn since(since: Timestamp) -> Self {
-        Self { since, cause: None, is_ours_alone: false, was_logged: false }
+        Self { since, cause: None, is_ours_alone: false, is_proven_ours: false, was_logged: false }
     }
 
     pub fn error(&self) -> StoreError {
@@ -112,6 +114,8 @@ pub struct View {
     pub counts: Arc<Counts>,
     /// Through all nodes.
     pub checks: Checks,
+    /// Until then the provider of the human check is taken to be down.
+    pub(super) checks_fail_until: Timestamp,
     pub(super) sources: Arc<[Summary]>,
 }
 
@@ -144,6 +148,7 @@ impl View {
             unanswered: Unanswered::default(),
             counts: Arc::default(),
             checks: Checks::default(),
+            checks_fail_until: Timestamp::default(),
             sources: Arc::default(),
         };
         view.derive_rules();
@@ -152,6 +157,8 @@ impl View {
 
     pub(super) fn derive_rules(&mut self) {
         self.rules = self.settings.rules.overridden(&self.overrides);
+        // Nobody can pass a check that gets no answer, so the line would stand still.
+        self.rules.holds_last &= self.figures.now >= self.checks_fail_until;
         self.rate = self.rules.rate(self.figures.adapted.admit);
     }
 
@@ -184,6 +191,12 @@ impl View {
 
     pub(super) fn is_reset(&self, number: Number) -> bool {
         self.void_up_to().is_some_and(|up_to| number <= up_to)
+    }
+
+    /// Whether the room could have let in anyone but staff by `time`.
+    pub(super) fn had_opened_by(&self, time: Timestamp) -> bool {
+        let was_gated = self.settings.gate.from.is_none_or(|from| from <= time);
+        was_gated && (self.rules.observe || self.rules.opened_lines(time).next().is_some())
     }
 
     /// When the store's data came into being.
@@ -240,7 +253,9 @@ impl View {
             return Some(0.0);
         }
         let lines = self.rules.lines_ahead(LineId::ORDINARY, now).chain([LineId::ORDINARY]);
-        let position = lines.map(|line| self.waiting_in(line)).sum::<u64>() + 1;
+        let position = lines.map(|line| self.waiting_in(line)).sum::<u64>()
+            + self.unreached_ahead_of(LineId::ORDINARY, None)
+            + 1;
         let start = self.rules.start(LineId::ORDINARY, now);
         Some((start - now).seconds() + self.wait(position, start)?)
     }
@@ -272,6 +287,14 @@ impl View {
 
     pub fn waiting_in(&self, line: LineId) -> u64 {
         self.figures_of(line).map_or(0, |figures| figures.waiting)
+    }
+
+    /// Those who have yet to hear of their turns, if this ticket waits for them.
+    pub(super) fn unreached_ahead_of(&self, line: LineId, score: Option<Score>) -> u64 {
+        let waits = |unreached: &Unreached| {
+            !line.is_privileged() && score.is_none_or(|score| score > unreached.since)
+        };
+        self.figures.unreached.filter(waits).map_or(0, |unreached| unreached.count)
     }
 
     pub(super) fn waiting_in_opened(&self, now: Timestamp) -> u64 {

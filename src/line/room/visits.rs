@@ -30,7 +30,7 @@ impl Visits {
         let snapshot = self.link.snapshot();
         let facts = self.cache.facts(&snapshot, token);
         match decide::evidence(&facts, token) {
-            Some(Evidence::EarlierLine(old_token)) => self.cache.note_old_token(old_token),
+            Some(Evidence::EarlierLine(old_token)) => self.cache.note_old_token(token.id, old_token),
             Some(Evidence::StoreIsUp) => {
                 self.link.note_outage_is_ours_alone();
                 return self.recall(token, purpose);

@@ -54,6 +54,10 @@ pub enum StoreError {
     Misconfigured(String),
     #[error("Redis is out of memory")]
     OutOfMemory,
+    /// The embedded store cannot write its data file, and tries again by itself. The step may yet take effect. The text
+    /// gives the cause and then the fix.
+    #[error("{0}")]
+    Unwritable(String),
     /// The step did nothing. The caller must recover first.
     #[error("the store has lost data")]
     Lost,

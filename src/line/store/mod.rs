@@ -71,6 +71,10 @@ pub mod tuning {
     /// Support can see what became of this many of the last to leave a line or end a turn.
     pub const MAX_DEPARTURES: u64 = 100_000;
     pub const MAX_OFFERS: u64 = 3;
+    /// The front of the line asks every second, so whoever takes longer than this to come for a turn is late.
+    pub const LATE_AFTER: Span = Span::secs(2);
+    /// Someone may join their lane this often. After that they wait like anyone else, if anyone does.
+    pub const LANE_ENTRIES: u64 = 3;
     /// A node that has not reported for this long is gone.
     pub const NODE_TIMEOUT: Span = Span::secs(4);
     pub const HISTORY_STEP: Span = Span::millis(1900);

@@ -47,23 +47,49 @@ pub struct Finish {
     /// A checkout attempt that is over.
     pub unlocks: Option<AttemptId>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub bar: Option<Bar>,
+    pub fact: Option<Fact>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub by_api: Option<ApiReport>,
 }
 
-/// Why an id may not join again.
+/// A report that comes with no token. It may be late or a repeat, and so be about an earlier turn.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Bar {
+pub struct ApiReport {
+    /// The receipt for the one turn that it frees, if it names no order.
+    pub turn_freed: Option<Receipt>,
+}
+
+/// What the store is to know of an id for good. All but the first are for a store that has lost data.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(tag = "is", rename_all = "snake_case")]
+pub enum Fact {
     /// It is an invitation's. Its place or turn ends too.
     Revoked,
-    /// For a store that has lost the sale.
-    Bought,
+    /// Whatever place or turn they have taken since ends, if they may buy only once.
+    Buyer { claim_id: Option<String> },
+    /// It is the user whose this invitation is.
+    Invited { invitation: VisitorId },
+    /// An order has been counted, and has freed its turn.
+    Counted { receipts: [Receipt; 2] },
 }
 
 impl Finish {
     /// With nothing yet to report.
     pub fn of(id: VisitorId) -> Self {
-        Self { id, ending: None, sale: None, order: None, confirmation: None, unlocks: None, bar: None }
+        Self {
+            id,
+            ending: None,
+            sale: None,
+            order: None,
+            confirmation: None,
+            unlocks: None,
+            fact: None,
+            by_api: None,
+        }
+    }
+
+    pub fn stating(id: VisitorId, fact: Fact) -> Self {
+        Self { fact: Some(fact), ..Self::of(id) }
     }
 }
 
@@ -117,13 +143,29 @@ pub struct Purchase {
     pub receipt: Receipt,
     /// For a sale that a visitor could make up by asking for a page. Each turn may have one of those.
     pub turn_receipt: Option<Receipt>,
+    /// By this a sale that is reported with its order and without counts once. None if it names no visitor.
+    pub unnamed: Option<UnnamedSale>,
     pub items: u64,
     pub user: Option<String>,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct UnnamedSale {
+    /// The visitor has a sale that was reported with no order.
+    pub counted: Receipt,
+    /// An order has since been taken for that sale.
+    pub named: Receipt,
+}
+
+impl UnnamedSale {
+    pub fn to(visitor: VisitorId) -> Self {
+        Self { counted: Receipt::of_unnamed_sale(visitor), named: Receipt::of_naming(visitor) }
+    }
+}
+
 impl Purchase {
     pub fn new(receipt: Receipt, items: u64) -> Self {
-        Self { receipt, turn_receipt: None, items, user: None }
+        Self { receipt, turn_receipt: None, unnamed: None, items, user: None }
     }
 }
 

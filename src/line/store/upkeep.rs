@@ -31,8 +31,10 @@ pub struct Tick {
 /// A token from before the room's data came into being has turned up.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct OldToken {
-    /// A store issued it, so there has been other data, and perhaps sales.
+    /// A store issued it, and the room may have sold before this data came into being.
     pub proves_loss: bool,
+    /// How long its line may take to come back, if that is to be waited for.
+    pub round: Span,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
@@ -55,8 +57,9 @@ pub struct Figures {
     pub recovery: Recovery,
     /// In the order in which they are served.
     pub lines: Vec<LineFigures>,
-    /// In all lines.
+    /// In all lines, and `unreached`.
     pub waiting: u64,
+    pub unreached: Option<Unreached>,
     /// The turns that the cap counts, and those of staff.
     pub active: u64,
     pub staff: u64,
@@ -76,6 +79,14 @@ pub struct Figures {
     pub adapted: Adapted,
 }
 
+/// Those in a long line whose turns have come before they were due to ask again.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+pub struct Unreached {
+    pub count: u64,
+    /// Later tickets outside the lanes wait for them.
+    pub since: Score,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 pub struct LineFigures {
     pub id: LineId,
@@ -85,7 +96,7 @@ pub struct LineFigures {
 }
 
 /// It changes whenever something happens that a sleeping node should hear of.
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ChangeMarker {
     pub version: Version,
     /// Counts what gives out no number: a sale, a visitor put back, the shop's traffic.
@@ -93,7 +104,7 @@ pub struct ChangeMarker {
 }
 
 /// An entry of the log that nodes follow.
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Event {
     pub cursor: Cursor,
     pub happened: Happened,
@@ -101,7 +112,7 @@ pub struct Event {
     pub at: Timestamp,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Happened {
     Offered,
@@ -170,6 +181,8 @@ pub struct Reported {
 pub struct Remembered {
     pub frontiers: Vec<Frontier>,
     pub halted: bool,
+    /// There may be sales that the node has not heard of.
+    pub may_have_sold: bool,
     pub overrides: Overrides,
     /// How long the whole line takes to poll once.
     pub rebuild_for: Span,

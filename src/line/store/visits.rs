@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::line::model::sources::Origin;
-use crate::line::model::{LineId, Number, Score, Span, Timestamp, VisitorId};
+use crate::line::model::{LineId, NetworkHash, Number, Score, Span, Timestamp, VisitorId};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Join {
@@ -17,12 +17,15 @@ pub struct Join {
     pub invitation: Option<VisitorId>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub origin: Option<Origin>,
+    /// What a ticket in the last lane is counted under.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub overflow: Option<NetworkHash>,
 }
 
 impl Join {
     /// For the ordinary line, from nowhere in particular.
     pub fn new(id: VisitorId, entry: Entry) -> Self {
-        Self { id, line: LineId::ORDINARY, draw: None, entry, invitation: None, origin: None }
+        Self { id, line: LineId::ORDINARY, draw: None, entry, invitation: None, origin: None, overflow: None }
     }
 }
 

@@ -40,6 +40,10 @@ pub struct Claims<'a> {
     first: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pos: Option<u64>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    long: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    dry: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     user: Option<Cow<'a, str>>,
 }
@@ -71,6 +75,8 @@ impl<'a> Claims<'a> {
             at,
             first: progress.first,
             pos: progress.lowest,
+            dry: token.is_from_dry_run,
+            long: progress.is_in_long_line,
             user: token.user.as_deref().map(Cow::Borrowed),
         }
     }
@@ -89,7 +95,12 @@ impl<'a> Claims<'a> {
         let exact = |seconds: f64| Timestamp::from_micros((seconds * 1e6).round() as i64);
         let due = self.at.map(|at| if at < NEVER { Due::At(at) } else { Due::Never });
         let stage = match self.kind {
-            Kind::Ticket => Stage::Ticket(Progress { first: self.first, lowest: self.pos, due }),
+            Kind::Ticket => Stage::Ticket(Progress {
+                first: self.first,
+                lowest: self.pos,
+                due,
+                is_in_long_line: self.long,
+            }),
             Kind::Held => Stage::Held { until: self.at? },
             Kind::Taken => Stage::Taken { at: self.at? },
         };
@@ -102,6 +113,7 @@ impl<'a> Claims<'a> {
             expires_at: exact(self.exp),
             user: self.user.map(Cow::into_owned),
             stage,
+            is_from_dry_run: self.dry,
         })
     }
 }

@@ -42,6 +42,8 @@ pub struct Token {
     pub expires_at: Timestamp,
     pub user: Option<String>,
     pub stage: Stage,
+    /// A dry run gave its turn, and so did not ask whether there was an item for it.
+    pub is_from_dry_run: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -65,6 +67,8 @@ pub struct Progress {
     pub lowest: Option<u64>,
     /// Set on a ticket issued without the store: when it may enter, if the store stays away.
     pub due: Option<Due>,
+    /// Others in its line may be out of touch for minutes, which matters if the line is lost.
+    pub is_in_long_line: bool,
 }
 
 impl Token {
@@ -129,6 +133,10 @@ impl Keys {
         Self { signing: key(secret), previous: previous.iter().map(|secret| key(secret)).collect() }
     }
 
+    pub fn without_previous(&self) -> Self {
+        Self { signing: self.signing.clone(), previous: Vec::new() }
+    }
+
     pub fn sign(&self, room: &str, token: &Token) -> String {
         let score = token.score.map(|score| mask(&self.signing, token, score));
         let mut json = Vec::with_capacity(256);
@@ -173,9 +181,11 @@ impl Keys {
         Some((key, String::from_utf8(BASE64.decode(claims).ok()?).ok()?))
     }
 
-    /// A visitor's score in the draw for one opening. Asking again gives the same one.
-    pub fn draw(&self, room: &str, opens_at: Timestamp, id: VisitorId) -> Score {
-        let message = format!("draw {room} {} {}", opens_at.as_micros(), id.as_str());
+    /// A visitor's lot in one line of the sale that followed `reset`. It does not depend on the time of the opening,
+    /// so a change of that gives nobody a second lot to choose from.
+    pub fn draw(&self, room: &str, reset: Option<Number>, line: LineId, id: VisitorId) -> Score {
+        let lane = if line.is_privileged() { line } else { LineId::ORDINARY };
+        let message = format!("lot {room} {} {} {id}", reset.unwrap_or_default().time().as_micros(), lane.0);
         Score::drawn(keyed_bits(&self.signing, &message))
     }
 

@@ -21,7 +21,7 @@ fn score(value: i64) -> Score {
 }
 
 fn ticket() -> Token {
-    let stage = Stage::Ticket(Progress { first: Some(900), lowest: Some(12), due: None });
+    let stage = Stage::Ticket(Progress { first: Some(900), lowest: Some(12), ..Progress::default() });
     Token {
         id: VisitorId::from_bits(7),
         line: LineId::ORDINARY,
@@ -30,6 +30,7 @@ fn ticket() -> Token {
         reported_at: time(NOW),
         expires_at: time(NOW + 1_000_000),
         user: None,
+        is_from_dry_run: false,
         stage,
     }
 }
@@ -52,7 +53,12 @@ fn tokens() -> impl Strategy<Value = Token> {
     let due = prop_oneof![time().prop_map(Due::At), Just(Due::Never)];
     let progress = (any::<Option<u64>>(), any::<Option<u64>>(), proptest::option::of(due));
     let stage = prop_oneof![
-        progress.prop_map(|(first, lowest, due)| Stage::Ticket(Progress { first, lowest, due })),
+        progress.prop_map(|(first, lowest, due)| Stage::Ticket(Progress {
+            first,
+            lowest,
+            due,
+            is_in_long_line: first > lowest
+        })),
         time().prop_map(|until| Stage::Held { until }),
         time().prop_map(|at| Stage::Taken { at }),
     ];
@@ -66,6 +72,7 @@ fn tokens() -> impl Strategy<Value = Token> {
         stage,
     );
     parts.prop_map(|(id, number, score, reported_at, expires_at, user, stage)| Token {
+        is_from_dry_run: user.is_some(),
         id: VisitorId::from_bits(id),
         line: LineId((id % 3) as u32 * 17),
         number,
@@ -163,7 +170,7 @@ fn neither_arriving_early_nor_reading_the_token_tells_the_place_in_a_draw() {
     let (mut by_arrival, mut by_token) = (Vec::new(), Vec::new());
     for arrival in 0..20_000 {
         let id = VisitorId::of_user(&arrival.to_string());
-        let score = keys.draw("shop", time(NOW), id);
+        let score = keys.draw("shop", None, LineId::ORDINARY, id);
         let text =
             keys.sign("shop", &Token { id, number: number(NOW + arrival), score: Some(score), ..ticket() });
         let score = json!(score).as_i64().unwrap();

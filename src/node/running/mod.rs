@@ -17,6 +17,7 @@ use super::backend::{Backend, Kind};
 use super::current::{Site, refused_by_redis};
 use super::registry::RoomRegistry;
 use super::room_handle::RoomHandle;
+use super::services::{CheckProvider, StandIns};
 use crate::config::{Config, Error, Secret};
 use crate::http::challenge::Verifier;
 use crate::line::store::StoreError;
@@ -37,10 +38,13 @@ pub struct Node {
     pub draining: CancellationToken,
     /// Requests that run apart from their connections.
     pub tasks: TaskTracker,
+    /// Removed rooms whose last requests may yet be sales.
+    closing: TaskTracker,
+    this: Weak<Self>,
     pub in_flight: Arc<InFlight>,
     pub pacer: Pacer,
     pub event_streams: AtomicUsize,
-    pub verifier: Verifier,
+    pub verifier: Box<dyn CheckProvider>,
     pub check_warning: Throttle,
     pub crowding_warning: Throttle,
     pub proxy_warning: Throttle,
@@ -49,9 +53,14 @@ pub struct Node {
 }
 
 impl Node {
-    pub async fn start(mut config: Config) -> Result<Arc<Self>, Error> {
+    pub async fn start(config: Config) -> Result<Arc<Self>, Error> {
+        Self::start_with(config, StandIns::default()).await
+    }
+
+    pub async fn start_with(mut config: Config, stand_ins: StandIns) -> Result<Arc<Self>, Error> {
+        let StandIns { shared_store, embedded, check_provider } = stand_ins;
         config.secret = Secret::Given(config.secret()?);
-        let backend = Backend::new(&config).await?;
+        let backend = Backend::new(&config, shared_store, embedded).await?;
         let mut registry = RoomRegistry::open(config, &backend).await?;
         // Without a sign of rooms made by API, a Redis that does not answer must not hold up the start.
         let patience = if registry.is_in_use() { Duration::MAX } else { FOLLOW_CATALOG_EVERY };
@@ -63,17 +72,19 @@ impl Node {
         }
         let config = registry.whole_config(&registry.file, None).await?;
         let site = Site::start(config, registry.api_rooms(), &backend, None).await?;
-        let node = Arc::new(Self {
+        let node = Arc::new_cyclic(|this| Self {
             site: ArcSwap::from_pointee(site),
             backend,
             registry: registry.into(),
             copy_failure: None.into(),
             draining: CancellationToken::new(),
             tasks: TaskTracker::new(),
+            closing: TaskTracker::new(),
+            this: this.clone(),
             in_flight: InFlight::new(),
             pacer: Pacer::start(),
             event_streams: AtomicUsize::default(),
-            verifier: Verifier::default(),
+            verifier: check_provider.unwrap_or_else(|| Box::<Verifier>::default()),
             check_warning: Throttle::default(),
             crowding_warning: Throttle::default(),
             proxy_warning: Throttle::default(),
@@ -81,6 +92,7 @@ impl Node {
             cookie_warning: Throttle::default(),
         });
         node.settle_in(&mut *node.registry.lock().await, None).await;
+        node.reseal_secrets(&mut *node.registry.lock().await).await;
         if node.backend.shared().is_some() {
             tokio::spawn(follow_catalog(Arc::downgrade(&node)));
         }
@@ -108,6 +120,8 @@ impl Node {
         let site = Site::start(config, registry.api_rooms(), &self.backend, Some(&old)).await?;
         registry.file = file;
         self.switch_to(site, &mut registry).await;
+        registry.has_new_keys = true;
+        self.reseal_secrets(&mut registry).await;
         let site = self.site.load_full();
         let has_changed = |handle: &&Arc<RoomHandle>| {
             old.handle(&handle.config.name).is_some_and(|old| old.config.settings != handle.config.settings)
@@ -139,6 +153,7 @@ impl Node {
                 && site.handle(&old.config.name).is_none_or(|new| !old.is_same_room(&new.config))
         };
         join_all(old.handles().filter(is_removed).map(|handle| handle.running.stop())).await;
+        old.handles().filter(is_removed).for_each(|handle| self.record_late_sales(handle.clone()));
         self.settle_in(registry, Some(&old)).await;
     }
 
@@ -165,7 +180,20 @@ impl Node {
             handle.room.send_everything().await;
             handle.journal.close().await;
         };
-        join_all(site.handles().cloned().map(flush)).await;
+        tokio::join!(join_all(site.handles().cloned().map(flush)), self.until_late_sales_are_recorded());
+        if let Kind::Embedded(embedded) = &self.backend.kind {
+            embedded.flush().await;
+        }
+    }
+
+    /// Other nodes reach Redis, and this one has lately not.
+    pub fn is_cut_off(&self) -> bool {
+        self.backend.fleet.is_cut_off()
+    }
+
+    /// Otherwise a request that no room here covers may be for one that has just been made.
+    pub fn knows_all_rooms(&self, site: &Site) -> bool {
+        !(site.by_api.are_unknown || (site.by_api.are_expected && self.is_cut_off()))
     }
 
     pub fn rooms_differ(&self) -> bool {
@@ -175,7 +203,7 @@ impl Node {
     /// Why this node is not saving what it should.
     pub fn disk_failures(&self) -> Vec<String> {
         let of_data = match &self.backend.kind {
-            Kind::Embedded(embedded) => embedded.failure().map(str::to_owned),
+            Kind::Embedded(embedded) => embedded.failure(),
             Kind::Redis(_) => None,
         };
         of_data.into_iter().chain(self.copy_failure.load().as_deref().cloned()).collect()

@@ -2,16 +2,24 @@
 
 use std::sync::Arc;
 
+use tokio::time::{Duration, Instant, sleep, timeout};
+
 use super::Node;
 use crate::config::{Definition, Error, Mistakes};
 use crate::line::model::{Span, Timestamp};
 use crate::line::store::{Mergeable, Store, StoreError};
 use crate::node::registry::{RoomRegistry, read_room};
+use crate::node::room_handle::RoomHandle;
+use crate::node::sealed;
 
 /// The same as for a config file.
 const MAX_CATALOG: usize = 4 << 20;
 /// Every node that reaches Redis has closed a removed room by then.
 const CLOSING_TIME: Span = Span::millis(2500);
+/// Longer than a shop is waited for.
+const LAST_REQUESTS_TAKE: Duration = Duration::from_secs(600);
+/// Within the time for which the commands wait.
+const LATE_SALES_WAIT: Duration = Duration::from_secs(6);
 /// Each failed attempt means that another node has made or removed a room.
 const MAX_ATTEMPTS: usize = 30;
 
@@ -52,7 +60,8 @@ impl Node {
             if let Some(mistakes) = mistakes.or_else(|| site.config.conflict(&room)) {
                 return Err(Refusal::Mistakes(mistakes));
             }
-            let catalog = registry.catalog().with(name, Some(definition.clone()), now);
+            let catalog =
+                registry.catalog().with(name, Some(sealed::seal(&site.keys, name, definition.clone())), now);
             if catalog.to_text().len() > MAX_CATALOG {
                 return Err(Refusal::TooLarge);
             }
@@ -84,13 +93,55 @@ impl Node {
     /// Returns how many sales are kept. For a room that was removed earlier, it looks at those again.
     pub async fn remove_room(&self, name: &str, discards_sales: bool) -> Result<u64, Refusal> {
         let closing_time = self.strike_out(name).await?;
-        self.until_closed_everywhere(closing_time).await;
+        tokio::join!(self.until_closed_everywhere(closing_time), self.until_late_sales_are_recorded());
         let mut registry = self.registry.lock().await;
         self.catch_up(&mut registry, name).await?;
         if registry.catalog().has(name) {
             return Err(Refusal::Busy);
         }
         self.erase(name, discards_sales).await
+    }
+
+    /// A checkout that is with the shop when its room is removed is still a sale.
+    pub(super) fn record_late_sales(&self, handle: Arc<RoomHandle>) {
+        let node = self.this.clone();
+        self.closing.spawn(async move {
+            let (room, give_up_at) = (&handle.room, Instant::now() + LAST_REQUESTS_TAKE);
+            while (room.requests.has_unanswered() || !room.checkouts.is_empty())
+                && Instant::now() < give_up_at
+            {
+                sleep(Duration::from_millis(50)).await;
+            }
+            // What cannot be recorded is logged when the room is dropped.
+            if room.sales.record_late_sales().await == Ok(true)
+                && let Some(node) = node.upgrade()
+            {
+                let registry = node.registry.lock().await;
+                if !registry.catalog().has(room.name()) && node.site.load().handle(room.name()).is_none() {
+                    let _ = node.erase(room.name(), false).await;
+                }
+            }
+        });
+    }
+
+    /// Those that take longer are recorded all the same.
+    pub(super) async fn until_late_sales_are_recorded(&self) {
+        self.closing.close();
+        let _ = timeout(LATE_SALES_WAIT, self.closing.wait()).await;
+    }
+
+    /// After a change of `secret`, so that the rooms do not depend on the previous one. A failure is tried again.
+    pub(super) async fn reseal_secrets(&self, registry: &mut RoomRegistry) {
+        if !registry.has_new_keys {
+            return;
+        }
+        let Some(catalog) = registry.catalog().resealed(&self.site.load().keys) else {
+            registry.has_new_keys = !registry.is_confirmed;
+            return;
+        };
+        if registry.replace(&self.backend, catalog).await == Ok(true) {
+            registry.has_new_keys = self.apply(registry).await.is_err();
+        }
     }
 
     /// Returns how much longer other nodes may run the room.
@@ -125,6 +176,7 @@ impl Node {
         let now = registry.sync(&self.backend).await.map_err(Refusal::Store)?;
         let old = self.site.load_full();
         if !registry.has_news() {
+            self.reseal_secrets(&mut registry).await;
             return Ok(());
         }
         self.apply(&mut registry).await?;

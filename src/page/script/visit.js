@@ -67,6 +67,11 @@ export function learn(status, heardAt = Date.now()) {
   if (status.reference && ticket !== visit.ticket) {
     Object.assign(visit, { ticket, reference: status.reference, first: 0, lowest: Infinity });
   }
+  // In a draw, a place from before it counts for nothing.
+  if (status.state === "early" && !status.position && (visit.first || recall().lowest)) {
+    Object.assign(visit, { first: 0, lowest: Infinity });
+    remember({ lowest: 0 });
+  }
   // A position can rise when someone ahead comes back. One ticket is never shown that, but for other lanes.
   const others = status.others_first || 0;
   if (status.position) {

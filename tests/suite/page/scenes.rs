@@ -95,7 +95,7 @@ async fn play(scene: &str, browser: &Browser, look: impl AsyncFn(&Tab)) {
             gateway.until("sold", 1).await;
             tab.set_cookie(&front.url, "session", &login("ann")).await;
             visit("/").await;
-            gateway.command(&["reset", "--confirm", "shop"]);
+            gateway.command(&["reset", "--confirm", "shop", "--force"]);
             tab.click(LINK).await;
         }
         "left" => {

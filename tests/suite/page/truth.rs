@@ -76,6 +76,16 @@ async fn a_user_who_queues_again_is_shown_the_new_position() {
         .await;
 }
 
+/// A place is kept until its turn would have come.
+async fn let_the_line_pass(sale: &Sale) {
+    sale.gateway.until("waiting", 0).await;
+    let mut later = sale.gateway.visitor();
+    later.join().await;
+    sale.gateway.pause(false).await;
+    later.until("admitted").await;
+    sale.gateway.pause(true).await;
+}
+
 #[tokio::test]
 async fn a_page_that_is_offline_for_too_long_stops_promising_and_then_says_what_happened() {
     let (sale, browser) = (Sale::paused("keep_place = '15s'").await, Browser::start().await);
@@ -86,6 +96,7 @@ async fn a_page_that_is_offline_for_too_long_stops_promising_and_then_says_what_
     tab.shows("You may have lost your place").await;
     assert!(!tab.text("body").await.contains("safe"));
     tab.photograph("offline").await;
+    let_the_line_pass(&sale).await;
     sale.gateway.until_its_clock_has_run(3.0).await;
     sale.front.refuse(&[]);
     tab.shows("You were away for too long").await;
@@ -98,7 +109,7 @@ async fn a_visitor_who_comes_back_too_late_is_told_so_without_javascript() {
     is_at(&tab, "1").await;
     tab.type_address(&sale.url("/form")).await;
     tab.shows("The form").await;
-    sale.gateway.until("waiting", 0).await;
+    let_the_line_pass(&sale).await;
     sale.gateway.until_its_clock_has_run(4.0).await;
     tab.type_address(&sale.url("/seats?row=1")).await;
     sale.front.until_more(2, "/wait").await;

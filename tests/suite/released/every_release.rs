@@ -92,6 +92,12 @@ async fn its_tickets_alone_bring_a_line_and_a_lottery_back(release: Release) {
     let rebuild = async |room, time| {
         let site = Upgraded::on(release, Redis::at_time(time)).await;
         site.gateway.set_in(room, json!({ "paused": true })).await;
+        if room == "draw" {
+            // A lottery waits until every ticket has had time to ask, which is a third of `absent_after`.
+            site.gateway
+                .reload(&site.config.replace("absent_after = \"1h\"", "absent_after = \"15s\""))
+                .await;
+        }
         let mut line = site.line(room);
         eventually("the line is whole and in order", async || {
             let report = site.gateway.report(room).await;

@@ -49,6 +49,7 @@ pub struct Upgraded {
     pub shop: Shop,
     /// What the release gave and told the visitors of this store.
     pub tokens: Value,
+    pub config: String,
     _provider: Provider,
     _redis: Option<Redis>,
 }
@@ -84,7 +85,7 @@ impl Upgraded {
             rooms.as_array().unwrap().iter().all(|room| room["store_up"] == true)
         })
         .await;
-        Self { gateway, shop, tokens: release.tokens(), _provider: provider, _redis: redis }
+        Self { gateway, shop, tokens: release.tokens(), config, _provider: provider, _redis: redis }
     }
 
     pub fn newcomer(&self, room: &str) -> Visitor {

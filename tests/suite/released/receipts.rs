@@ -33,7 +33,8 @@ async fn reload_pages(site: &Upgraded) {
 async fn its_receipts_in_redis_make_each_kind_of_repeat_count_once() {
     let without_receipts = V0_1_0.redis_at(V0_1_0.saved_at());
     assert_eq!(without_receipts.cli("DEL ropeline:{orders}:receipts"), "1");
-    let sites = [(Upgraded::start(V0_1_0).await, 0), (Upgraded::on(V0_1_0, without_receipts).await, 72)];
+    // The 40 items without an order's name are known by their buyer, with or without a receipt.
+    let sites = [(Upgraded::start(V0_1_0).await, 0), (Upgraded::on(V0_1_0, without_receipts).await, 32)];
     for (site, counted_again) in sites {
         site.assert_same_sales("orders").await;
         reload_pages(&site).await;

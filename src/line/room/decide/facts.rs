@@ -17,6 +17,8 @@ pub struct Facts<'a> {
     pub may_renew: bool,
     /// The token is an invitation's, which has been revoked.
     pub is_revoked: bool,
+    /// This node knows of a line that is missing from the store, and has yet to tell it so.
+    pub expects_line: bool,
 }
 
 pub struct Decision {
@@ -29,6 +31,7 @@ pub enum Write {
     LeaseRenewal(Place),
     /// The turn is taken, or extended.
     TurnExtension(TurnExtension),
+    EndOfTurn(Box<Token>),
 }
 
 impl From<Outcome> for Decision {

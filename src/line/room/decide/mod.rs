@@ -9,7 +9,7 @@ mod ticket;
 
 pub use evidence::{Evidence, evidence};
 pub use facts::{Decision, Facts, Write, place_of};
-pub use outage::{Door, door, newcomer_without_store, without_store};
+pub use outage::{Door, checkout_needs_store, door, newcomer_without_store, without_store};
 pub use pass::{is_pass, use_pass, walk_in};
 pub use standing::{after_join, after_look};
 
@@ -32,12 +32,14 @@ pub fn decide(facts: &Facts<'_>, token: &Token, purpose: Purpose) -> Option<Deci
         let in_grace = end.graced && now < end.up_to.time() + view.rules.done_grace;
         return Some(Outcome { in_grace, token: Some(token.clone()), ..State::Done.into() }.into());
     }
-    // Its visitor has stayed away for longer than a place is kept.
-    if token.score.is_some() && now >= token.expires_at {
+    if ticket::has_lapsed(facts, token) {
         return Some(State::None.into());
     }
     if view.rules.observe {
         return Some(pass::without_waiting(facts, token, purpose));
+    }
+    if pass::is_head_start(view, token, now) && token.score.is_none() {
+        return Some(pass::withdraw(token.clone()));
     }
     if view.outage.is_some() {
         return Some(without_store(facts, token, purpose));

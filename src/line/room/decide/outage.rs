@@ -3,7 +3,7 @@
 use super::facts::{Decision, Facts};
 use super::{pass, standing, ticket};
 use crate::line::model::trickle::{self, Due, Trickle};
-use crate::line::model::{LineId, Score, Timestamp, Window};
+use crate::line::model::{LineId, Score, Timestamp, VisitorId, Window};
 use crate::line::room::outcome::{Newcomer, Outcome, Purpose, State};
 use crate::line::room::turns::Live;
 use crate::line::room::view::{View, WhenDown};
@@ -28,10 +28,17 @@ pub fn door(view: &View, line: LineId, now: Timestamp) -> Door {
     match view.settings.when_down {
         WhenDown::Open { after } if now >= outage.since + after => Door::Open,
         WhenDown::Hold => Door::Shut,
+        _ if view.rules.is_contested() || (line == LineId::LAST && view.rules.holds_last) => Door::Shut,
         // With no survey of the whole line, this node cannot tell who is next.
         _ if view.survey.is_none() || view.is_rebuilding() => Door::Shut,
         _ => Door::Trickle(view.trickle(line, now)),
     }
+}
+
+/// Whether a checkout that the store has not granted could give a result that someone will dispute.
+pub fn checkout_needs_store(view: &View, id: VisitorId, now: Timestamp) -> bool {
+    let is_at_stake = view.rules.is_contested() || view.rules.is_lasting(id);
+    is_at_stake && !matches!(door(view, LineId::ORDINARY, now), Door::Open)
 }
 
 pub fn without_store(facts: &Facts<'_>, token: &Token, purpose: Purpose) -> Decision {
@@ -49,6 +56,9 @@ pub fn without_store(facts: &Facts<'_>, token: &Token, purpose: Purpose) -> Deci
         return pass::use_pass(facts, pass::held(facts, token.clone(), now + view.rules.hold_turn), purpose);
     }
 
+    if view.outage.is_none() && ticket::line_has_gaps(facts, token) && ticket::is_place_unknown(token) {
+        return ticket::waiting_at_unknown_place(facts, token.clone(), purpose != Purpose::Watch).into();
+    }
     let called = if let Door::Trickle(trickle) = &door { trickle.called(now) } else { 0 };
     let position = ticket::position(facts, token, score).after(called);
     // Renewing a spent ticket could make it outlive the store's record of it.
@@ -134,7 +144,7 @@ pub fn newcomer_without_store(
     }
     let drawing = view.rules.is_drawing(token.line, now);
     let score = newcomer.draw.filter(|_| drawing).unwrap_or(Score::timed(token.number));
-    let told = (!drawing).then_some(position);
-    let stage = Stage::Ticket(Progress { first: told, lowest: told, due: Some(due) });
+    let told = (!drawing && !facts.expects_line).then_some(position);
+    let stage = Stage::Ticket(Progress { first: told, lowest: told, due: Some(due), ..Progress::default() });
     without_store(facts, &Token { score: Some(score), stage, ..token }, Purpose::Poll)
 }

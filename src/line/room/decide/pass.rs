@@ -1,20 +1,43 @@
 //! Passes: holding a turn, taking it, and sliding it.
 
 use super::facts::{Decision, Facts, Write, place_of};
-use crate::line::model::{MILLISECOND, Timestamp};
+use crate::line::model::{LineId, MILLISECOND, Span, Timestamp};
 use crate::line::room::outcome::{Outcome, Purpose, State};
 use crate::line::room::turns::Live;
 use crate::line::room::view::View;
 use crate::line::store::{Entry, TurnExtension};
 use crate::line::token::{Stage, Token};
 
+/// The store opens the room by its own clock, and a node's may be behind by a round trip.
+const CLOCKS_DIFFER_BY: Span = Span::millis(500);
+
 /// By the token alone. Its turn may have been ended early.
 pub fn is_pass(view: &View, token: &Token, now: Timestamp) -> bool {
-    match token.stage {
+    let is_in_date = match token.stage {
         Stage::Ticket(_) => false,
         Stage::Held { until } => now < until,
         Stage::Taken { at } => now < token.expires_at && !view.rules.is_session_over(at, now),
+    };
+    is_in_date && !is_head_start(view, token, now)
+}
+
+/// The turn is from a dry run or from earlier settings, and a newcomer could not have had it.
+pub(super) fn is_head_start(view: &View, token: &Token, now: Timestamp) -> bool {
+    if view.rules.observe || token.line == LineId::STAFF || matches!(token.stage, Stage::Ticket(_)) {
+        return false;
     }
+    let began = token.taken_at().unwrap_or(now) + CLOCKS_DIFFER_BY;
+    let opening = view.rules.opening(view.rules.line_for(token.line));
+    let is_overbooked =
+        || view.rules.unsold(view.figures.sold).is_some_and(|unsold| view.figures.active > unsold);
+    opening.is_some_and(|opening| began < opening)
+        || view.lacks_invitation(token.line)
+        || (token.is_from_dry_run && is_overbooked())
+}
+
+/// Ends a turn that was a head start. Its visitor is a newcomer again.
+pub(super) fn withdraw(token: Token) -> Decision {
+    Decision { outcome: State::None.into(), write: Some(Write::EndOfTurn(token.into())) }
 }
 
 pub fn use_pass(facts: &Facts<'_>, token: Token, purpose: Purpose) -> Decision {
@@ -82,7 +105,11 @@ pub(super) fn without_waiting(facts: &Facts<'_>, token: &Token, purpose: Purpose
     }
     match token.score {
         // They were in line when the dry run began.
-        Some(_) => use_pass(facts, held(facts, token.clone(), now + view.rules.hold_turn), purpose),
+        Some(_) => use_pass(
+            facts,
+            held(facts, Token { is_from_dry_run: true, ..token.clone() }, now + view.rules.hold_turn),
+            purpose,
+        ),
         None => State::Done.into(),
     }
 }
@@ -104,6 +131,12 @@ pub fn walk_in(facts: &Facts<'_>, token: Token, entry: Entry) -> Decision {
         until,
         restored: false,
     };
-    let pass = Token { reported_at, expires_at: until, stage: Stage::Taken { at: taken_at }, ..token };
+    let pass = Token {
+        reported_at,
+        expires_at: until,
+        stage: Stage::Taken { at: taken_at },
+        is_from_dry_run: true,
+        ..token
+    };
     Decision { outcome: Outcome::admitted(pass, true), write: Some(Write::TurnExtension(extension)) }
 }

@@ -64,8 +64,10 @@ fn placed(facts: &Facts<'_>, token: Token, mut position: Position) -> Decision {
         return state.into();
     }
     if ticket::line_has_gaps(facts, &token) {
-        let at_back = position.in_line.max(view.surveyed_in(token.line) + 1);
-        position.in_line = token.progress().lowest.unwrap_or(at_back);
+        if ticket::is_place_unknown(&token) {
+            return ticket::waiting_at_unknown_place(facts, token, true).into();
+        }
+        position.in_line = token.progress().lowest.unwrap_or(position.in_line);
         position.ahead = position.ahead.max(view.surveyed_ahead(token.line, now));
     }
     ticket::waiting(facts, token, position, true).into()
@@ -73,7 +75,9 @@ fn placed(facts: &Facts<'_>, token: Token, mut position: Position) -> Decision {
 
 pub(super) fn hand_over(facts: &Facts<'_>, token: Token, turn: Turn, purpose: Purpose) -> Decision {
     let line = if turn.line.is_ordinary() && token.line.is_privileged() { token.line } else { turn.line };
-    let token = Token { number: turn.number, line, score: turn.score, ..token };
+    // An offer from the store has an item reserved for it.
+    let is_from_dry_run = token.is_from_dry_run && turn.taken_at.is_some();
+    let token = Token { number: turn.number, line, score: turn.score, is_from_dry_run, ..token };
     let token = match turn.taken_at {
         Some(at) => pass::taken(token, at, turn.until),
         None => pass::held(facts, token, turn.until),
@@ -84,6 +88,8 @@ pub(super) fn hand_over(facts: &Facts<'_>, token: Token, turn: Turn, purpose: Pu
     } else if token.score.is_some() {
         // The turn is about to be passed on, and its visitor is then next again.
         placed(facts, token, Position::NEXT)
+    } else if pass::is_head_start(facts.view, &token, facts.now) {
+        pass::withdraw(token)
     } else {
         State::Done.into()
     }

@@ -4,13 +4,26 @@ use super::facts::{Decision, Facts, Write, place_of};
 use crate::line::model::contact::LONG_LINE;
 use crate::line::model::{Position, Score, Span, poll};
 use crate::line::room::outcome::{Outcome, Purpose, State};
+use crate::line::room::turns::Live;
+use crate::line::room::view::View;
 use crate::line::store::Place;
-use crate::line::token::{Stage, Token};
+use crate::line::token::{Progress, Stage, Token};
 
 /// Up to here the store is asked, so that the position is exact and a turn is seen at once.
 const FRONT: u64 = 100;
 /// An estimate lengthens a ticket's life by no more than this.
 const LONGEST_WAIT: Span = Span::hours(24);
+
+/// Its visitor has stayed away for longer than a place is kept. That is at least until their turn would have come,
+/// whatever the estimate was when the ticket was signed.
+pub(super) fn has_lapsed(facts: &Facts<'_>, token: &Token) -> bool {
+    let Facts { view, now, turn, .. } = *facts;
+    let Some(score) = token.score.filter(|_| now >= token.expires_at) else { return false };
+    let is_still_due =
+        turn.live == Some(Live::Offered) || !(view.has_reached(token.line, score) || view.figures.quiet);
+    // A store that has lost data does not know how far the line had come.
+    !is_still_due || facts.predates_data(token) || now >= token.expires_at + LONGEST_WAIT
+}
 
 /// For a ticket whose turn has not come, as far as this node knows. None means that the store must be asked.
 pub(super) fn in_line(facts: &Facts<'_>, token: &Token, score: Score, purpose: Purpose) -> Option<Decision> {
@@ -20,16 +33,26 @@ pub(super) fn in_line(facts: &Facts<'_>, token: &Token, score: Score, purpose: P
     }
     let drawing = view.rules.is_drawing(token.line, now);
     let has_gaps = line_has_gaps(facts, token);
+    let is_due = token.is_fresh() || facts.is_due(token, view.rules.renew_ticket_after());
+    if has_gaps && !drawing && is_place_unknown(token) && !view.has_reached(token.line, score) {
+        let renew = purpose != Purpose::Watch && facts.may_renew && is_due;
+        let token = if renew { token.clone().reported(now) } else { token.clone() };
+        let write = renew.then(|| Write::LeaseRenewal(place_of(&token)));
+        return Some(Decision { outcome: waiting_at_unknown_place(facts, token, renew), write });
+    }
     let position =
         if has_gaps { position_despite_gaps(facts, token, score) } else { position(facts, token, score) };
     if purpose == Purpose::Watch {
         return Some(waiting(facts, token.clone(), position, false).into());
     }
+    // It was told a place before there was a draw, so the store may have yet to hear of its lot.
+    if drawing && token.progress().lowest.is_some() {
+        return None;
+    }
     let is_near_front = position.total() <= FRONT && !has_gaps;
     if (is_near_front || view.has_reached(token.line, score)) && !drawing {
         return None;
     }
-    let is_due = token.is_fresh() || facts.is_due(token, view.rules.renew_ticket_after());
     if is_due && facts.may_renew {
         let mut outcome = waiting(facts, token.clone().reported(now), position, true);
         outcome.quiet_for = quiet_for(facts, &outcome);
@@ -70,9 +93,38 @@ pub(super) fn quiet_for(facts: &Facts<'_>, outcome: &Outcome) -> Option<Span> {
 
 /// The store is missing some of its line, so its positions are too good to be true.
 pub(super) fn line_has_gaps(facts: &Facts<'_>, token: &Token) -> bool {
-    let was_far = token.progress().lowest.is_some_and(|lowest| lowest >= LONG_LINE);
-    let quiet = facts.view.rules.longest_quiet().filter(|_| was_far).unwrap_or(Span::ZERO);
-    facts.view.is_rebuilding() || (facts.predates_data(token) && facts.is_data_new(quiet))
+    facts.expects_line
+        || facts.view.is_rebuilding()
+        || (facts.predates_data(token) && facts.is_data_new(longest_silence(facts, token)))
+}
+
+/// For how long others in the token's line may have been told that they need not ask, beyond the usual.
+pub(super) fn longest_silence(facts: &Facts<'_>, token: &Token) -> Span {
+    let Progress { lowest, is_in_long_line, .. } = token.progress();
+    let was_long = is_in_long_line || lowest.is_some_and(|lowest| lowest >= LONG_LINE);
+    facts.view.rules.longest_quiet().filter(|_| was_long).unwrap_or(Span::ZERO)
+}
+
+/// For a line with gaps: the store has never told the ticket a place.
+pub(super) fn is_place_unknown(token: &Token) -> bool {
+    token.progress().lowest.is_none() || token.was_issued_without_store()
+}
+
+fn has_survey_from_before_loss(view: &View) -> bool {
+    view.survey.as_ref().is_some_and(|survey| view.figures.recovery.may_have_lost(survey.at))
+}
+
+/// A page never shows a place that is further back than it has shown, so it must not be given a guess.
+pub(super) fn waiting_at_unknown_place(facts: &Facts<'_>, token: Token, renew: bool) -> Outcome {
+    let stage = Stage::Ticket(token.progress());
+    let at_back = Position { ahead: 0, in_line: facts.view.figures.waiting + 1 };
+    let outcome = waiting(facts, token, at_back, renew);
+    Outcome {
+        position: None,
+        eta: None,
+        token: outcome.token.map(|token| Token { stage, ..token }),
+        ..outcome
+    }
 }
 
 /// As the last survey has it or, for a ticket that is newer, as it was last told.
@@ -88,9 +140,7 @@ fn position_despite_gaps(facts: &Facts<'_>, token: &Token, score: Score) -> Posi
     let view = facts.view;
     let surveyed = position(facts, token, score);
     let told = token.progress().lowest.unwrap_or(surveyed.in_line);
-    let is_from_before =
-        view.survey.as_ref().is_some_and(|survey| view.figures.recovery.may_have_lost(survey.at));
-    let is_survey_good = is_from_before && view.surveyed_in(token.line) > 0;
+    let is_survey_good = has_survey_from_before_loss(view) && view.surveyed_in(token.line) > 0;
     Position { in_line: if is_survey_good { surveyed.in_line.min(told) } else { told }, ..surveyed }
 }
 
@@ -98,14 +148,19 @@ fn position_despite_gaps(facts: &Facts<'_>, token: &Token, score: Score) -> Posi
 pub(super) fn waiting(facts: &Facts<'_>, mut token: Token, position: Position, renew: bool) -> Outcome {
     let Facts { view, now, .. } = *facts;
     let (drawing, start) = (view.rules.is_drawing(token.line, now), view.rules.start(token.line, now));
+    let total = position.total() + view.unreached_ahead_of(token.line, token.score);
     // In a draw any ticket may be last, and its life must not give its place away.
-    let wait = view.wait(if drawing { view.figures.waiting.max(1) } else { position.total() }, start);
+    let wait = view.wait(if drawing { view.figures.waiting.max(1) } else { total }, start);
     if renew {
         let until_turn = wait.map_or(Span::ZERO, Span::from_seconds).min(LONGEST_WAIT);
         token.expires_at = token.expires_at.max(start + until_turn + view.rules.keep_place);
         let mut progress = token.progress();
-        if !drawing {
-            progress.first = progress.first.or(Some(position.total()));
+        progress.is_in_long_line =
+            view.figures.waiting >= LONG_LINE || (progress.is_in_long_line && view.is_rebuilding());
+        if drawing {
+            (progress.first, progress.lowest) = (None, None);
+        } else {
+            progress.first = progress.first.or(Some(total));
             progress.lowest = Some(position.in_line.min(progress.lowest.unwrap_or(u64::MAX)));
         }
         token.stage = Stage::Ticket(progress);
@@ -114,7 +169,7 @@ pub(super) fn waiting(facts: &Facts<'_>, mut token: Token, position: Position, r
         line: token.line,
         token: Some(token),
         issued: renew,
-        position: (!drawing).then_some(position.total()),
+        position: (!drawing).then_some(total),
         others_first: position.ahead,
         eta: wait.filter(|_| !drawing).map(|wait| wait + (start - now).seconds()),
         ..if start > now { State::Early } else { State::Waiting }.into()

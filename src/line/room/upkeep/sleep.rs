@@ -1,6 +1,7 @@
 //! A room with no line and no requests has nothing to tick for. It sleeps, and only polls the store's
 //! change marker. While that is unchanged its view is still true, so the first visitor is answered from it at once.
 
+use crate::line::machine;
 use crate::line::model::recovery::Phase;
 use crate::line::model::traffic::{Traffic, Unanswered};
 use crate::line::model::{Span, Timestamp, Window};
@@ -33,7 +34,7 @@ pub fn try_to_sleep(link: &StoreLink) -> Option<Timestamp> {
     let openings = rules.lines.iter().filter_map(|line| rules.opening(*line));
     let upcoming = openings.chain(rules.closes_at).filter(|at| *at > figures.now);
     // Rooms that fall asleep together must not all tick together.
-    let nap_ends = now + NAP + Span::from_seconds(NAP.seconds() * rand::random::<f64>());
+    let nap_ends = now + NAP + Span::from_seconds(NAP.seconds() * machine::random::<f64>());
     note_nothing_happened(link, now);
     upcoming.chain(figures.next_deadline).chain([nap_ends]).min()
 }

@@ -20,6 +20,8 @@ use crate::line::store::{Checks, Report, Stored};
 
 /// The shop's latency and errors are shown over this many surveys.
 const RECENT: usize = 4;
+/// After checks that got no answer, and none that did. The page tries again well within this time.
+const PROVIDER_DOWN_FOR: Span = Span::secs(30);
 /// The rate is adapted at the survey that is nearest to the end of its period.
 const EARLY_BY: Span = Span::millis(250);
 
@@ -30,13 +32,29 @@ struct LastStep {
     total: Traffic,
 }
 
+/// This node's running totals.
+#[derive(Clone, Default)]
+struct Counted {
+    traffic: Traffic,
+    checks: Checks,
+    counts: Counts,
+}
+
+impl Counted {
+    fn by(telemetry: &Telemetry) -> Self {
+        let (traffic, mut counts) = (telemetry.shop.traffic(), telemetry.counts.lock().clone());
+        counts.add_traffic(&traffic);
+        Self { traffic, checks: telemetry.checks(), counts }
+    }
+}
+
 /// What one survey leaves for the next.
 struct Earlier {
     sequence: u64,
-    /// This node's traffic that the store has.
-    reported: Traffic,
-    reported_checks: Checks,
-    reported_counts: Counts,
+    /// What the store has.
+    reported: Counted,
+    /// What a report said that got no answer. The store may have taken it, so its repeat must say the same.
+    unconfirmed: Option<Counted>,
     /// When this node last reported its busiest addresses: the store's data, and the tickets counted.
     reported_sources: (Option<Timestamp>, u64),
     /// The fleet's running total at each recent survey.
@@ -50,9 +68,8 @@ impl Earlier {
         Self {
             // A room may be closed and opened again while the store still has its last report.
             sequence: (now.seconds() * 1000.0) as u64,
-            reported: Traffic::default(),
-            reported_checks: Checks::default(),
-            reported_counts: Counts::default(),
+            reported: Counted::default(),
+            unconfirmed: None,
             reported_sources: (None, 0),
             totals: VecDeque::new(),
             last_step: None,
@@ -158,24 +175,22 @@ impl Surveyor {
         if after_gap {
             earlier.start_afresh();
         }
-        let (view, traffic) = (self.link.view_now(), self.telemetry.shop.traffic());
-        let (checks, counted) =
-            (self.telemetry.checks(), (view.born(), self.telemetry.sources.lock().tickets()));
+        let view = self.link.view_now();
+        let own = earlier.unconfirmed.get_or_insert_with(|| Counted::by(&self.telemetry)).clone();
+        let counted = (view.born(), self.telemetry.sources.lock().tickets());
         let sources = if counted == earlier.reported_sources {
             None
         } else {
             self.telemetry.sources.lock().summary(self.link.now())
         };
-        let mut counts = self.telemetry.counts.lock().clone();
-        counts.add_traffic(&traffic);
         let report = &Report {
-            counts: counts.since(&earlier.reported_counts),
+            counts: own.counts.since(&earlier.reported.counts),
             unanswered: self.requests.unanswered(self.link.now()),
-            checks: checks.since(earlier.reported_checks),
+            checks: own.checks.since(earlier.reported.checks),
             sources,
             node: self.link.fleet.node(),
             sequence: earlier.sequence,
-            traffic: traffic.since(&earlier.reported),
+            traffic: own.traffic.since(&earlier.reported.traffic),
             adapted: earlier.next_rate(&self.link, &self.requests),
             follows: view.figures.adapted.at,
             point: serde_json::to_string(&Point::of(&view)).ok(),
@@ -184,9 +199,8 @@ impl Surveyor {
             self.link.attempt(|view| async move { self.link.store.survey(view.call()).await }),
             self.link.attempt(|view| async move { self.link.store.report(view.call(), report).await }),
         )?;
-        (earlier.sequence, earlier.reported) = (earlier.sequence + 1, traffic);
-        (earlier.reported_checks, earlier.reported_sources) = (checks, counted);
-        earlier.reported_counts = counts;
+        (earlier.sequence, earlier.reported_sources) = (earlier.sequence + 1, counted);
+        (earlier.reported, earlier.unconfirmed) = (own, None);
 
         let quick_turn = self.cache.turns.read().quick_turn();
         self.link.edit_view(|view| {
@@ -201,6 +215,12 @@ impl Surveyor {
             view.quick_turn = quick_turn;
             view.nodes = self.link.fleet.count(&reported.nodes);
             view.reporters = reported.nodes.into();
+            let checks = reported.checks.since(view.checks);
+            if checks.passed + checks.failed > 0 {
+                view.checks_fail_until = Timestamp::default();
+            } else if checks.unanswered > 0 {
+                view.checks_fail_until = view.figures.now + PROVIDER_DOWN_FOR;
+            }
             (view.checks, view.sources) = (reported.checks, reported.sources.into());
             (view.counts, view.unanswered) = (reported.counts.into(), reported.unanswered);
         });

@@ -10,15 +10,16 @@ use super::surveyor::Surveyor;
 use crate::line::model::contact::LONG_LINE;
 use crate::line::model::poll::{self, Outlook};
 use crate::line::model::sources::Sources;
-use crate::line::model::{SECOND, Span, Timestamp};
+use crate::line::model::{LineId, SECOND, Span, Timestamp};
 use crate::line::room::cache::VisitorCache;
+use crate::line::room::checkouts::Checkouts;
 use crate::line::room::latency::SUPPORTED_ROUND_TRIP;
 use crate::line::room::limit::Limit;
 use crate::line::room::link::StoreLink;
 use crate::line::room::networks::Networks;
 use crate::line::room::telemetry::Telemetry;
 use crate::line::room::view::{Interval, Snapshot, View};
-use crate::line::store::tuning::{EVENTS_PER_TICK, TURNS_PER_TICK};
+use crate::line::store::tuning::{EVENTS_PER_TICK, STALL, TURNS_PER_TICK};
 use crate::line::store::{
     BATCH, Cursor, Figures, Frontier, Remembered, Seen, StoreError, Stored, Tick, Ticked,
 };
@@ -31,11 +32,13 @@ pub struct Ticker {
     cache: Arc<VisitorCache>,
     telemetry: Arc<Telemetry>,
     networks: Arc<Networks>,
+    checkouts: Arc<Checkouts>,
     surveyor: Arc<Surveyor>,
     cursor: Mutex<Option<Cursor>>,
     forgot_at: Mutex<Timestamp>,
     /// The store has lost data, and has yet to be told of the turns that this node remembers.
     must_restore: AtomicBool,
+    must_restore_locks: AtomicBool,
     limit_warning: Throttle,
     log_warning: Throttle,
     address_warning: Throttle,
@@ -47,19 +50,29 @@ impl Ticker {
         cache: &Arc<VisitorCache>,
         telemetry: &Arc<Telemetry>,
         networks: &Arc<Networks>,
+        checkouts: &Arc<Checkouts>,
         surveyor: &Arc<Surveyor>,
     ) -> Self {
-        let (cursor, forgot_at, must_restore, limit_warning, log_warning, address_warning) =
-            Default::default();
+        let (
+            cursor,
+            forgot_at,
+            must_restore,
+            must_restore_locks,
+            limit_warning,
+            log_warning,
+            address_warning,
+        ) = Default::default();
         Self {
             link: link.clone(),
             cache: cache.clone(),
             telemetry: telemetry.clone(),
             networks: networks.clone(),
+            checkouts: checkouts.clone(),
             surveyor: surveyor.clone(),
             cursor,
             forgot_at,
             must_restore,
+            must_restore_locks,
             limit_warning,
             log_warning,
             address_warning,
@@ -80,7 +93,7 @@ impl Ticker {
             tickets_expire_at: self.cache.tickets_expire_at(asked_at),
             old_token: *self.cache.old_token.lock(),
             is_reporting: self.link.outbox.has_backlog() && !self.link.steadiness.lock().is_flapping,
-            revoked_up_to: self.cache.barred.read().revoked_up_to,
+            revoked_up_to: self.cache.ledger.read().revoked_up_to,
         };
         let ticked =
             self.link.attempt(|view| async move { self.link.store.tick(view.call(), tick).await }).await?;
@@ -88,12 +101,19 @@ impl Ticker {
         self.cache.old_token.lock().take_if(|pending| Some(*pending) == tick.old_token);
         self.follow_log(&ticked);
         self.notice_changes(&ticked.figures);
+        self.notice_cut_off(&ticked.figures);
         self.link.edit_view(|view| {
             view.latency.observe(started.elapsed().into(), &ticked);
             take_figures(view, &ticked.figures);
         });
         if self.must_restore.swap(false, Relaxed) {
             self.cache.restore_turns().await;
+            self.must_restore_locks.store(true, Relaxed);
+        }
+        // No step but a tick is taken until the outage is over.
+        if self.link.view().outage.is_none() && self.must_restore_locks.load(Relaxed) {
+            self.checkouts.restore_locks().await?;
+            self.must_restore_locks.store(false, Relaxed);
         }
         Ok(ticked)
     }
@@ -105,7 +125,7 @@ impl Ticker {
             ticked.events.iter().for_each(|event| turns.follow(*event));
         }
         if !ticked.revoked.is_empty() {
-            self.cache.barred.write().follow(&ticked.revoked);
+            self.cache.ledger.write().follow_revocations(&ticked.revoked);
         }
         let (now, mut forgot_at) = (ticked.figures.now, self.forgot_at.lock());
         if (now - *forgot_at).abs() >= FORGET_EVERY {
@@ -119,7 +139,7 @@ impl Ticker {
         let view = self.link.view();
         if let Some(reset_at) = new.reset_at.filter(|reset_at| !view.is_reset(*reset_at)) {
             self.cache.turns.write().reset(reset_at);
-            self.cache.barred.write().forget_buyers();
+            self.cache.ledger.write().forget_sale();
             *self.telemetry.sources.lock() = Sources::default();
             if view.figures.change_marker.is_some() {
                 self.cache.forget_tickets();
@@ -142,6 +162,22 @@ impl Ticker {
                 "the store has lost data, and perhaps sales, so the room is paused. Check what the shop has \
                  sold, correct `stock` with `ropeline set`, and then run `ropeline resume`"
             );
+        }
+    }
+
+    /// At the first tick after an outage: a store that saw no gap in its calls was serving other nodes.
+    fn notice_cut_off(&self, new: &Figures) {
+        let view = self.link.view();
+        let (had_contact, last_contact) = (view.figures.change_marker.is_some(), view.figures.now);
+        let was_long = new.now - last_contact > STALL + STALL / 2;
+        let was_alone = view.nodes > 1 && !new.recovery.was_away_since(last_contact);
+        if view.outage.is_some() && had_contact && was_long && was_alone {
+            if self.link.fleet.is_link_steady() {
+                tracing::warn!(
+                    "this node was cut off while others reached Redis. It fails `health` until its link has held for 10 s"
+                );
+            }
+            self.link.fleet.note_cut_off();
         }
     }
 
@@ -191,9 +227,12 @@ impl Ticker {
     }
 
     async fn recover(&self) -> Stored<()> {
+        let taken = self.cache.turns.read().count_taken();
         let recovered = self
             .link
-            .attempt(|view| async move { self.link.store.recover(view.call(), &remembered(&view)).await })
+            .attempt(|view| async move {
+                self.link.store.recover(view.call(), &remembered(&view, taken, self.link.now())).await
+            })
             .await?;
         self.link.edit_view(|view| {
             view.seen.data = Some(recovered.version);
@@ -222,7 +261,8 @@ fn take_figures(view: &mut View, figures: &Figures) {
     view.figures = figures.clone();
 }
 
-fn remembered(view: &View) -> Remembered {
+/// `taken` counts the turns that this node can put back.
+fn remembered(view: &View, taken: u64, now: Timestamp) -> Remembered {
     let View { figures, rules, .. } = view;
     // Whoever is in line polls within this time, and a short line sooner.
     let by_position = Outlook::Position(figures.waiting);
@@ -232,12 +272,22 @@ fn remembered(view: &View) -> Remembered {
     let wait_at_back =
         view.wait(figures.waiting, figures.now).unwrap_or_else(|| rules.soonest(figures.waiting));
     let quiet = if figures.waiting >= LONG_LINE { rules.quiet_for(wait_at_back) } else { Span::ZERO };
+    // Before a draw, nobody knows that they are at the front, and so nobody asks more often for it.
+    let longest = Span::from_seconds(poll::longest(rules));
+    let is_drawing = |line: &LineId| rules.is_drawing(*line, figures.now - longest);
+    let before_draw =
+        if figures.waiting > 0 && rules.lines.iter().any(is_drawing) { longest } else { Span::ZERO };
+    // Any other turn's pass still buys an item, until it is taken or lapses.
+    let has_untaken_items = rules.stock.is_some() && figures.active + figures.staff > taken;
+    let until_taken = if has_untaken_items { rules.hold_turn } else { Span::ZERO };
+    let has_had_turns = view.seen.sold + figures.active + figures.staff + figures.cooling > 0;
     let frontiers =
         figures.lines.iter().filter_map(|line| Some(Frontier { line: line.id, score: line.frontier? }));
     Remembered {
         frontiers: frontiers.collect(),
         halted: figures.recovery.is_halted(),
+        may_have_sold: has_had_turns || view.had_opened_by(now),
         overrides: view.overrides.clone(),
-        rebuild_for: Span::from_seconds(one_round).max(quiet) + 2 * SECOND,
+        rebuild_for: Span::from_seconds(one_round).max(quiet).max(before_draw).max(until_taken) + 2 * SECOND,
     }
 }

@@ -7,6 +7,9 @@ use crate::line::model::{NetworkHash, Timestamp, Window};
 use crate::line::store::NetworkUse;
 use crate::line::store::tuning::{NETWORK_MEMORY, TRIM};
 
+/// Redis keeps a count in 20 bits.
+const MOST_COUNTED: u64 = (1 << 20) - 1;
+
 fn second_of(time: Timestamp) -> i64 {
     time.as_micros() / 1_000_000
 }
@@ -22,19 +25,21 @@ impl Step<'_> {
         self.data.visitors.addresses.score(member).filter(|tally| *tally > self.lapsed_up_to())
     }
 
-    pub(super) fn is_crowded(&self, origin: Origin, allowance: u64) -> bool {
-        let has_had = |member, most| self.live_tally(member).is_some_and(|tally| tally.tickets >= most);
-        has_had(origin.address, allowance)
-            || origin.block.is_some_and(|block| has_had(block, BLOCK_ALLOWANCE * allowance))
+    pub(super) fn has_had(&self, member: NetworkHash, tickets: u64) -> bool {
+        self.live_tally(member).is_some_and(|tally| tally.tickets >= tickets)
     }
 
-    pub(super) fn count_ticket(&mut self, origin: Option<Origin>) {
+    pub(super) fn is_crowded(&self, origin: Origin, allowance: u64) -> bool {
+        self.has_had(origin.address, allowance)
+            || origin.block.is_some_and(|block| self.has_had(block, BLOCK_ALLOWANCE * allowance))
+    }
+
+    pub(super) fn count_ticket(&mut self, member: NetworkHash) {
         let first = Tally { lapses_at: second_of(self.now + COUNTED_FOR), tickets: 0 };
-        for member in origin.iter().flat_map(|origin| [Some(origin.address), origin.block]).flatten() {
-            let has_room = self.data.visitors.addresses.len() < self.rules.max_addresses();
-            if let Some(tally) = self.live_tally(member).or(has_room.then_some(first)) {
-                self.data.visitors.addresses.insert(member, Tally { tickets: tally.tickets + 1, ..tally });
-            }
+        let has_room = self.data.visitors.addresses.len() < self.rules.max_addresses();
+        if let Some(tally) = self.live_tally(member).or(has_room.then_some(first)) {
+            let tickets = (tally.tickets + 1).min(MOST_COUNTED);
+            self.data.visitors.addresses.insert(member, Tally { tickets, ..tally });
         }
     }
 
@@ -52,7 +57,7 @@ impl Step<'_> {
         let Some(most) = self.rules.networks_per_pass.filter(|_| visitors.turns.contains_key(&id)) else {
             return true;
         };
-        let networks = visitors.networks.entry(id).or_default();
+        let mut networks = visitors.networks.get(&id).cloned().unwrap_or_default();
         let is_other =
             |(other, at): &(NetworkHash, Timestamp)| *other != network && *at > self.now - NETWORK_MEMORY;
         if networks.iter().filter(|seen| is_other(seen)).count() as u64 >= most {
@@ -60,6 +65,7 @@ impl Step<'_> {
         }
         networks.retain(is_other);
         networks.push((network, self.now));
+        visitors.networks.insert(id, networks);
         true
     }
 }

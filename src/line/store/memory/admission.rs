@@ -1,13 +1,12 @@
 //! The moves that several steps share: the lines as one, the limits, a turn's record, and the end of
-//! a ticket. Mirrors `admission.lua`.
+//! a ticket. Mirrors `admission.lua`, `limits.lua`, `turns.lua` and `places.lua`.
 
 use super::data::{KeptPlace, Stage, Step, TurnRecord};
 use super::line::Line;
-use super::record::Record;
 use crate::line::model::counts::Count;
 use crate::line::model::{LineId, Number, Score, Span, Timestamp, VisitorId, Window};
 use crate::line::store::tuning::{COOLING, MAX_OFFERS};
-use crate::line::store::{Cursor, Departure, Event, Happened, Sale, SaleId, Standing, Turn};
+use crate::line::store::{Cursor, Departure, Event, Happened, Sale, Standing, Turn};
 
 /// The lines.
 impl Step<'_> {
@@ -16,7 +15,7 @@ impl Step<'_> {
     }
 
     pub(super) fn line(&mut self, id: LineId) -> &mut Line {
-        self.data.visitors.lines.entry(id).or_default()
+        self.data.visitors.lines.get_or_make(id)
     }
 
     fn lines(&self) -> impl Iterator<Item = (LineId, &Line)> {
@@ -82,6 +81,7 @@ impl Step<'_> {
     pub(super) fn is_moving(&self) -> bool {
         !self.rules.paused
             && self.data.recovery.may_admit(self.now)
+            && !(self.rules.is_contested() && self.data.recovery.is_rebuilding(self.now))
             && self.rules.window(self.now) != Window::Closed
             && self.rules.opened_lines(self.now).next().is_some()
     }
@@ -128,7 +128,18 @@ impl Step<'_> {
         self.waiting_in_opened() == 0
             && !self.is_early(line)
             && !self.data.recovery.is_rebuilding(self.now)
-            && self.allowance() > 0
+            && self.data.visitors.unreached_since.is_none()
+            && self.allowance().min(self.allowance_in(line)) > 0
+    }
+
+    /// The last lane may be one scalper, so it never has more than half of the unsold items reserved.
+    pub(super) fn allowance_in(&self, line: LineId) -> u64 {
+        match self.free_items().zip(self.rules.unsold(self.data.visitors.sold)) {
+            _ if line != LineId::LAST => u64::MAX,
+            _ if self.rules.holds_last => 0,
+            Some((free, unsold)) => free.saturating_sub(unsold / 2),
+            None => u64::MAX,
+        }
     }
 }
 
@@ -145,16 +156,24 @@ impl Step<'_> {
     }
 
     pub(super) fn has_bought(&self, id: VisitorId) -> bool {
-        self.rules.is_lasting(id) && self.data.visitors.buyers.contains_key(&id)
+        self.rules.is_lasting(id) && self.data.visitors.buyers.contains(&id)
+    }
+
+    /// A turn has begun. If a kill lost its item's reservation, that would be given out again.
+    pub(super) fn note_reservation(&mut self) {
+        if self.rules.stock.is_some() {
+            self.write_through();
+        }
     }
 
     pub(super) fn begin_turn(&mut self, id: VisitorId, stage: Stage, line: LineId, score: Option<Score>) {
         let number = self.stamp();
-        let turn = TurnRecord { stage, number, line, score };
+        let turn = TurnRecord { stage, number, line, score, is_collected: false };
+        self.note_reservation();
         self.data.visitors.turns.insert(id, turn);
         self.data.visitors.networks.remove(&id);
         if line == LineId::STAFF {
-            self.data.visitors.staff.insert(id);
+            self.data.visitors.staff.add(id);
         }
         let has_missed = score.is_some() && self.misses(id) > 0;
         let hold = if has_missed { self.rules.hold_again() } else { self.rules.hold_turn };
@@ -235,6 +254,7 @@ impl Step<'_> {
         self.data.visitors.spent.insert(id, up_to);
         self.data.visitors.aside.remove(id);
         self.data.visitors.places.remove(&id);
+        self.data.visitors.unreached.remove(id);
         self.log(
             if why == Some(Departure::Finished) { Happened::Done } else { Happened::Ended },
             id,
@@ -254,16 +274,10 @@ impl Step<'_> {
         if self.rules.unsold(visitors.sold) != Some(0) {
             visitors.counts.set_time(Count::SoldAt, self.now);
         }
-        let last = visitors.sales.last().map_or(SaleId::default(), |(id, _)| *id);
-        let first_of_now = SaleId { millisecond: self.now.as_micros() / 1000, sequence: 0 };
-        let sale_id = first_of_now.max(SaleId { sequence: last.sequence + 1, ..last });
-        let sold = visitors.sold + sale.items;
-        self.data.keep(Record::Sold(sold));
-        self.data.keep_buyer(buyer, sale.claim_id.clone());
-        self.data.keep(Record::Sale(Sale {
-            id: sale_id.to_string(),
-            visitor: buyer.as_str().to_owned(),
-            ..sale
-        }));
+        visitors.sold += sale.items;
+        let claim_id = sale.claim_id.clone();
+        visitors.sales.append(Sale { visitor: buyer.as_str().to_owned(), ..sale }, self.now);
+        self.data.keep_buyer(buyer, claim_id);
+        self.write_through();
     }
 }

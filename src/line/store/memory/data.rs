@@ -1,9 +1,10 @@
 //! One room's data, and how every step begins. Mirrors `room.lua`.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use serde::{Deserialize, Serialize};
 
-use super::line::Line;
-use super::record::Record;
+use super::feed::Feed;
+use super::lines::Lines;
+use super::persist::{Map, Queue, Set, persistent};
 use super::reports::Reports;
 use super::sorted::SortedSet;
 use crate::line::model::budget::Budget;
@@ -16,9 +17,10 @@ use crate::line::model::{
     Uptime, VisitorId,
 };
 use crate::line::store::tuning::STALL;
-use crate::line::store::{Adjusted, Call, ChangeMarker, Departure, Event, Sale, SaleId, Seen, Version};
+use crate::line::store::{Adjusted, Call, ChangeMarker, Departure, Event, Seen, Version};
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub(super) enum Stage {
     /// Its visitor has not reached the shop.
     Held,
@@ -34,16 +36,24 @@ pub(super) enum Stage {
     },
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(super) struct TurnRecord {
     pub stage: Stage,
     pub number: Number,
     pub line: LineId,
     pub score: Option<Score>,
+    /// Its visitor has been told of it.
+    pub is_collected: bool,
+}
+
+impl TurnRecord {
+    pub fn is_unknown_to_visitor(&self) -> bool {
+        self.stage == Stage::Held && self.score.is_some() && !self.is_collected
+    }
 }
 
 /// The place of someone who missed a turn, or has a lasting id and went silent.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(super) struct KeptPlace {
     pub line: LineId,
     pub score: Score,
@@ -51,13 +61,14 @@ pub(super) struct KeptPlace {
 }
 
 /// The timeouts that the deadlines of turns were last fitted to.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct TurnTimeouts {
     pub pass_lease: Span,
     pub max_session: Option<Span>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub(super) enum CheckoutRecord {
     /// This attempt is with the shop.
     Locked(AttemptId),
@@ -66,75 +77,87 @@ pub(super) enum CheckoutRecord {
 }
 
 /// The tickets that an address has had.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(super) struct Tally {
     /// In seconds since the Unix epoch.
     pub lapses_at: i64,
     pub tickets: u64,
 }
 
-/// All that a reset empties.
-#[derive(Clone, Debug, Default)]
-pub(super) struct Visitors {
-    pub lines: HashMap<LineId, Line>,
-    /// Turns, by when they end.
-    pub active: SortedSet<Uptime>,
-    pub turns: HashMap<VisitorId, TurnRecord>,
-    /// The turns that the cap does not count.
-    pub staff: HashSet<VisitorId>,
-    /// For each turn, when its pass was last used on each network.
-    pub networks: HashMap<VisitorId, Vec<(NetworkHash, Timestamp)>>,
-    pub addresses: SortedSet<Tally, NetworkHash>,
-    /// The user whom each invitation belongs to, where there are logins.
-    pub invited: HashMap<VisitorId, VisitorId>,
-    /// Provisional turns, by when they may be displaced.
-    pub provisional: SortedSet<Uptime>,
-    /// The highest score of a firm ticket. Whoever stands further back is provisional.
-    pub last_firm: Option<Score>,
-    pub checkouts: HashMap<VisitorId, CheckoutRecord>,
-    /// When each of `checkouts` lapses.
-    pub checkout_ends: SortedSet<Uptime>,
-    pub cooling: SortedSet<Uptime>,
-    /// A visitor's tickets numbered up to this are spent.
-    pub spent: SortedSet<Number>,
-    /// When each of `places` was set aside.
-    pub aside: SortedSet<Timestamp>,
-    pub places: HashMap<VisitorId, KeptPlace>,
-    pub retention: Retention,
-    pub log: VecDeque<Event>,
-    pub sales: Vec<(SaleId, Sale)>,
-    pub sold: u64,
-    /// With the claim's id, where there is one.
-    pub buyers: HashMap<VisitorId, Option<String>>,
-    pub receipts: HashSet<Receipt>,
-    pub counts: Counts,
-    pub departures: SortedSet<(Timestamp, Departure)>,
+persistent! {
+    /// All that a reset empties.
+    #[derive(Clone, Debug, Default)]
+    pub(super) struct Visitors {
+        pub lines: Lines,
+        /// Turns, by when they end.
+        pub active: SortedSet<Uptime>,
+        pub turns: Map<VisitorId, TurnRecord>,
+        /// The turns that the cap does not count.
+        pub staff: Set<VisitorId>,
+        /// For each turn, when its pass was last used on each network.
+        pub networks: Map<VisitorId, Vec<(NetworkHash, Timestamp)>>,
+        pub addresses: SortedSet<Tally, NetworkHash>,
+        /// The user whom each invitation belongs to, where there are logins.
+        pub invited: Map<VisitorId, VisitorId>,
+        /// Provisional turns, by when they may be displaced.
+        pub provisional: SortedSet<Uptime>,
+        /// The highest score of a firm ticket. Whoever stands further back is provisional.
+        pub last_firm: Option<Score>,
+        pub checkouts: Map<VisitorId, CheckoutRecord>,
+        /// When each of `checkouts` lapses.
+        pub checkout_ends: SortedSet<Uptime>,
+        pub cooling: SortedSet<Uptime>,
+        /// A visitor's tickets numbered up to this are spent.
+        pub spent: SortedSet<Number>,
+        /// When each of `places` was set aside.
+        pub aside: SortedSet<Timestamp>,
+        pub places: Map<VisitorId, KeptPlace>,
+        /// By when their leases end: those who were offered turns before they were due to ask again.
+        pub unreached: SortedSet<Uptime>,
+        pub unreached_since: Option<Score>,
+        /// How often each has joined their lane since it opened.
+        pub lane_entries: Map<VisitorId, u64>,
+        pub retention: Retention,
+        pub log: Queue<Event>,
+        pub sales: Feed,
+        pub sold: u64,
+        pub buyers: Set<VisitorId>,
+        /// The id of each buyer's claim, where there is one.
+        pub claims: Map<VisitorId, Box<str>>,
+        pub receipts: Set<Receipt>,
+        pub counts: Counts,
+        pub departures: SortedSet<(Timestamp, Departure)>,
+    }
 }
 
-#[derive(Clone, Debug)]
-pub struct RoomData {
-    pub(super) visitors: Visitors,
-    pub(super) revoked: SortedSet<Number>,
-    /// Those of human checks, by when they promoted a ticket.
-    pub(super) responses: SortedSet<Timestamp, ResponseHash>,
-    pub(super) budget: Budget,
-    pub(super) totals: Totals,
-    pub(super) recovery: Recovery,
-    pub(super) reports: Reports,
-    pub(super) change_marker: ChangeMarker,
-    pub(super) adjusted: Option<Adjusted>,
-    pub(super) reset_at: Option<Number>,
-    pub(super) reset_by: Option<AttemptId>,
-    pub(super) turn_timeouts: Option<TurnTimeouts>,
-    /// None if the lines are never searched for silence.
-    pub(super) sweep_at: Option<Uptime>,
-    /// The length of all outages so far.
-    pub(super) stalled: Span,
-    called_at: Timestamp,
-    /// Turns that were taken up to then are in the journal's counts already.
-    pub(super) counted_up_to: Timestamp,
-    /// What has yet to be handed to the disk. None if there is no disk.
-    pub(super) unsaved: Option<Vec<Record>>,
+persistent! {
+    #[derive(Clone, Debug)]
+    pub struct RoomData {
+        pub(super) visitors: Visitors,
+        pub(super) revoked: SortedSet<Number>,
+        /// Those of human checks, by when they promoted a ticket.
+        pub(super) responses: SortedSet<Timestamp, ResponseHash>,
+        pub(super) budget: Budget,
+        pub(super) totals: Totals,
+        pub(super) recovery: Recovery,
+        pub(super) reports: Reports,
+        pub(super) change_marker: ChangeMarker,
+        pub(super) adjusted: Option<Adjusted>,
+        pub(super) reset_at: Option<Number>,
+        pub(super) reset_by: Option<AttemptId>,
+        pub(super) turn_timeouts: Option<TurnTimeouts>,
+        /// None if the lines are never searched for silence.
+        pub(super) sweep_at: Option<Uptime>,
+        /// When a turn was last taken back, since too many came for theirs at once.
+        pub(super) crowded_at: Timestamp,
+        /// The length of all outages so far.
+        pub(super) stalled: Span,
+        pub(super) called_at: Timestamp,
+        /// Turns that were taken up to then are in the journal's counts already.
+        pub(super) counted_up_to: Timestamp,
+        /// How many of the data file's kills the room has recovered from, or came after.
+        pub(super) kills: u64,
+    }
 }
 
 /// The room during one atomic step.
@@ -147,6 +170,7 @@ pub struct Step<'a> {
     pub(super) clock: Uptime,
     /// How many provisional turns this step has ended.
     pub(super) displaced: usize,
+    pub(super) is_written_through: bool,
 }
 
 impl RoomData {
@@ -166,10 +190,11 @@ impl RoomData {
             reset_by: None,
             turn_timeouts: None,
             sweep_at: Some(Uptime::default()),
+            crowded_at: Timestamp::default(),
             stalled: Span::ZERO,
             called_at: now,
             counted_up_to: Timestamp::default(),
-            unsaved: None,
+            kills: 0,
         }
     }
 
@@ -205,6 +230,14 @@ impl RoomData {
         self.adjusted.as_ref().filter(|ours| seen.adjusted_at.is_none_or(|theirs| theirs < ours.at))
     }
 
+    pub(super) fn keep_buyer(&mut self, id: VisitorId, claim_id: Option<String>) {
+        if self.visitors.buyers.add(id)
+            && let Some(claim_id) = claim_id
+        {
+            self.visitors.claims.insert(id, claim_id.into());
+        }
+    }
+
     pub fn begin<'a>(&'a mut self, call: Call<'a>, now: Timestamp) -> Step<'a> {
         let expected_at = call.slept_until.map_or(self.called_at, |slept| slept.min(now).max(self.called_at));
         let gap = now - expected_at;
@@ -217,7 +250,8 @@ impl RoomData {
         }
         self.called_at = now;
         let Call { rules, rate, seen, .. } = call;
-        Step { clock: Uptime::at(now, self.stalled), data: self, rules, rate, seen, now, displaced: 0 }
+        let clock = Uptime::at(now, self.stalled);
+        Step { data: self, rules, rate, seen, now, clock, displaced: 0, is_written_through: false }
     }
 }
 
@@ -232,6 +266,11 @@ impl Step<'_> {
     pub(super) fn witness(&mut self, number: Number) {
         let last = &mut self.data.change_marker.version.last;
         *last = number.max(*last);
+    }
+
+    /// No step answers until this one's changes are on disk. Others are written behind, and a kill can lose them.
+    pub(super) fn write_through(&mut self) {
+        self.is_written_through = true;
     }
 
     /// Wakes the nodes on which the room sleeps.

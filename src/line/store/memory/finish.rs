@@ -1,11 +1,11 @@
 //! Checkouts, sales and the ends of turns. Mirrors `checkout.lua`, `finish.lua`, `ending.lua` and `claim.lua`.
 
 use super::data::{CheckoutRecord, Stage, Step, TurnRecord};
-use super::record::Record;
 use crate::line::model::{Score, Uptime, VisitorId};
 use crate::line::store::tuning::CHECKOUT_LEASE;
 use crate::line::store::{
-    Bar, Checkout, CheckoutStanding, Claim, Claimed, Departure, Ending, Finish, Intent, Order, Purchase, Sale,
+    Checkout, CheckoutStanding, Claim, Claimed, Departure, Ending, Fact, Finish, Intent, Order, Purchase,
+    Sale, UnnamedSale,
 };
 
 impl Step<'_> {
@@ -43,10 +43,11 @@ impl Step<'_> {
 
     pub fn finish(&mut self, finish: &Finish) {
         let id = finish.id;
-        match finish.bar {
-            Some(Bar::Revoked) => self.revoke(id),
-            Some(Bar::Bought) => self.data.keep_buyer(id, None),
-            None => {}
+        if finish.fact.is_some() || finish.sale.is_some() || finish.order.is_some() {
+            self.write_through();
+        }
+        if let Some(fact) = &finish.fact {
+            self.note_fact(id, fact);
         }
         if finish
             .unlocks
@@ -85,12 +86,38 @@ impl Step<'_> {
         }
     }
 
+    fn note_fact(&mut self, id: VisitorId, fact: &Fact) {
+        match fact {
+            Fact::Revoked => self.revoke(id),
+            Fact::Buyer { claim_id } => {
+                let had_bought = self.has_bought(id);
+                self.data.keep_buyer(id, None);
+                if let Some(claim_id) = claim_id {
+                    self.data.visitors.claims.insert(id, claim_id.as_str().into());
+                }
+                if self.has_bought(id) && !had_bought && (self.turn(id).is_some() || self.find(id).is_some())
+                {
+                    let ending = Ending::at(self.stamp());
+                    self.end_turn_or_place(id, ending, true, None);
+                }
+            }
+            Fact::Invited { invitation } => {
+                self.data.visitors.invited.insert(*invitation, id);
+            }
+            Fact::Counted { receipts } => {
+                for receipt in receipts {
+                    self.data.visitors.receipts.add(*receipt);
+                }
+            }
+        }
+    }
+
     fn revoke(&mut self, invitation: VisitorId) {
         if self.data.revoked.score(invitation).is_some() {
             return;
         }
         let number = self.stamp();
-        self.data.keep(Record::Revoked { invitation, number });
+        self.data.revoked.insert(invitation, number);
         // Nodes refuse a token by the invitation's own id, but know nothing of the user whose it is.
         let holder = self.data.visitors.invited.get(&invitation).copied().unwrap_or(invitation);
         if holder != invitation || self.turn(holder).is_some() || self.find(holder).is_some() {
@@ -103,11 +130,14 @@ impl Step<'_> {
     fn count_sale(&mut self, finish: &Finish, sale: &Purchase) -> bool {
         let is_turn_used =
             sale.turn_receipt.is_some_and(|receipt| self.data.visitors.receipts.contains(&receipt));
-        if is_turn_used || !self.data.keep_receipt(sale.receipt) {
+        if is_turn_used || !self.data.visitors.receipts.add(sale.receipt) {
             return false;
         }
         if let Some(receipt) = sale.turn_receipt {
-            self.data.keep_receipt(receipt);
+            self.data.visitors.receipts.add(receipt);
+        }
+        if sale.unnamed.is_some_and(|unnamed| self.is_counted_already(finish, unnamed)) {
+            return false;
         }
         let order = finish.order.as_ref().map(|order| order.name.clone());
         let line = self.data.visitors.turns.get(&finish.id).map(|turn| turn.line);
@@ -120,10 +150,32 @@ impl Step<'_> {
         true
     }
 
+    /// One purchase may be reported with its order and without, in either sequence.
+    fn is_counted_already(&mut self, finish: &Finish, unnamed: UnnamedSale) -> bool {
+        let visitors = &mut self.data.visitors;
+        if finish.order.is_some() {
+            return visitors.receipts.contains(&unnamed.counted) && visitors.receipts.add(unnamed.named);
+        }
+        let is_counted = finish.by_api.is_some() && visitors.buyers.contains(&finish.id);
+        if !is_counted {
+            visitors.receipts.add(unnamed.counted);
+        }
+        is_counted
+    }
+
     /// An order frees one turn. Whoever looks at it afterwards keeps theirs.
     fn may_end_turn(&mut self, finish: &Finish) -> bool {
-        let Some(Order { turn_freed: Some(receipt), is_view, .. }) = finish.order else { return true };
-        self.data.keep_receipt(receipt) || !is_view
+        let is_first = match (&finish.order, finish.by_api.and_then(|report| report.turn_freed)) {
+            (Some(Order { turn_freed: Some(receipt), is_view, .. }), _) => {
+                self.data.visitors.receipts.add(*receipt) || !is_view
+            }
+            (_, Some(receipt)) => self.data.visitors.receipts.add(receipt),
+            _ => true,
+        };
+        // The shop can know nothing of a place that a user has taken since, or of a turn that they have not heard of.
+        let has_turn =
+            self.data.visitors.turns.get(&finish.id).is_some_and(|turn| !turn.is_unknown_to_visitor());
+        is_first && (finish.by_api.is_none() || !self.rules.is_lasting(finish.id) || has_turn)
     }
 
     pub(super) fn end_turn_or_place(
@@ -150,8 +202,8 @@ impl Step<'_> {
 
     pub fn claim(&mut self, claim: &Claim) -> Claimed {
         let id = claim.id;
-        if let Some(Some(claim_id)) = self.data.visitors.buyers.get(&id) {
-            return Claimed::Item { claim_id: claim_id.clone(), sold: self.data.visitors.sold };
+        if let Some(claim_id) = self.data.visitors.claims.get(&id) {
+            return Claimed::Item { claim_id: claim_id.to_string(), sold: self.data.visitors.sold };
         }
         if !self.data.recovery.may_admit(self.now) {
             return Claimed::Retry;

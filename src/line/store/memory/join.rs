@@ -1,9 +1,9 @@
 //! Newcomers. Mirrors `join.lua`.
 
 use super::data::{Stage, Step};
-use super::record::Record;
+use crate::line::model::sources::Origin;
 use crate::line::model::{Early, LineId, Number, Score, VisitorId, Window};
-use crate::line::store::tuning::{FULL_LINE_SEARCH, PROVISIONAL_FOR};
+use crate::line::store::tuning::{FULL_LINE_SEARCH, LANE_ENTRIES, PROVISIONAL_FOR};
 use crate::line::store::{Departure, Entry, Join, Standing};
 
 impl Step<'_> {
@@ -16,6 +16,7 @@ impl Step<'_> {
         {
             return refusal;
         }
+        self.data.visitors.unreached.remove(id);
         match self.turn(id) {
             Some(turn) if self.now < turn.until => return Standing::Turn(turn),
             // The turn outlasts its pass by a moment, but is of no more use to its user.
@@ -47,7 +48,8 @@ impl Step<'_> {
             _ if invitation == id => None,
             Some(user) => (*user != id).then_some(Standing::Used),
             None => {
-                self.data.keep(Record::Invited { invitation, user: id });
+                self.data.visitors.invited.insert(invitation, id);
+                self.write_through();
                 None
             }
         }
@@ -58,6 +60,10 @@ impl Step<'_> {
     }
 
     fn add(&mut self, join: &Join, line: LineId, score: Score) {
+        // Any lot may be first, so the line could pass it before its ticket had put it back.
+        if score.is_drawn() {
+            self.write_through();
+        }
         if self.is_provisional(join.entry) {
             let lease = self.clock + self.rules.first_lease();
             self.line(line).join_provisionally(join.id, score, lease);
@@ -75,7 +81,10 @@ impl Step<'_> {
         let becomes_firm =
             !self.is_provisional(join.entry) && self.line(line).provisional_lease(id).is_some();
         let (number, mut is_in_place) = (self.stamp(), found.is_some() && !becomes_firm);
-        if wanted.is_privileged() && self.rules.is_better(wanted, line, self.now) {
+        if wanted.is_privileged()
+            && self.rules.is_better(wanted, line, self.now)
+            && !self.has_used_lane(id, wanted)
+        {
             let new_score = if score == Score::FIRST { score } else { self.new_score(join, wanted, number) };
             (line, score, is_in_place) = (wanted, new_score, false);
         }
@@ -88,6 +97,12 @@ impl Step<'_> {
 
     fn arrive(&mut self, join: &Join) -> Standing {
         let mut line = self.rules.line_for(join.line);
+        if self.has_used_lane(join.id, line) {
+            if self.rules.invite_only {
+                return Standing::Full;
+            }
+            line = LineId::ORDINARY;
+        }
         if self.is_early(line) && self.rules.early == Early::Refuse {
             return Standing::NotOpen;
         }
@@ -97,23 +112,52 @@ impl Step<'_> {
             (line, origin) = (self.rules.line_for(LineId::LAST), None);
         }
         if self.may_walk_in(join, line) {
-            self.count_ticket(origin);
+            self.count_entry(join, line, origin);
             return self.walk_in(join, line);
         }
         let ahead = self.ahead_of(line);
         let is_full =
             ahead + self.line(line).len() >= self.rules.line_limit(line, self.now, self.data.visitors.sold);
         let may_displace = !self.is_provisional(join.entry) && line.is_ordinary();
-        if join.entry == Entry::Once || (is_full && !(may_displace && self.free_a_place())) {
+        let overflows = line == LineId::LAST && self.overflows(join, ahead);
+        if join.entry == Entry::Once || overflows || (is_full && !(may_displace && self.free_a_place())) {
             return Standing::Full;
         }
         let number = self.stamp();
         let score = self.new_score(join, line, number);
         self.count_arrival(line);
-        self.count_ticket(origin);
+        self.count_entry(join, line, origin);
         self.add(join, line, score);
         // A place in a draw is secret, so it is not looked up.
         Standing::Waiting { number, score, line, ahead, position: ahead + self.line(line).len() }
+    }
+
+    /// One member who keeps leaving and joining would otherwise hold up all the lines behind their own.
+    fn has_used_lane(&mut self, id: VisitorId, lane: LineId) -> bool {
+        let (rules, now) = (self.rules, self.now);
+        let is_used =
+            self.data.visitors.lane_entries.get(&id).is_some_and(|entries| *entries >= LANE_ENTRIES);
+        let behind = rules.lines.iter().copied().skip_while(|line| *line != lane).skip(1);
+        let mut held_up = behind.filter(|line| *line != LineId::LAST && rules.start(*line, now) == now);
+        lane.is_privileged() && is_used && held_up.any(|line| self.line(line).len() > 0)
+    }
+
+    /// One address must leave room in the last lane for others.
+    fn overflows(&mut self, join: &Join, ahead: u64) -> bool {
+        let limit = self.rules.overflow_limit();
+        ahead + self.line(LineId::LAST).len() >= limit
+            && join.overflow.is_some_and(|source| self.has_had(source, limit))
+    }
+
+    fn count_entry(&mut self, join: &Join, line: LineId, origin: Option<Origin>) {
+        let addresses = origin.into_iter().flat_map(|origin| [Some(origin.address), origin.block]).flatten();
+        for member in addresses.chain(join.overflow.filter(|_| line == LineId::LAST)) {
+            self.count_ticket(member);
+        }
+        if line.is_privileged() && !self.is_early(line) {
+            let entries = self.data.visitors.lane_entries.get(&join.id).copied().unwrap_or(0);
+            self.data.visitors.lane_entries.insert(join.id, entries + 1);
+        }
     }
 
     /// Takes a provisional ticket out of a full line, if there is one near the front.

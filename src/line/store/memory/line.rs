@@ -1,22 +1,23 @@
 //! One line: who waits, in what order, and who has gone silent. Mirrors `line.lua`.
 
-use std::collections::{HashMap, HashSet};
-
+use super::persist::{Map, Set, persistent};
 use super::sorted::SortedSet;
 use crate::line::model::index::{RankIndex, sampled_positions};
 use crate::line::model::{Score, Uptime, VisitorId};
 use crate::line::store::tuning::{SWEEP, SWEEP_DROPS};
 
-#[derive(Clone, Debug, Default)]
-pub struct Line {
-    waiting: SortedSet<Score>,
-    /// When each of those waiting is set aside.
-    leases: HashMap<VisitorId, Uptime>,
-    /// Those whose tickets are provisional.
-    provisional: HashSet<VisitorId>,
-    /// The highest score that has been offered a turn.
-    pub frontier: Option<Score>,
-    swept_to: Option<Score>,
+persistent! {
+    #[derive(Clone, Debug, Default)]
+    pub struct Line {
+        waiting: SortedSet<Score>,
+        /// When each of those waiting is set aside.
+        leases: Map<VisitorId, Uptime>,
+        /// Those whose tickets are provisional.
+        provisional: Set<VisitorId>,
+        /// The highest score that has been offered a turn.
+        pub frontier: Option<Score>,
+        swept_to: Option<Score>,
+    }
 }
 
 impl Line {
@@ -42,11 +43,15 @@ impl Line {
 
     pub fn join_provisionally(&mut self, id: VisitorId, score: Score, lease: Uptime) {
         self.join(id, score, lease);
-        self.provisional.insert(id);
+        self.provisional.add(id);
+    }
+
+    pub fn lease(&self, id: VisitorId) -> Option<Uptime> {
+        self.leases.get(&id).copied()
     }
 
     pub fn provisional_lease(&self, id: VisitorId) -> Option<Uptime> {
-        self.leases.get(self.provisional.get(&id)?).copied()
+        self.leases.get(&id).copied().filter(|_| self.provisional.contains(&id))
     }
 
     pub fn leave(&mut self, id: VisitorId) -> Option<Score> {

@@ -1,7 +1,6 @@
 //! The steps that nodes and operators cause. Each mirrors the script of the same name.
 
 use super::data::{Step, Visitors};
-use super::record::Record;
 use crate::line::model::recovery::{Loss, SalesLost};
 use crate::line::model::{AttemptId, LineId, Number};
 use crate::line::store::{
@@ -20,7 +19,7 @@ impl Step<'_> {
         if report.traffic.requests() > 0 {
             self.note_change();
         }
-        if self.data.reports.is_new(report) {
+        if self.data.reports.is_first_hearing_of(report) {
             report.counts.iter().for_each(|(count, amount)| self.count(count, amount));
         }
         Reported {
@@ -36,7 +35,7 @@ impl Step<'_> {
             SalesLost::None
         } else if self.data.lacks_sales(seen) {
             SalesLost::Certainly
-        } else if self.data.is_other_data(seen) || remembered.halted {
+        } else if (self.data.is_other_data(seen) && remembered.may_have_sold) || remembered.halted {
             SalesLost::Perhaps
         } else {
             SalesLost::None
@@ -80,7 +79,8 @@ impl Step<'_> {
             self.data.recovery.operator_resumed();
         }
         let at = self.stamp();
-        self.data.keep(Record::Adjusted(Adjusted { at, overrides: adjustment.overrides.clone() }));
+        self.data.adjusted = Some(Adjusted { at, overrides: adjustment.overrides.clone() });
+        self.write_through();
         at
     }
 
@@ -92,8 +92,8 @@ impl Step<'_> {
         self.data.visitors = Visitors::default();
         self.data.reports.sources.clear();
         self.data.recovery.room_reset();
-        self.data.keep(Record::Reset(reset_at));
-        self.data.reset_by = Some(request);
+        (self.data.reset_at, self.data.reset_by) = (Some(reset_at), Some(request));
+        self.write_through();
         reset_at
     }
 }

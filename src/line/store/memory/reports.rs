@@ -1,7 +1,10 @@
 //! What nodes report of themselves and of the shop. Mirrors `report.lua`.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
+
+use super::persist::{Queue, persistent};
 use crate::line::model::adapt::Adapted;
 use crate::line::model::counts::Counts;
 use crate::line::model::sources::Summary;
@@ -10,32 +13,34 @@ use crate::line::model::{NodeId, Timestamp, Uptime};
 use crate::line::store::tuning::{HISTORY_LENGTH, HISTORY_STEP, MAX_SUMMARIES, NODE_TIMEOUT};
 use crate::line::store::{Checks, Report, Reported};
 
-#[derive(Clone, Copy, Debug)]
-struct LastReport {
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct LastReport {
     sequence: u64,
     at: Uptime,
     unanswered: Unanswered,
 }
 
-#[derive(Clone, Debug, Default)]
-pub struct Reports {
-    nodes: BTreeMap<NodeId, LastReport>,
-    traffic: Traffic,
-    checks: Checks,
-    pub sources: BTreeMap<NodeId, Summary>,
-    charted_at: Uptime,
-    pub history: VecDeque<String>,
-    pub adapted: Adapted,
+persistent! {
+    #[derive(Clone, Debug, Default)]
+    pub struct Reports {
+        pub nodes: BTreeMap<NodeId, LastReport>,
+        traffic: Traffic,
+        checks: Checks,
+        pub sources: BTreeMap<NodeId, Summary>,
+        charted_at: Uptime,
+        pub history: Queue<String>,
+        pub adapted: Adapted,
+    }
 }
 
 impl Reports {
-    pub fn is_new(&self, report: &Report) -> bool {
+    pub fn is_first_hearing_of(&self, report: &Report) -> bool {
         self.nodes.get(&report.node).is_none_or(|last| last.sequence < report.sequence)
     }
 
     /// The answer has no counts, which belong to the sale.
     pub fn add(&mut self, report: &Report, clock: Uptime, now: Timestamp) -> Reported {
-        if self.is_new(report) {
+        if self.is_first_hearing_of(report) {
             self.traffic = self.traffic.plus(&report.traffic);
             self.checks = self.checks.plus(report.checks);
             self.nodes.insert(

@@ -1,8 +1,11 @@
 //! A sorted set, ordered as Redis orders one: by score, then by member.
 
-use std::collections::HashMap;
 use std::hash::Hash;
 
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::persist::{Changes, Entries, Map, Persist};
 use crate::line::model::VisitorId;
 
 /// Runs are split at this length. Finding a rank adds up their lengths.
@@ -10,14 +13,14 @@ const RUN: usize = 1024;
 
 #[derive(Clone, Debug)]
 pub struct SortedSet<S, M = VisitorId> {
-    scores: HashMap<M, S>,
+    scores: Map<M, S>,
     /// Sorted, and none empty.
     runs: Vec<Vec<(S, M)>>,
 }
 
 impl<S, M> Default for SortedSet<S, M> {
     fn default() -> Self {
-        Self { scores: HashMap::new(), runs: Vec::new() }
+        Self { scores: Map::default(), runs: Vec::new() }
     }
 }
 
@@ -101,6 +104,31 @@ impl<S: Copy + Ord, M: Copy + Ord + Hash> SortedSet<S, M> {
     /// The first `limit` members whose score is at most `score`.
     pub fn up_to(&self, score: S, limit: usize) -> Vec<M> {
         self.iter().take_while(|(other, _)| *other <= score).take(limit).map(|(_, id)| id).collect()
+    }
+}
+
+impl<S, M> Persist for SortedSet<S, M>
+where
+    S: Copy + Ord + Serialize + DeserializeOwned,
+    M: Copy + Ord + Hash + Serialize + DeserializeOwned,
+{
+    fn is_new(&self) -> bool {
+        self.scores.is_new()
+    }
+
+    fn save(&mut self, name: &str, changes: &mut Changes) {
+        self.scores.save(name, changes);
+    }
+
+    fn load(&mut self, name: &str, entries: &Entries<'_>) -> serde_json::Result<()> {
+        self.scores.load(name, entries)
+    }
+
+    fn finish_loading(&mut self) {
+        self.scores.finish_loading();
+        let mut members: Vec<_> = self.scores.iter().map(|(id, score)| (*score, *id)).collect();
+        members.sort_unstable();
+        self.runs = members.chunks(RUN / 2).map(<[_]>::to_vec).collect();
     }
 }
 

@@ -8,6 +8,9 @@ use crate::line::store::{
 
 impl Step<'_> {
     pub fn support(&mut self, &SupportRequest { id, action }: &SupportRequest) -> Whereabouts {
+        if action != SupportAction::Find {
+            self.write_through();
+        }
         let found = self.whereabouts(id);
         let is_expected = found.in_line.is_some() || self.may_come_back(id, &found);
         match action {
@@ -41,7 +44,7 @@ impl Step<'_> {
             in_turn,
             kept_score: visitors.places.get(&id).map(|kept| kept.score),
             departed: visitors.departures.score(id).map(|(at, why)| Departed { why, at }),
-            has_bought: visitors.buyers.contains_key(&id),
+            has_bought: visitors.buyers.contains(&id),
         }
     }
 

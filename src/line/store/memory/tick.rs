@@ -1,10 +1,12 @@
-//! The step that moves the lines. Mirrors `tick.lua`.
+//! The step that moves the lines. Mirrors `tick.lua`, `offers.lua`, `sweep.lua` and `trim.lua`.
 
 use super::data::{Stage, Step, TurnTimeouts};
 use crate::line::model::recovery::SalesLost;
 use crate::line::model::{LineId, Number, Score, Uptime, VisitorId, Window};
 use crate::line::store::tuning::*;
-use crate::line::store::{BATCH, Departure, Figures, Happened, LineFigures, OldToken, Tick, Ticked};
+use crate::line::store::{
+    BATCH, Departure, Figures, Happened, LineFigures, OldToken, Tick, Ticked, Unreached,
+};
 
 impl Step<'_> {
     pub fn tick(&mut self, tick: &Tick) -> Ticked {
@@ -23,6 +25,7 @@ impl Step<'_> {
             }
         }
         self.release_items();
+        self.forget_unreached();
         self.shorten_turns();
         let more_overdue = self.end_overdue_turns();
         let outpaced = self.offer_turns();
@@ -47,8 +50,8 @@ impl Step<'_> {
             self.data.recovery.doubt_sales(SalesLost::Perhaps);
         }
         let born = self.data.change_marker.version.born;
-        if self.now < born + self.rules.absent_after {
-            self.data.recovery.old_token_seen(self.now, born);
+        if self.now < born + self.rules.absent_after + old_token.round {
+            self.data.recovery.old_token_seen(self.now, born, old_token.round);
         }
         self.note_change();
     }
@@ -56,6 +59,16 @@ impl Step<'_> {
     fn release_items(&mut self) {
         for id in self.data.visitors.cooling.up_to(self.clock, TRIM) {
             self.data.visitors.cooling.remove(id);
+        }
+    }
+
+    fn forget_unreached(&mut self) {
+        let visitors = &mut self.data.visitors;
+        for id in visitors.unreached.up_to(self.clock, TRIM) {
+            visitors.unreached.remove(id);
+        }
+        if visitors.unreached.len() == 0 {
+            visitors.unreached_since = None;
         }
     }
 
@@ -67,7 +80,7 @@ impl Step<'_> {
             return;
         }
         let visitors = &mut self.data.visitors;
-        for (id, record) in &visitors.turns {
+        for (id, record) in visitors.turns.iter() {
             if let (Stage::Taken { at, .. }, Some(current)) = (record.stage, visitors.active.score(*id)) {
                 let deadline = self.rules.pass_end(at, self.now) + self.rules.slack();
                 visitors.active.insert(*id, current.min(Uptime::at(deadline, self.data.stalled)));
@@ -97,6 +110,13 @@ impl Step<'_> {
 
     fn offer(&mut self, line: LineId, id: VisitorId, score: Score) {
         let yields_at = self.yields_at(line, id);
+        let usual_lease = self.clock + self.rules.ticket_lease();
+        if let Some(lease) = self.line(line).lease(id).filter(|lease| *lease > usual_lease) {
+            let (since, visitors) =
+                (Score::timed(self.data.change_marker.version.last), &mut self.data.visitors);
+            visitors.unreached.insert(id, lease);
+            visitors.unreached_since.get_or_insert(since);
+        }
         // A node that had yet to be given the visitor's lane may have put them in the ordinary line too.
         for &any in &self.rules.lines {
             self.line(any).leave(id);
@@ -122,15 +142,21 @@ impl Step<'_> {
         self.line(line).is_silent(id, clock) || (self.may_yield(line, id) && self.is_firm_ticket_from(score))
     }
 
-    fn highest_score(&self) -> Option<Score> {
-        self.data.recovery.holds_back_after(self.now).map(|time| Score::timed(Number::at(time)))
+    /// Nobody is offered a turn ahead of those who have yet to come back, or to be told of theirs.
+    fn highest_score(&self, line: LineId) -> Option<Score> {
+        let before_loss =
+            self.data.recovery.holds_back_after(self.now).map(|time| Score::timed(Number::at(time)));
+        let unreached = self.data.visitors.unreached_since.filter(|_| !line.is_privileged());
+        before_loss.into_iter().chain(unreached).min()
     }
 
     /// Gives the places of provisional turns to firm tickets. Returns whether there may be more to give.
     fn offer_provisional_turns(&mut self) -> bool {
-        let (highest, mut unexamined) = (self.highest_score(), TURNS_PER_TICK);
+        let mut unexamined = TURNS_PER_TICK;
         for line in self.rules.opened_lines(self.now) {
+            let highest = self.highest_score(line);
             while self.turn_in_the_way().is_some()
+                && self.allowance_in(line) > 0
                 && let Some((score, id)) = self.line(line).front(highest, 1).pop()
                 && self.is_firm_ticket_from(score)
             {
@@ -156,14 +182,19 @@ impl Step<'_> {
             self.data.budget.forgive();
         }
         self.refill();
-        let (mut allowed, mut unexamined, highest) = (self.allowance(), TURNS_PER_TICK, self.highest_score());
+        let (mut allowed, mut unexamined) = (self.allowance(), TURNS_PER_TICK);
         let (rules, now) = (self.rules, self.now);
         // Someone whom support has put first goes before the lanes ahead of their own too.
         let behind_others = rules.opened_lines(now).filter(|line| rules.lines.first() != Some(line));
-        let put_first = behind_others.map(|line| (line, Some(Score::FIRST)));
-        for (line, highest) in put_first.chain(rules.opened_lines(now).map(|line| (line, highest))) {
-            while allowed > 0 && unexamined > 0 {
-                let front = self.line(line).front(highest, allowed.min(unexamined as u64) as usize);
+        let put_first = behind_others.map(|line| (line, true));
+        for (line, only_first) in put_first.chain(rules.opened_lines(now).map(|line| (line, false))) {
+            let (highest, mut in_line) = match only_first {
+                true => (Some(Score::FIRST), u64::MAX),
+                false => (self.highest_score(line), self.allowance_in(line)),
+            };
+            while allowed.min(in_line) > 0 && unexamined > 0 {
+                let front =
+                    self.line(line).front(highest, allowed.min(in_line).min(unexamined as u64) as usize);
                 if front.is_empty() {
                     break;
                 }
@@ -173,7 +204,7 @@ impl Step<'_> {
                         self.set_aside(line, id, score);
                     } else {
                         self.offer(line, id, score);
-                        allowed -= 1;
+                        (allowed, in_line) = (allowed - 1, in_line - 1);
                     }
                 }
             }
@@ -239,7 +270,10 @@ impl Step<'_> {
             reset_at: data.reset_at,
             recovery: data.recovery,
             lines,
-            waiting: self.waiting(),
+            waiting: self.waiting() + visitors.unreached.len(),
+            unreached: visitors
+                .unreached_since
+                .map(|since| Unreached { count: visitors.unreached.len(), since }),
             active: self.active(),
             staff: visitors.staff.len() as u64,
             addresses: visitors.addresses.len(),

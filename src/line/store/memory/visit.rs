@@ -3,7 +3,7 @@
 use super::data::{Stage, Step, TurnRecord};
 use crate::line::model::counts::Count;
 use crate::line::model::{LineId, Number, Score, Span, Uptime, VisitorId};
-use crate::line::store::tuning::{COOLING, PROVISIONAL_FOR};
+use crate::line::store::tuning::{COOLING, LATE_AFTER, PROVISIONAL_FOR};
 use crate::line::store::{Happened, Place, Promotion, Standing, Turn, TurnExtension};
 
 impl Step<'_> {
@@ -12,6 +12,8 @@ impl Step<'_> {
             return Standing::Done;
         }
         self.expire_turn_before(id, number);
+        self.data.visitors.unreached.remove(id);
+        let (line, score) = self.collect_turn(id).unwrap_or((line, score));
         if let Some(turn) = self.turn(id) {
             self.data.visitors.provisional.remove(id);
             return Standing::Turn(Turn { number, ..turn });
@@ -20,6 +22,22 @@ impl Step<'_> {
         let (line, score) = self.put_back(id, line, score, lease.unwrap_or(self.rules.ticket_lease()));
         self.witness(number);
         self.standing(line, id, number, score)
+    }
+
+    /// If the visitor has come late and with too many others, their turn is taken back, and this is their place.
+    fn collect_turn(&mut self, id: VisitorId) -> Option<(LineId, Option<Score>)> {
+        let record = *self.data.visitors.turns.get(&id).filter(|record| record.is_unknown_to_visitor())?;
+        let is_late = record.number.time() < self.data.crowded_at.max(self.now - LATE_AFTER);
+        if self.rate.is_none_or(|rate| self.data.budget.pace_entry(&rate, self.clock, is_late)) {
+            self.data.visitors.turns.insert(id, TurnRecord { is_collected: true, ..record });
+            return None;
+        }
+        self.data.crowded_at = self.now;
+        self.close_turn(id, false);
+        self.data.totals.missed += 1;
+        self.count(Count::Missed(record.line), 1);
+        self.log(Happened::Missed, id, self.now);
+        Some((record.line, record.score))
     }
 
     /// A visitor with two tickets stands at the better of them.
@@ -75,6 +93,7 @@ impl Step<'_> {
         let score = self.find(extension.id).map(|(_, score)| score);
         self.dequeue(extension.id);
         self.witness(extension.number);
+        self.note_reservation();
         self.data.totals.offered += 1;
         self.data.totals.entered += 1;
         if extension.taken_at > self.data.counted_up_to {
@@ -85,7 +104,13 @@ impl Step<'_> {
             self.count(Count::Offered(extension.line), 1);
             self.count_wait(extension.line, score, extension.number, extension.taken_at);
         }
-        TurnRecord { stage: Stage::Entered, number: extension.number, line: LineId::ORDINARY, score: None }
+        TurnRecord {
+            stage: Stage::Entered,
+            number: extension.number,
+            line: LineId::ORDINARY,
+            score: None,
+            is_collected: true,
+        }
     }
 
     fn take_or_extend(&mut self, extension: &TurnExtension) {
@@ -96,11 +121,13 @@ impl Step<'_> {
             record.line = extension.line;
         }
         if extension.line == LineId::STAFF {
-            self.data.visitors.staff.insert(id);
+            self.data.visitors.staff.add(id);
         }
         let until = if extension.restored { self.now + self.rules.pass_lease() } else { extension.until };
         // Nodes' clocks differ a little, and one may find the pass expired before another would.
-        let tokens_up_to = Number::at(extension.until - self.rules.slack());
+        let last_pass = extension.until - self.rules.slack();
+        // The end of a restored turn's pass is a guess, which must not void a ticket that its user has taken since.
+        let tokens_up_to = Number::at(if extension.restored { extension.taken_at } else { last_pass });
         let deadline_from = |step: &Self, taken_at| {
             let until = step.rules.within_session(taken_at, until);
             Uptime::at(until + step.rules.slack(), step.data.stalled)

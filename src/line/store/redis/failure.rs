@@ -6,6 +6,9 @@ use crate::line::store::StoreError;
 
 pub const TLS_FAILED: &str = "the TLS connection failed";
 pub const IS_CLUSTER_NODE: &str = "this Redis is a node of a cluster. Start `store.url` with redis-cluster://, or rediss-cluster:// for TLS";
+/// Redis refuses a script for the whole move if any of its keys is absent, so a retry would not help.
+const SLOT_IS_MOVING: &str =
+    "the cluster is moving this room's slot. Let the move finish, and do not reshard during a sale";
 const CLOSED: &str = "the connection was closed";
 const LACKS_RIGHTS: &str =
     "the Redis user may not run a command that the scripts use. `ropeline doctor` names the rights to add";
@@ -77,6 +80,7 @@ pub fn classify(error: Error) -> Failure {
         (_, "ROPELINE_OUTDATED") => {
             Failure::Refused(serde_json::from_str(rest).map_or(unavailable, StoreError::Outdated))
         }
+        (_, "TRYAGAIN") => Failure::Refused(StoreError::Unavailable(SLOT_IS_MOVING.into())),
         (_, "OOM") => Failure::Refused(StoreError::OutOfMemory),
         (_, "NOPERM") => Failure::Refused(denied),
         (_, "NOAUTH" | "WRONGPASS") => Failure::Unusable(denied),

@@ -13,6 +13,8 @@ use crate::line::store::Stored;
 pub struct Member {
     pub id: NodeId,
     pub rooms: RoomsHash,
+    /// Its link to Redis has not lately failed while others worked.
+    pub is_steady: bool,
 }
 
 pub struct Roster {

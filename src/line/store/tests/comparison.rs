@@ -12,7 +12,7 @@ use crate::line::model::traffic::{Traffic, Unanswered};
 use crate::line::model::{AttemptId, Early, Lane, NetworkHash, NodeId, Receipt, ResponseHash, VisitorId};
 
 const SEEDS: u64 = 40;
-const STEPS: usize = 400;
+pub const STEPS: usize = 400;
 const LANE: LineId = LineId(77);
 
 fn maybe<T>(random: &mut StdRng, chance: f64, value: impl FnOnce(&mut StdRng) -> T) -> Option<T> {
@@ -63,7 +63,9 @@ fn random_rules(random: &mut StdRng, now: Timestamp) -> Rules {
             .and_then(|_| maybe(random, 0.7, |random| random.random_range(1..4))),
         networks_per_pass: maybe(random, 0.7, |_| 2),
         lanes: Vec::from_iter(lane),
-        invite_only: false,
+        invite_only: random.random_bool(0.1),
+        holds_last: random.random_bool(0.2),
+        claims: false,
         paused: false,
         observe: false,
     }
@@ -85,6 +87,7 @@ fn random_join(random: &mut StdRng, has_logins: bool) -> Join {
             .choose(random)
             .unwrap(),
         invitation,
+        overflow: maybe(random, 0.8, |random| NetworkHash(id(random.random_range(200..202)).0)),
         origin: maybe(random, 0.8, |random| Origin {
             address: NetworkHash(id(random.random_range(0..90)).0),
             block: maybe(random, 0.5, |_| NetworkHash(id(99).0)),
@@ -92,8 +95,18 @@ fn random_join(random: &mut StdRng, has_logins: bool) -> Join {
     }
 }
 
+/// Starts afresh with the seed's rules. Returns what [`step`] needs.
+pub fn begin_seed(subject: &mut Subject, seed: u64) -> (StdRng, Vec<Place>) {
+    let mut random = StdRng::seed_from_u64(seed);
+    subject.store.wipe();
+    (subject.now, subject.seen, subject.cursor) = (START, Seen::default(), None);
+    (subject.overrides, subject.rules) = (Overrides::default(), random_rules(&mut random, START));
+    let number = Number::at(START);
+    (random, vec![Place { id: id(0), line: LineId::ORDINARY, number, score: None, lease: None }])
+}
+
 /// Takes one random step. `tokens` are all that the store has given out.
-async fn step(subject: &mut Subject, random: &mut StdRng, tokens: &mut Vec<Place>) -> String {
+pub async fn step(subject: &mut Subject, random: &mut StdRng, tokens: &mut Vec<Place>) -> String {
     subject.now += if random.random_bool(0.02) {
         Span::micros(random.random_range(-1_000_000..20_000_000))
     } else {
@@ -155,6 +168,7 @@ async fn step(subject: &mut Subject, random: &mut StdRng, tokens: &mut Vec<Place
             let sale = maybe(random, 0.5, |random| Purchase {
                 receipt: Receipt(id(random.random_range(0..40)).0),
                 turn_receipt: maybe(random, 0.3, |random| Receipt(id(random.random_range(40..45)).0)),
+                unnamed: maybe(random, 0.5, |random| UnnamedSale::to(id(random.random_range(45..48)))),
                 items: 2,
                 user: Some("a b".into()),
             });
@@ -169,6 +183,9 @@ async fn step(subject: &mut Subject, random: &mut StdRng, tokens: &mut Vec<Place
                 sealed: "a/b".into(),
             });
             let unlocks = maybe(random, 0.5, |random| AttemptId(id(random.random_range(0..2)).0));
+            let by_api = maybe(random, 0.3, |random| ApiReport {
+                turn_freed: maybe(random, 0.5, |random| Receipt(id(random.random_range(55..99)).0)),
+            });
             let checkout = |&Place { id: visitor, number, .. }: &Place| Checkout {
                 id: visitor,
                 number,
@@ -176,7 +193,8 @@ async fn step(subject: &mut Subject, random: &mut StdRng, tokens: &mut Vec<Place
                 intent: *[Intent::Begin, Intent::Begin, Intent::Follow].choose(random).unwrap(),
             };
             let checkouts: Vec<Checkout> = chosen.iter().chain(&chosen).map(checkout).collect();
-            let finish = Finish { id: visitor, ending, sale, order, confirmation, unlocks, bar: None };
+            let finish =
+                Finish { id: visitor, ending, sale, order, confirmation, unlocks, fact: None, by_api };
             let (first, second) = checkouts.split_at(count);
             format!(
                 "finish {:?} {:?} {:?}",
@@ -255,6 +273,7 @@ async fn step(subject: &mut Subject, random: &mut StdRng, tokens: &mut Vec<Place
             if random.random() {
                 subject.store.wipe();
             }
+            subject.may_have_sold = random.random();
             let recovered = subject.recover().await;
             format!(
                 "recover {recovered:?} {:?}",
@@ -276,9 +295,19 @@ async fn step(subject: &mut Subject, random: &mut StdRng, tokens: &mut Vec<Place
             format!("roam {:?}", store.check_networks(call, &network_uses.collect::<Vec<_>>()).await)
         }
         75 => {
-            let bar = *[Bar::Revoked, Bar::Revoked, Bar::Bought].choose(random).unwrap();
-            let finish = Finish { bar: Some(bar), ..Finish::of(random_invitation(random)) };
-            format!("bar {:?}", store.finish(call, &[finish]).await)
+            let (invitation, receipt) =
+                (random_invitation(random), Receipt(id(random.random_range(0..40)).0));
+            let finish = match random.random_range(0..6) {
+                0 => Finish::stating(
+                    chosen[0].id,
+                    Fact::Buyer { claim_id: maybe(random, 0.5, |_| "c".into()) },
+                ),
+                1 => Finish::stating(invitation, Fact::Buyer { claim_id: None }),
+                2 => Finish::stating(chosen[0].id, Fact::Invited { invitation }),
+                3 => Finish::stating(id(0), Fact::Counted { receipts: [receipt, Receipt(id(50).0)] }),
+                _ => Finish::stating(invitation, Fact::Revoked),
+            };
+            format!("fact {:?}", store.finish(call, &[finish]).await)
         }
         76..80 => {
             use SupportAction::*;
@@ -289,7 +318,8 @@ async fn step(subject: &mut Subject, random: &mut StdRng, tokens: &mut Vec<Place
             format!("support {found:?}")
         }
         _ => {
-            let old_token = maybe(random, 0.01, |random| OldToken { proves_loss: random.random() });
+            let old_token =
+                maybe(random, 0.01, |random| OldToken { proves_loss: random.random(), round: span(random) });
             let busy: Vec<VisitorId> = chosen.iter().map(|place| place.id).collect();
             store.reserve(call, &busy).await.unwrap();
             let tickets_expire_at = maybe(random, 0.3, |random| now + span(random));
@@ -313,20 +343,7 @@ async fn the_lua_scripts_answer_exactly_as_the_embedded_store_does() {
     for seed in 0..SEEDS {
         let mut transcripts = [Vec::new(), Vec::new()];
         for (subject, transcript) in subjects.iter_mut().zip(&mut transcripts) {
-            let (mut random, mut tokens) = (
-                StdRng::seed_from_u64(seed),
-                vec![Place {
-                    id: id(0),
-                    line: LineId::ORDINARY,
-                    number: Number::at(START),
-                    score: None,
-                    lease: None,
-                }],
-            );
-            subject.store.wipe();
-            (subject.now, subject.seen, subject.cursor, subject.overrides) =
-                (START, Seen::default(), None, Overrides::default());
-            subject.rules = random_rules(&mut random, START);
+            let (mut random, mut tokens) = begin_seed(subject, seed);
             for _ in 0..STEPS {
                 transcript.push(step(subject, &mut random, &mut tokens).await);
             }

@@ -155,7 +155,7 @@ async fn an_invitation_is_one_place_and_one_purchase_until_it_is_revoked(mut sto
 
     store.now += SECOND;
     let purchase = Finish { id: bought, ..sale(0, store.now) };
-    let revocations = [revoked, shared].map(|id| Finish { bar: Some(Bar::Revoked), ..Finish::of(id) });
+    let revocations = [revoked, shared].map(|id| Finish::stating(id, Fact::Revoked));
     store.store().finish(store.call(), &[&[purchase][..], &revocations].concat()).await.unwrap();
     store.now += SECOND;
     assert_eq!(answer(&store, with(bought, bought)).await, Standing::Done);

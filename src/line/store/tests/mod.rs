@@ -10,6 +10,8 @@ macro_rules! on_both_stores {
 mod comparison;
 mod contract;
 mod fairness;
+mod promises;
+mod restarts;
 
 use super::testing::TestStore;
 use super::*;
@@ -30,6 +32,7 @@ struct Subject {
     slept_until: Option<Timestamp>,
     cursor: Option<Cursor>,
     last_figures: Figures,
+    may_have_sold: bool,
 }
 
 fn id(number: u32) -> VisitorId {
@@ -71,7 +74,17 @@ impl Subject {
 
     fn new(store: TestStore) -> Self {
         let (rules, overrides, seen, last_figures) = Default::default();
-        Self { store, rules, overrides, now: START, seen, slept_until: None, cursor: None, last_figures }
+        Self {
+            store,
+            rules,
+            overrides,
+            now: START,
+            seen,
+            slept_until: None,
+            cursor: None,
+            may_have_sold: true,
+            last_figures,
+        }
     }
 
     fn store(&self) -> &dyn Store {
@@ -128,6 +141,7 @@ impl Subject {
                 .filter_map(|line| Some(Frontier { line: line.id, score: line.frontier? }))
                 .collect(),
             halted: self.last_figures.recovery.is_halted(),
+            may_have_sold: self.may_have_sold,
             overrides: self.overrides.clone(),
             rebuild_for: 3 * SECOND,
         };

@@ -22,27 +22,25 @@ end
 
 ---@param member string?
 ---@param allowance number
-local function has_had(member, allowance)
+function addresses.has_had(member, allowance)
   return member and (live_score(member) or 0) % COUNT_LIMIT >= allowance
 end
 
 ---@param origin table
 function addresses.is_crowded(origin)
-  local each = rules.tickets_per_address
+  local each, has_had = rules.tickets_per_address, addresses.has_had
   return has_had(origin.address, each) or has_had(json.given(origin.block), constants.BLOCK_ALLOWANCE * each)
 end
 
----@param origin table?
-function addresses.count_ticket(origin)
-  if not origin then
+---@param member string?
+function addresses.count_ticket(member)
+  if not member then
     return
   end
-  local empty_score = math.floor((room.now + constants.COUNTED_FOR) / 1000000) * COUNT_LIMIT
-  for _, member in ipairs({ origin.address, json.given(origin.block) }) do
-    local score = live_score(member)
-    if score or redis.call("ZCARD", keys.addresses) < rules.max_addresses then
-      redis.call("ZADD", keys.addresses, (score or empty_score) + 1, member)
-    end
+  local score = live_score(member)
+  if score or redis.call("ZCARD", keys.addresses) < rules.max_addresses then
+    score = score or math.floor((room.now + constants.COUNTED_FOR) / 1000000) * COUNT_LIMIT
+    redis.call("ZADD", keys.addresses, score % COUNT_LIMIT < COUNT_LIMIT - 1 and score + 1 or score, member)
   end
 end
 

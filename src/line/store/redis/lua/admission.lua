@@ -10,6 +10,7 @@ local records = require("records")
 local room = require("room")
 local rules = require("rules")
 local turns = require("turns")
+local unreached = require("unreached")
 
 local admission = {}
 
@@ -86,6 +87,7 @@ function admission.spend_tokens(id, number, why)
   room.note_number(number)
   redis.call("ZADD", keys.spent, number, id)
   places.forget(id)
+  unreached.forget(id)
   log.append(why == "finished" and "done" or "ended", id, number)
   if why then
     records.note_departure(id, why)
@@ -115,6 +117,26 @@ function admission.expire_turn(id, turn)
   else
     records.note_departure(id, turn.stage == "held" and "missed_last_turn" or "idled")
   end
+end
+
+-- Returns whether the visitor may have their turn. If they are late, and too many have come at once, it is taken back.
+---@param id string
+---@param turn Turn
+function admission.collect_turn(id, turn)
+  if not turns.is_unknown_to_visitor(turn) then
+    return true
+  end
+  if budget.pace_entry(turn.number < math.max(room.state.crowded_at, now - constants.LATE_AFTER)) then
+    turn.is_collected = true
+    turns.write(id, turn)
+    return true
+  end
+  room.state.crowded_at = now
+  admission.close_turn(id, false)
+  room.count("missed")
+  records.count("missed", turns.line_of(turn))
+  log.append("missed", id, now)
+  return false
 end
 
 -- The visitor's turn. A token that is newer than a turn's last pass shows that the turn is over, whatever its deadline.

@@ -72,6 +72,22 @@ function budget.spend_on_newcomer()
   state.calm_at = max(state.calm_at, clock) + floor(rate.every / rate.admit)
 end
 
+---@param is_late boolean
+function budget.pace_entry(is_late)
+  if not rate then
+    return true
+  end
+  local limit = clock + floor((rate.burst + 1) * rate.every / rate.admit)
+  state.paced_until = min(max(state.paced_until, clock), limit)
+  local next_at = state.paced_until + floor(rate.every / rate.admit)
+  if is_late and next_at > limit then
+    state.owed = 0
+    return false
+  end
+  state.paced_until = min(next_at, limit)
+  return true
+end
+
 function budget.refund()
   if not rate then
     return
@@ -88,7 +104,7 @@ function budget.empty()
     return
   end
   state.credit, state.owed, state.spare, state.calm_at = 0, 0, 0, 0
-  state.filled_at, state.next_batch = clock, clock + rate.every
+  state.paced_until, state.filled_at, state.next_batch = 0, clock, clock + rate.every
 end
 
 function budget.next_batch_in()

@@ -7,6 +7,7 @@ local limits = require("limits")
 local lines = require("line")
 local recovery = require("recovery")
 local room = require("room")
+local unreached = require("unreached")
 
 local figures = {}
 
@@ -14,7 +15,8 @@ local state, optional = room.state, room.optional
 
 ---@param outpaced boolean
 function figures.gather(outpaced)
-  local waiting, of_lines = 0, {}
+  local not_told = unreached.figures()
+  local waiting, of_lines = not_told and not_told.count or 0, {}
   for rank, line in ipairs(lines.all) do
     of_lines[rank] = { id = line.id, waiting = lines.length_of(line), frontier = optional(line.frontier) }
     waiting = waiting + lines.length_of(line)
@@ -28,6 +30,7 @@ function figures.gather(outpaced)
     recovery = recovery.figures(),
     lines = of_lines,
     waiting = waiting,
+    unreached = not_told,
     active = active,
     staff = staff,
     addresses = redis.call("ZCARD", keys.addresses),

@@ -1,11 +1,13 @@
 -- What the stock, the cap and the rate allow now.
 
 local budget = require("budget")
+local constants = require("constants")
 local keys = require("keys")
 local lines = require("line")
 local recovery = require("recovery")
 local room = require("room")
 local rules = require("rules")
+local unreached = require("unreached")
 
 local limits = {}
 
@@ -33,7 +35,8 @@ function limits.is_moving()
   for rank = 1, #lines.all do
     has_opened = has_opened or not lines.all[rank].is_early
   end
-  return has_opened and recovery.may_admit() and not (rules.paused or room.is_closed)
+  local has_gaps = rules.is_contested and recovery.is_rebuilding()
+  return has_opened and recovery.may_admit() and not (rules.paused or room.is_closed or has_gaps)
 end
 
 -- How many turns may begin now.
@@ -51,11 +54,23 @@ function limits.allowance()
   return max(allowed, 0)
 end
 
+-- The last lane may be one scalper, so it never has more than half of the unsold items reserved.
+---@param line Line
+function limits.allowance_in(line)
+  if line.id ~= constants.LAST then
+    return math.huge
+  elseif rules.holds_last then
+    return 0
+  end
+  return rules.stock and max(limits.free_items() - math.floor(limits.unsold() / 2), 0) or math.huge
+end
+
 -- Whether a newcomer to `line` is admitted at once, with `waiting` in the lines that have opened.
 ---@param line Line
 ---@param waiting number
 function limits.is_quiet(line, waiting)
-  return waiting == 0 and not line.is_early and not recovery.is_rebuilding() and limits.allowance() > 0
+  local is_next = waiting == 0 and not (line.is_early or recovery.is_rebuilding() or unreached.has_any())
+  return is_next and min(limits.allowance(), limits.allowance_in(line)) > 0
 end
 
 return limits

@@ -6,6 +6,7 @@ local budget = require("budget")
 local constants = require("constants")
 local json = require("json")
 local keys = require("keys")
+local lanes = require("lanes")
 local limits = require("limits")
 local lines = require("line")
 local pending = require("pending")
@@ -54,6 +55,26 @@ local function is_full(line)
   return lines.count_ahead(line) + lines.length_of(line) >= limit
 end
 
+-- One address must leave room in the last lane for others.
+---@param join table
+---@param last Line
+local function overflows(join, last)
+  local limit = rules.overflow_limit
+  return lines.count_ahead(last) + lines.length_of(last) >= limit and addresses.has_had(join.overflow, limit)
+end
+
+---@param join table
+---@param line Line
+---@param origin table?
+local function count_entry(join, line, origin)
+  if origin then
+    addresses.count_ticket(origin.address)
+    addresses.count_ticket(json.given(origin.block))
+  end
+  addresses.count_ticket(line.id == LAST and join.overflow)
+  lanes.count_entry(join.id, line)
+end
+
 ---@param line Line
 ---@param is_firm boolean
 local function may_walk_in(line, is_firm)
@@ -88,6 +109,12 @@ end
 ---@param join table
 function newcomers.receive(join)
   local line, is_firm = lines.get(join.line), not provisional.applies_to(join.entry)
+  if lanes.is_used_up(join.id, line) then
+    if rules.invite_only then
+      return '"full"'
+    end
+    line = lines.get(ORDINARY)
+  end
   if line.is_early and rules.early == "refuse" then
     return '"not_open"'
   end
@@ -100,17 +127,19 @@ function newcomers.receive(join)
     if not is_firm then
       redis.call("ZADD", keys.provisional, room.clock + constants.PROVISIONAL_FOR, join.id)
     end
-    addresses.count_ticket(origin)
+    count_entry(join, line, origin)
     return newcomers.walk_in(join, line.id)
   end
-  if join.entry == "once" or (is_full(line) and not (is_firm and line.id == ORDINARY and free_a_place())) then
+  if join.entry == "once" or (line.id == LAST and overflows(join, line)) then
+    return '"full"'
+  elseif is_full(line) and not (is_firm and line.id == ORDINARY and free_a_place()) then
     return '"full"'
   end
   local number = room.next_number()
   local score = newcomers.score_for(join, line, number)
   room.count("joined")
   records.count("arrived", line.id)
-  addresses.count_ticket(origin)
+  count_entry(join, line, origin)
   pending.add(line, join.id, score, is_firm)
   -- A place in a draw is secret, so it is not looked up.
   return lines.standing_json(line, number, score, lines.length_of(line))

@@ -13,6 +13,7 @@ local recovery = require("recovery")
 local room = require("room")
 local sorted = require("sorted")
 local sweep = require("sweep")
+local unreached = require("unreached")
 
 local offers = {}
 
@@ -31,6 +32,7 @@ end
 ---@param lease string
 local function offer_turn(line, id, lease)
   local score, yields_at = lines.score_of(line, id), provisional.yields_at(lease)
+  unreached.note_offer(id, lease)
   if yields_at then
     redis.call("ZADD", keys.provisional, yields_at, id)
   end
@@ -44,6 +46,13 @@ local function offer_turn(line, id, lease)
   budget.spend_on_line()
 end
 
+-- Nobody is offered a turn ahead of those who have yet to come back, or to be told of theirs.
+---@param line Line
+local function highest_score_in(line)
+  local highest = math.min(recovery.highest_score(), unreached.highest_score(line.id))
+  return highest < math.huge and highest or "+inf"
+end
+
 -- Offers the turns that the limits allow. Returns whether that is more than one tick can offer.
 function offers.serve_lines()
   if not limits.is_moving() then
@@ -54,9 +63,10 @@ function offers.serve_lines()
 
   ---@param line Line
   ---@param highest_score number|string
-  local function serve(line, highest_score)
-    while allowed > 0 and unexamined > 0 and not line.is_early and lines.length_of(line) > 0 do
-      local front = sorted.up_to(line.waiting, highest_score, math.min(allowed, unexamined))
+  ---@param in_line number how many of the turns this line may have
+  local function serve(line, highest_score, in_line)
+    while math.min(allowed, in_line) > 0 and unexamined > 0 and not line.is_early and lines.length_of(line) > 0 do
+      local front = sorted.up_to(line.waiting, highest_score, math.min(allowed, in_line, unexamined))
       if #front == 0 then
         break
       end
@@ -67,7 +77,7 @@ function offers.serve_lines()
           skipped[#skipped + 1] = front[i]
         else
           offer_turn(line, front[i], lease)
-          allowed = allowed - 1
+          allowed, in_line = allowed - 1, in_line - 1
         end
       end
       sweep.set_aside(line, skipped)
@@ -76,10 +86,10 @@ function offers.serve_lines()
 
   -- Someone whom support has put first goes before the lanes ahead of their own too.
   for rank = 2, #lines.all do
-    serve(lines.all[rank], constants.FIRST_SCORE)
+    serve(lines.all[rank], constants.FIRST_SCORE, math.huge)
   end
   for _, line in ipairs(lines.all) do
-    serve(line, recovery.highest_score())
+    serve(line, highest_score_in(line), limits.allowance_in(line))
   end
   return allowed > 0 and unexamined == 0
 end
@@ -88,8 +98,9 @@ end
 function offers.replace_provisional_turns()
   local unexamined = constants.TURNS_PER_TICK
   for _, line in ipairs(lines.all) do
+    local highest_score = highest_score_in(line)
     while not line.is_early and lines.length_of(line) > 0 and provisional.is_in_the_way() do
-      local id = sorted.up_to(line.waiting, recovery.highest_score(), 1)[1]
+      local id = limits.allowance_in(line) > 0 and sorted.up_to(line.waiting, highest_score, 1)[1]
       if not id or lines.score_of(line, id) > state.last_firm then
         break
       end

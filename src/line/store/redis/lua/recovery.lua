@@ -22,7 +22,7 @@ end
 
 -- The highest score that may be offered a turn.
 function recovery.highest_score()
-  return recovery.is_rebuilding() and state.repaired_at or "+inf"
+  return recovery.is_rebuilding() and state.repaired_at or math.huge
 end
 
 function recovery.node_returned()
@@ -45,12 +45,13 @@ function recovery.loss_found(rebuild_for)
   state.rebuild_until = max(state.rebuild_until, now + rebuild_for)
 end
 
-function recovery.old_token_seen()
+---@param round number
+function recovery.old_token_seen(round)
   if state.rebuild_until == 0 then
     state.settle_until = max(state.settle_until, now + constants.SETTLE_AFTER_LOSS)
   end
   state.repaired_at = max(state.repaired_at, state.born)
-  state.rebuild_until = max(state.rebuild_until, now + constants.REBUILD_QUIET)
+  state.rebuild_until = max(state.rebuild_until, now + constants.REBUILD_QUIET, state.born + round)
 end
 
 ---@param certainly boolean

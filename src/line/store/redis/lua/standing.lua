@@ -11,6 +11,7 @@ local room = require("room")
 local rules = require("rules")
 local tokens = require("tokens")
 local turns = require("turns")
+local unreached = require("unreached")
 
 local standing = {}
 
@@ -21,8 +22,11 @@ function standing.look_up(place)
   if tokens.is_spent(id, number) then
     return '"done"'
   end
-  local turn = admission.turn_for_token(id, number)
-  if turn then
+  local turn, line_id = admission.turn_for_token(id, number), place.line
+  unreached.forget(id)
+  if turn and not admission.collect_turn(id, turn) then
+    line_id, score = turns.line_of(turn), turn.score
+  elseif turn then
     redis.call("ZREM", keys.provisional, id)
     turn.number = number
     return turns.standing_json(id, turn)
@@ -31,7 +35,7 @@ function standing.look_up(place)
     return '"done"'
   end
   -- A visitor with two tickets stands at the better of them.
-  local line, current, current_score = lines.get(place.line), lines.find(id)
+  local line, current, current_score = lines.get(line_id), lines.find(id)
   if not current then
     room.note_change()
     score = places.read(id).score == constants.FIRST_SCORE and constants.FIRST_SCORE or score

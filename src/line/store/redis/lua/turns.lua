@@ -11,6 +11,7 @@ local rules = require("rules")
 ---@field number number
 ---@field score number? nil if the visitor never stood in line
 ---@field line number? nil for the ordinary one
+---@field is_collected boolean? its visitor has been told of it
 ---@field taken_at number?
 ---@field ticket number? the number of the token that took it
 ---@field tokens_up_to number? a token with a higher number is from after this turn
@@ -36,6 +37,11 @@ end
 ---@param turn Turn
 function turns.line_of(turn)
   return turn.line or constants.ORDINARY
+end
+
+---@param turn Turn
+function turns.is_unknown_to_visitor(turn)
+  return turn.stage == "held" and turn.score ~= nil and not turn.is_collected
 end
 
 -- The ordinary line leaves a turn in the line that it has.

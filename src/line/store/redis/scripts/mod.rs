@@ -18,7 +18,7 @@ use crate::line::store::{BATCH, tuning};
 static FILES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/src/line/store/redis/lua");
 
 /// A room's script is called with all of these, so that all its steps fail alike while a cluster moves its slot.
-pub const ROOM_KEYS: [&str; 25] = [
+pub const ROOM_KEYS: [&str; 27] = [
     "state",
     "active",
     "turns",
@@ -44,6 +44,8 @@ pub const ROOM_KEYS: [&str; 25] = [
     "sources",
     "counts",
     "departures",
+    "unreached",
+    "lane_entries",
 ];
 /// They follow, for each line. Lua has them by the line's rank, as in `keys.waiting(1)`.
 pub const LINE_KEYS: [&str; 2] = ["waiting", "leases"];
@@ -69,7 +71,7 @@ fn constants() -> Provided {
     let fields = by_name! {
         FORMAT BATCH ORDINARY LAST STAFF FIRST_SCORE
         TURNS_PER_TICK EVENTS_PER_TICK TICK_ALLOWANCE SWEEP SWEEP_DROPS SWEEP_PAUSE TRIM FULL_LINE_SEARCH
-        MAX_OFFERS COOLING PROVISIONAL_FOR CHECKOUT_LEASE
+        MAX_OFFERS LATE_AFTER LANE_ENTRIES COOLING PROVISIONAL_FOR CHECKOUT_LEASE
         STALL SETTLE SETTLE_AFTER_LOSS SETTLE_AT_MOST RETURN_WITHIN REBUILD_QUIET
         BLOCK_ALLOWANCE COUNTED_FOR RESPONSE_MEMORY NETWORK_MEMORY
         EXACT NODE_TIMEOUT HISTORY_STEP HISTORY_LENGTH MAX_SUMMARIES MAX_DEPARTURES BUCKETS_PER_DOUBLING WAIT_UNIT

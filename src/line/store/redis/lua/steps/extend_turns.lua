@@ -44,7 +44,9 @@ local function extend_turn(extension)
   local turn = admission.turn_for_token(id, extension.number) or adopt_turn(extension)
   turns.note_line(id, turn, extension.line)
   -- Nodes' clocks differ a little, and one may find the pass expired before another would.
-  turn.tokens_up_to = math.max(turn.tokens_up_to or 0, extension["until"] - rules.slack)
+  local last_pass = extension["until"] - rules.slack
+  -- The end of a restored turn's pass is a guess, which must not void a ticket that its user has taken since.
+  turn.tokens_up_to = math.max(turn.tokens_up_to or 0, extension.restored and extension.taken_at or last_pass)
   local was_taken = turn.stage == "taken"
   if turn.stage == "held" then
     admission.count_entry(turn, extension.number, extension.taken_at)

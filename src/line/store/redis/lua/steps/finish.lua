@@ -16,6 +16,20 @@ local turns = require("turns")
 
 local state = room.state
 
+-- One purchase may be reported with its order and without, in either sequence.
+---@param finish table
+---@param unnamed table an `UnnamedSale`
+local function is_counted_already(finish, unnamed)
+  if finish.order then
+    local was_counted = redis.call("SISMEMBER", keys.receipts, unnamed.counted) == 1
+    return was_counted and redis.call("SADD", keys.receipts, unnamed.named) == 1
+  elseif finish.by_api and redis.call("HEXISTS", keys.buyers, finish.id) == 1 then
+    return true
+  end
+  redis.call("SADD", keys.receipts, unnamed.counted)
+  return false
+end
+
 -- Returns whether the sale is new.
 ---@param finish table
 local function count_sale(finish)
@@ -27,6 +41,9 @@ local function count_sale(finish)
   if sale.turn_receipt then
     redis.call("SADD", keys.receipts, sale.turn_receipt)
   end
+  if sale.unnamed and is_counted_already(finish, sale.unnamed) then
+    return false
+  end
   local details = { user = sale.user, order = finish.order and finish.order.name }
   ledger.record_sale(finish.id, sale.items, details, turns.read(finish.id))
   redis.call("ZREM", keys.cooling, finish.id)
@@ -36,8 +53,16 @@ end
 -- An order frees one turn. Whoever looks at it afterwards keeps theirs.
 ---@param finish table
 local function may_end_turn(finish)
-  local receipt = finish.order and json.given(finish.order.turn_freed)
-  return not receipt or redis.call("SADD", keys.receipts, receipt) == 1 or not finish.order.is_view
+  local of_order = finish.order and json.given(finish.order.turn_freed)
+  local receipt = of_order or finish.by_api and json.given(finish.by_api.turn_freed)
+  if receipt and redis.call("SADD", keys.receipts, receipt) == 0 and (not of_order or finish.order.is_view) then
+    return false
+  elseif not (finish.by_api and buyers.is_lasting(finish.id)) then
+    return true
+  end
+  -- The shop can know nothing of a place that a user has taken since, or of a turn that they have not heard of.
+  local turn = turns.read(finish.id)
+  return turn and not turns.is_unknown_to_visitor(turn)
 end
 
 ---@param invitation string
@@ -54,13 +79,31 @@ local function revoke(invitation)
   end
 end
 
+---@param id string
+---@param fact table a `Fact`
+local function note_fact(id, fact)
+  if fact.is == "revoked" then
+    revoke(id)
+  elseif fact.is == "buyer" then
+    local is_news = redis.call("HSETNX", keys.buyers, id, "") == 1
+    if json.given(fact.claim_id) then
+      redis.call("HSET", keys.buyers, id, fact.claim_id)
+    end
+    if is_news and buyers.is_lasting(id) and (turns.read(id) or lines.find(id)) then
+      ending.end_turn_or_place(id, { up_to = room.next_number() }, true, nil)
+    end
+  elseif fact.is == "invited" then
+    redis.call("HSET", keys.invited, fact.invitation, id)
+  else
+    redis.call("SADD", keys.receipts, unpack(fact.receipts))
+  end
+end
+
 ---@param finish table
 local function settle(finish)
   local id, news, confirmed = finish.id, finish.ending, finish.confirmation
-  if finish.bar == "revoked" then
-    revoke(id)
-  elseif finish.bar == "bought" then
-    redis.call("HSETNX", keys.buyers, id, "")
+  if finish.fact then
+    note_fact(id, finish.fact)
   end
   if finish.unlocks and checkouts.read(id).attempt == finish.unlocks then
     checkouts.forget(id)

@@ -7,6 +7,7 @@ local buyers = require("buyers")
 local constants = require("constants")
 local json = require("json")
 local keys = require("keys")
+local lanes = require("lanes")
 local leases = require("leases")
 local limits = require("limits")
 local lines = require("line")
@@ -17,6 +18,7 @@ local provisional = require("provisional")
 local room = require("room")
 local step = require("step")
 local turns = require("turns")
+local unreached = require("unreached")
 
 local sale_is_over = room.is_closed and '"closed"' or limits.unsold() == 0 and '"sold_out"'
 
@@ -73,7 +75,7 @@ local function rejoin(join)
     line, score = lines.get(kept.line), kept.score
   end
   local number = room.next_number()
-  if wanted.id ~= constants.ORDINARY and wanted.id ~= constants.LAST and lines.is_better(wanted, line) then
+  if lanes.is_privileged(wanted) and lines.is_better(wanted, line) and not lanes.is_used_up(id, wanted) then
     line, stays = wanted, false
     score = score == constants.FIRST_SCORE and score or newcomers.score_for(join, wanted, number)
   end
@@ -109,6 +111,7 @@ local function answer(join, is_known)
   if refusal then
     return refusal
   end
+  unreached.forget(id)
   local was_known = is_known[id]
   is_known[id] = true
   local settled = was_known and live_turn_json(id) or sale_is_over

@@ -24,7 +24,8 @@ local function restore(remembered)
     state[field] = max(state[field], frontier.score)
   end
   recovery.loss_found(remembered.rebuild_for)
-  if rules.stock and (caller.saw_more_sales or caller.saw_other_data or remembered.halted) then
+  local may_lack_sales = caller.saw_other_data and remembered.may_have_sold
+  if rules.stock and (caller.saw_more_sales or may_lack_sales or remembered.halted) then
     recovery.doubt_sales(caller.saw_more_sales)
   end
   -- What had been spent is unknown, so the budget starts from nothing.

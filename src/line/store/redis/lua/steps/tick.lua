@@ -21,6 +21,7 @@ local step = require("step")
 local sweep = require("sweep")
 local trim = require("trim")
 local turns = require("turns")
+local unreached = require("unreached")
 
 local state = room.state
 
@@ -30,8 +31,8 @@ local function heed_old_token(old_token)
   if old_token.proves_loss and rules.stock then
     recovery.doubt_sales(false)
   end
-  if room.now < state.born + rules.absent_after then
-    recovery.old_token_seen()
+  if room.now < state.born + rules.absent_after + old_token.round then
+    recovery.old_token_seen(old_token.round)
   end
   room.note_change()
 end
@@ -79,6 +80,7 @@ return step.run(function(tick)
   end
 
   sorted.trim(keys.cooling, room.clock)
+  unreached.forget_silent()
   local more = shorten.walk_turns()
   more = end_overdue_turns() or more
   local outpaced = offers.serve_lines()

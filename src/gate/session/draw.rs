@@ -1,0 +1,25 @@
+//! A visitor's lot in a draw.
+
+use super::Session;
+use crate::line::model::{Early, LineId, Score, Span, VisitorId};
+use crate::line::token::Token;
+
+pub fn lot(session: &Session<'_>, line: LineId, id: VisitorId) -> Score {
+    let reset = session.handle.room.snapshot().view.void_up_to();
+    session.request.site.keys.draw(&session.handle.config.name, reset, line, id)
+}
+
+/// Whoever was in line before a draw was announced is in that draw, as if they had just come.
+pub fn enter_earlier_ticket(session: &Session<'_>, token: &mut Token) {
+    let rules = &session.handle.config.settings.rules;
+    let Some((arrival, opening)) = token.score.and_then(Score::arrival).zip(rules.opening(token.line)) else {
+        return;
+    };
+    // By then all who were in line have asked, and nothing is drawn for an opening that is long past.
+    let is_recent = || {
+        session.handle.room.now() < opening + rules.absent_after + rules.longest_quiet().unwrap_or(Span::ZERO)
+    };
+    if rules.early == Early::Lottery && arrival < opening && is_recent() {
+        token.score = Some(lot(session, token.line, token.id));
+    }
+}

@@ -1,0 +1,85 @@
+//! What a room knows for good: revocations, buyers, counted orders, and whose each invitation is.
+//!
+//! The store has all of it. A node keeps a copy to go by in an outage, and to give back after a loss of data.
+
+use foldhash::{HashMap, HashSet};
+
+use crate::line::model::{Id, Number, Receipt, VisitorId};
+use crate::line::store::{Fact, Finish, Sale};
+
+pub const MAX_REVOKED: usize = 100_000;
+/// Of each other kind. Past this, only the store knows of further ones.
+const MAX_KEPT: usize = 1_000_000;
+
+#[derive(Default)]
+pub struct Ledger {
+    pub revoked: HashSet<VisitorId>,
+    /// The number of the last revocation that the store has told of.
+    pub revoked_up_to: Option<Number>,
+    sale: OfOneSale,
+}
+
+/// A reset forgets these.
+#[derive(Default)]
+struct OfOneSale {
+    /// With the id of their claim, where there is one.
+    buyers: HashMap<VisitorId, Option<Id>>,
+    orders: HashSet<[Receipt; 2]>,
+    users_by_invitation: HashMap<VisitorId, VisitorId>,
+}
+
+impl Ledger {
+    pub fn follow_revocations(&mut self, revocations: &[(VisitorId, Number)]) {
+        for &(invitation, number) in revocations {
+            self.revoked.insert(invitation);
+            self.revoked_up_to = Some(number);
+        }
+    }
+
+    /// Only an order that the store has counted may be noted, or its receipt would stop it from counting.
+    pub fn follow_sale(&mut self, sale: &Sale, is_lasting: impl Fn(VisitorId) -> bool) {
+        let claim_id = sale.claim_id.as_deref().and_then(Id::parse);
+        if let Some(buyer) =
+            VisitorId::parse(&sale.visitor).filter(|id| claim_id.is_some() || is_lasting(*id))
+        {
+            self.note_buyer(buyer, claim_id);
+        }
+        if let Some(name) = sale.order.as_ref().filter(|_| self.sale.orders.len() < MAX_KEPT) {
+            self.sale.orders.insert([Receipt::of_order(name), Receipt::of_turn_freed_by(name)]);
+        }
+    }
+
+    pub fn note_buyer(&mut self, id: VisitorId, claim_id: Option<Id>) {
+        if self.sale.buyers.len() < MAX_KEPT {
+            let known = self.sale.buyers.entry(id).or_default();
+            *known = known.or(claim_id);
+        }
+    }
+
+    pub fn note_invited(&mut self, invitation: VisitorId, user: VisitorId) {
+        if self.sale.users_by_invitation.len() < MAX_KEPT {
+            self.sale.users_by_invitation.insert(invitation, user);
+        }
+    }
+
+    pub fn has_bought(&self, id: VisitorId) -> bool {
+        self.sale.buyers.contains_key(&id)
+    }
+
+    pub fn forget_sale(&mut self) {
+        self.sale = OfOneSale::default();
+    }
+
+    /// For a store that has lost data.
+    pub fn all(&self) -> impl Iterator<Item = Finish> {
+        let OfOneSale { buyers, orders, users_by_invitation } = &self.sale;
+        let revoked = self.revoked.iter().map(|&id| (id, Fact::Revoked));
+        let orders = orders.iter().map(|&receipts| (receipts[0].buyer(), Fact::Counted { receipts }));
+        let buyers =
+            buyers.iter().map(|(&id, claim)| (id, Fact::Buyer { claim_id: claim.map(|id| id.to_string()) }));
+        let invited =
+            users_by_invitation.iter().map(|(&invitation, &user)| (user, Fact::Invited { invitation }));
+        // They are sent from the back, and a revocation has to find its invitation's user.
+        revoked.chain(orders).chain(buyers).chain(invited).map(|(id, fact)| Finish::stating(id, fact))
+    }
+}

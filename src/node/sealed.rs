@@ -1,0 +1,69 @@
+//! The secrets in a room's definition, as the catalog stores them. Each takes the form `{"sealed": "…"}`.
+
+use serde_json::{Value, json};
+
+use crate::config::Definition;
+use crate::line::model::{Id, VisitorId};
+use crate::line::token::Keys;
+
+/// A secret opens only in its own room.
+fn owner(room: &str) -> VisitorId {
+    VisitorId(Id::hashed(&format!("secrets of {room}")))
+}
+
+/// Those of the login, of the human check, and of the rules' `header` and `cookie`.
+fn secrets(definition: &mut Definition) -> impl Iterator<Item = &mut Value> {
+    definition.iter_mut().flat_map(|(key, value)| {
+        let names: &[&str] = match key.as_str() {
+            "identity" | "challenge" => &["secret"],
+            "bypass" | "checkout" | "done_when" => &["header", "cookie"],
+            _ => &[],
+        };
+        let tables = match value {
+            Value::Array(tables) => tables.iter_mut().collect(),
+            table => vec![table],
+        };
+        let fields = tables.into_iter().filter_map(Value::as_object_mut).flatten();
+        fields.filter(move |(name, _)| names.contains(&name.as_str())).map(|(_, secret)| secret)
+    })
+}
+
+fn sealed_text(value: &Value) -> Option<&str> {
+    value.as_object().filter(|table| table.len() == 1)?.get("sealed")?.as_str()
+}
+
+fn open(keys: &Keys, room: &str, value: &Value) -> Option<Value> {
+    serde_json::from_slice(&keys.unseal(owner(room), sealed_text(value)?)?).ok()
+}
+
+fn close(keys: &Keys, room: &str, secret: &Value) -> Value {
+    json!({ "sealed": keys.seal(owner(room), secret.to_string().into_bytes()) })
+}
+
+pub fn seal(keys: &Keys, room: &str, mut definition: Definition) -> Definition {
+    secrets(&mut definition).for_each(|secret| *secret = close(keys, room, secret));
+    definition
+}
+
+/// Also returns whether all have opened. A definition that was stored before sealing began is taken as it is.
+pub fn unseal(keys: &Keys, room: &str, mut definition: Definition) -> (Definition, bool) {
+    let mut is_whole = true;
+    for secret in secrets(&mut definition).filter(|secret| sealed_text(secret).is_some()) {
+        match open(keys, room, secret) {
+            Some(opened) => *secret = opened,
+            None => is_whole = false,
+        }
+    }
+    (definition, is_whole)
+}
+
+/// None unless one of its secrets opens only with a previous key.
+pub fn reseal(keys: &Keys, room: &str, mut definition: Definition) -> Option<Definition> {
+    let (current, mut is_changed) = (keys.without_previous(), false);
+    for secret in secrets(&mut definition).filter(|secret| open(&current, room, secret).is_none()) {
+        if let Some(opened) = open(keys, room, secret) {
+            (*secret, is_changed) = (close(keys, room, &opened), true);
+        }
+    }
+    is_changed.then_some(definition)
+}
