@@ -7,6 +7,7 @@ mod crowd;
 mod episodes;
 mod link;
 mod plan;
+mod sales;
 mod server;
 mod world;
 

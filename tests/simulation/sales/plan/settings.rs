@@ -1,0 +1,244 @@
+//! A room as its operator means it. The gateway is told it as config, and the promises are judged by it.
+
+use serde_json::{Value, json};
+
+use crate::simulation::sales::time::{NEVER, Seconds, date, duration};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Settings {
+    pub rate: Option<Rate>,
+    pub cap: Option<u64>,
+    pub stock: Option<u64>,
+    pub opens_at: Option<Seconds>,
+    pub closes_at: Option<Seconds>,
+    pub gate_from: Option<Seconds>,
+    pub gate_until: Option<Seconds>,
+    pub early: Early,
+    pub lanes: Vec<Lane>,
+    pub invite_only: bool,
+    pub logins: bool,
+    pub tickets_per_address: Option<u64>,
+    pub check: Option<Check>,
+    pub selling: Selling,
+    pub observe: bool,
+    pub paused: bool,
+    pub hold_turn: Seconds,
+    /// None leaves it to grow with a long line.
+    pub absent_after: Option<Seconds>,
+    pub idle_timeout: Seconds,
+    pub keep_place: Seconds,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Rate {
+    pub admit: u64,
+    pub every: Seconds,
+    pub is_batch: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Early {
+    Lottery,
+    Fifo,
+    Refuse,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Check {
+    Crowded,
+    Always,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Lane {
+    pub name: &'static str,
+    pub opens_at: Option<Seconds>,
+}
+
+/// How the gateway learns of a sale.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Selling {
+    /// From `Ropeline-Done`, on the checkout's answer.
+    Header,
+    /// From a rule for the page that the checkout redirects to.
+    ThankYouPage,
+    /// From the admin API. A shop that `repeats` sends each report again a little later.
+    Reports {
+        repeats: bool,
+    },
+    Claims,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Edit {
+    Admit(u64),
+    Cap(u64),
+    AddStock(u64),
+    Paused(bool),
+    Observe(bool),
+    OpensAt(Seconds),
+    Early(Early),
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            rate: Rate::per_second(2),
+            cap: None,
+            stock: None,
+            opens_at: None,
+            closes_at: None,
+            gate_from: None,
+            gate_until: None,
+            early: Early::Lottery,
+            lanes: Vec::new(),
+            invite_only: false,
+            logins: false,
+            tickets_per_address: None,
+            check: None,
+            selling: Selling::Header,
+            observe: false,
+            paused: false,
+            hold_turn: 5.0,
+            absent_after: Some(10.0),
+            idle_timeout: 10.0,
+            keep_place: 1800.0,
+        }
+    }
+}
+
+impl Rate {
+    pub fn per_second(admit: u64) -> Option<Self> {
+        Some(Self { admit, every: 1.0, is_batch: false })
+    }
+
+    pub fn each_second(self) -> f64 {
+        self.admit as f64 / self.every
+    }
+
+    /// How many may come together. One batch can follow right on the end of another.
+    pub fn burst(self) -> f64 {
+        if self.is_batch { 2.0 * self.admit as f64 } else { self.each_second().ceil() }
+    }
+}
+
+impl Lane {
+    pub fn named(name: &'static str) -> Self {
+        Self { name, opens_at: None }
+    }
+}
+
+impl Settings {
+    /// The keys of `[rooms.NAME]`.
+    pub fn definition(&self) -> Value {
+        let lane =
+            |lane: &Lane| without_nulls(json!({"name": lane.name, "opens_at": lane.opens_at.map(date)}));
+        let has_opening = self.opens_at.is_some() || self.lanes.iter().any(|lane| lane.opens_at.is_some());
+        let thanks = json!([{"path": "/shop/thanks/{order}", "methods": ["GET"], "status": [200]}]);
+        let challenge = |when: Check| {
+            let (when, verify_url) = (lower_case(when), "https://provider.invalid/");
+            json!({"provider": "turnstile", "site_key": "k", "secret": "s", "when": when, "verify_url": verify_url})
+        };
+        without_nulls(json!({
+            "paths": ["/shop"],
+            "admit": self.rate.map(|rate| rate.admit),
+            "every": self.rate.map(|rate| duration(rate.every)),
+            "pace": self.rate.filter(|rate| rate.is_batch).map(|_| "batch"),
+            "max_active": self.cap,
+            "stock": self.stock,
+            "opens_at": self.opens_at.map(date),
+            "closes_at": self.closes_at.map(date),
+            "gate_from": self.gate_from.map(date),
+            "gate_until": self.gate_until.map(date),
+            "early": has_opening.then(|| lower_case(self.early)),
+            "lanes": Vec::from_iter(self.lanes.iter().map(lane)),
+            "invite_only": self.invite_only,
+            "identity": self.logins.then(|| json!({"secret": Self::LOGIN_SECRET})),
+            "tickets_per_address": self.tickets_per_address,
+            "challenge": self.check.map(challenge),
+            "claims": self.selling == Selling::Claims,
+            "checkout": [{"path": "/shop/checkout"}],
+            "done_when": (self.selling == Selling::ThankYouPage).then_some(thanks),
+            "observe": self.observe,
+            "hold_turn": duration(self.hold_turn),
+            "absent_after": self.absent_after.map(duration),
+            "idle_timeout": duration(self.idle_timeout),
+            "keep_place": duration(self.keep_place),
+            "done_grace": "5s",
+        }))
+    }
+
+    pub const LOGIN_SECRET: &str = "what the model shop signs its login tokens with";
+
+    pub fn apply(&mut self, edit: Edit) {
+        match edit {
+            Edit::Admit(admit) => self.rate = self.rate.map(|rate| Rate { admit, ..rate }),
+            Edit::Cap(cap) => self.cap = Some(cap),
+            Edit::AddStock(items) => self.stock = self.stock.map(|stock| stock + items),
+            Edit::Paused(paused) => self.paused = paused,
+            Edit::Observe(observe) => self.observe = observe,
+            Edit::OpensAt(moment) => self.opens_at = Some(moment),
+            Edit::Early(early) => self.early = early,
+        }
+    }
+
+    /// The body of the `PATCH` for an edit that has been applied. None if only the definition can say it.
+    pub fn override_for(&self, edit: Edit) -> Option<Value> {
+        match edit {
+            Edit::Admit(admit) => Some(json!({"admit": admit})),
+            Edit::Cap(cap) => Some(json!({"max_active": cap})),
+            Edit::AddStock(_) => Some(json!({"stock": self.stock})),
+            Edit::Paused(paused) => Some(json!({"paused": paused})),
+            Edit::Observe(observe) => Some(json!({"observe": observe})),
+            Edit::OpensAt(_) | Edit::Early(_) => None,
+        }
+    }
+
+    pub fn opening(&self, lane: Option<&str>) -> Seconds {
+        let own = self.lanes.iter().find(|known| Some(known.name) == lane).and_then(|lane| lane.opens_at);
+        own.or(self.opens_at).unwrap_or(-NEVER)
+    }
+
+    /// The lowest is served first.
+    pub fn rank(&self, lane: Option<&str>) -> usize {
+        match lane {
+            Some("staff") => 0,
+            Some("last") => usize::MAX,
+            _ => 1 + self.lanes.iter().take_while(|known| Some(known.name) != lane).count(),
+        }
+    }
+
+    /// The longest that a silent visitor may still be counted, in a short line.
+    pub fn lease(&self) -> Seconds {
+        self.absent_after.unwrap_or(120.0) * 1.125 + 1.0
+    }
+
+    /// The longest that anyone in a short line is told to wait before they ask again.
+    pub fn longest_poll(&self) -> Seconds {
+        self.absent_after.unwrap_or(120.0) / 3.0
+    }
+
+    /// The longest that a turn may wait for its visitor.
+    pub fn longest_hold(&self) -> Seconds {
+        3.0 * self.hold_turn
+    }
+
+    /// Someone will dispute its result, so it has to hold when it is unsure.
+    pub fn is_disputed(&self) -> bool {
+        let has_draw = self.opens_at.is_some() && self.early == Early::Lottery;
+        self.stock.is_some()
+            || self.selling == Selling::Claims
+            || self.logins
+            || !self.lanes.is_empty()
+            || has_draw
+    }
+}
+
+fn lower_case(name: impl std::fmt::Debug) -> String {
+    format!("{name:?}").to_lowercase()
+}
+
+fn without_nulls(mut table: Value) -> Value {
+    table.as_object_mut().unwrap().retain(|_, value| !value.is_null());
+    table
+}

@@ -1,0 +1,128 @@
+//! All that is excused. Only a partition or a real loss of data can force an excuse.
+
+use super::accounts::TOO_MANY;
+use super::breach::Promise::*;
+use super::breach::{Breach, Finding, Promise};
+use super::order::TOO_FAR_BACK;
+use crate::simulation::sales::ledger::{Ledger, Purchase, SPREAD, Trouble};
+use crate::simulation::sales::plan::{Event, Selling, StoreKind};
+use crate::simulation::sales::time::{Period, Seconds};
+
+/// After a partition, for every node to report and for those in line to ask again.
+const RECOVERY: Seconds = 5.0;
+
+type Excuse = (&'static [Promise], fn(&Ledger, &Finding) -> bool);
+
+const EXCUSES: &[Excuse] = &[
+    // A node that cannot reach the store does not know the line, nor the store of the tickets that it gives.
+    (&[Position, Order, NoHoarding, NoStarving, NoNeedlessPause], is_near_partition),
+    // Nor can it tell someone of a turn that was offered just before, so they seem to wait still.
+    (&[Position, Order, Draw], |ledger, finding| {
+        let next_poll = Period::at(finding.period.until).widened(0.0, 1.5);
+        ledger.troubles(Trouble::is_partition).any(|partition| next_poll.contains(partition.from))
+    }),
+    // A room may hold while it cannot know or record, and no line moves while nobody can reach it.
+    (&[Progress], |ledger, finding| is_near(ledger, |_| true, finding.period, 2.0 * RECOVERY)),
+    // After a loss of data, the line is whole only once everyone in it has asked again, however late.
+    (&[Progress], |ledger, finding| {
+        let after = ledger.settings().lease() + ledger.settings().longest_poll() + RECOVERY;
+        is_near(ledger, |trouble| trouble == Trouble::DataLoss, finding.period, after)
+    }),
+    // Until then positions stand still, and so may be further back than the truth.
+    (&[Position], |ledger, finding| {
+        let after = ledger.settings().lease() + RECOVERY;
+        let is_embedded = ledger.plan.store == StoreKind::Embedded;
+        let is_loss =
+            |trouble| trouble == Trouble::DataLoss || (is_embedded && trouble == Trouble::Killed(0));
+        finding.text.contains(TOO_FAR_BACK) && is_near(ledger, is_loss, finding.period, after)
+    }),
+    // A turn that was offered in the moments that the store lost is taken back, so its visitor seems to have been passed.
+    (&[Position, Order, Draw], |ledger, finding| {
+        let has_failover = ledger.plan.has_event(|event| matches!(event, Event::Failover(_)));
+        has_failover && losses(ledger).any(|loss| loss.widened(0.5, 0.0).contains(finding.period.until))
+    }),
+    // A plain line may keep moving through a partition. Its nodes then cannot count together, or hear of an edit.
+    (&[Rate, Cap, NoSecondTurn, OnePurchase, Entry], |ledger, finding| {
+        !ledger.settings().is_disputed()
+            && ledger.plan.when_down != "hold"
+            && is_near_partition(ledger, finding)
+    }),
+    // Its checkouts go on too, and two nodes that each get one of a double click cannot tell each other.
+    (&[OnePurchase], |ledger, finding| {
+        let is_one_turn = finding.stays[0] == finding.stays[1] && ledger.plan.nodes > 1;
+        is_one_turn && !ledger.settings().is_disputed() && is_near_partition(ledger, finding)
+    }),
+    // Passes must work and polls be answered through a partition, and a node cannot hear what was spent on another.
+    (&[NoSecondTurn], |ledger, finding| {
+        let mut revivals = ledger.revivals.iter().filter(|revival| revival.at == finding.period.until);
+        let is_no_new_turn = revivals.any(|revival| !(revival.is_ticket && revival.is_admitted));
+        let ended_at = Period::at(ledger.stays[finding.stays[0]].ended_at());
+        let is_same_turn = is_no_new_turn || is_near(ledger, Trouble::is_partition, ended_at, 0.0);
+        is_same_turn && ledger.plan.nodes > 1 && is_near_partition(ledger, finding)
+    }),
+    // The others cannot hear of a visitor who reaches only a node that is cut off, so that turn may lapse.
+    (&[Turn, Cap, Draw], |ledger, finding| {
+        let is_cut = |trouble| matches!(trouble, Trouble::Cut(_) | Trouble::Flapping(_));
+        is_near(ledger, is_cut, finding.period, ledger.settings().idle_timeout)
+    }),
+    // Whoever missed their turn is back in line only once the store hears from them.
+    (&[Draw], |ledger, finding| {
+        let was_away = !ledger.stays[finding.stays[1]].absences.is_empty();
+        was_away && is_near(ledger, Trouble::is_partition, finding.period, SPREAD)
+    }),
+    // A sale was known to one process alone when that ended.
+    (&[Stock, OnePurchase, NoSecondTurn, Feed, Report], |ledger, finding| {
+        let is_concerned =
+            |purchase: &&Purchase| finding.stays.is_empty() || finding.stays.contains(&purchase.stay);
+        ledger.purchases.iter().filter(is_concerned).any(|purchase| died_with_its_node(ledger, purchase))
+    }),
+    // The store has lost its entries and its counts by address, of which no node keeps a copy.
+    (&[Feed, NoHoarding], |ledger, finding| losses(ledger).any(|loss| loss.until >= finding.period.from)),
+    // The store has lost who bought, so the repeat of a report that names no order is another sale. Fewer are sold.
+    (&[Stock, Report], |ledger, finding| {
+        let text = &finding.text;
+        let is_overcount = text.contains("`sold_out`") || (text.contains("/sold") && text.contains(TOO_MANY));
+        let is_repeated = ledger.plan.room.selling == Selling::Reports { repeats: true };
+        is_overcount && is_repeated && losses(ledger).next().is_some()
+    }),
+    // The store lost data, and a node that might have put it back has been restarted.
+    (
+        &[Rate, Cap, Stock, OnePurchase, Entry, Order, Draw, Position, Turn, NoSecondTurn, Progress, Report],
+        |ledger, finding| {
+            let is_forgotten = |loss: Period| ends(ledger).any(|end| end.from <= loss.until + RECOVERY);
+            losses(ledger).any(|loss| loss.from <= finding.period.until && is_forgotten(loss))
+        },
+    ),
+];
+
+pub fn is_excused(ledger: &Ledger, Breach { promise, finding }: &Breach) -> bool {
+    EXCUSES.iter().any(|(promises, applies)| promises.contains(promise) && applies(ledger, finding))
+}
+
+fn is_near(ledger: &Ledger, fits: impl Fn(Trouble) -> bool, period: Period, after: Seconds) -> bool {
+    ledger.troubles(fits).any(|trouble| trouble.widened(0.5, after).overlaps(period))
+}
+
+fn is_near_partition(ledger: &Ledger, finding: &Finding) -> bool {
+    is_near(ledger, Trouble::is_partition, finding.period, RECOVERY)
+}
+
+fn losses(ledger: &Ledger) -> impl Iterator<Item = Period> {
+    ledger.troubles(|trouble| trouble == Trouble::DataLoss)
+}
+
+fn ends(ledger: &Ledger) -> impl Iterator<Item = Period> {
+    ledger.troubles(|trouble| matches!(trouble, Trouble::Stopped(_) | Trouble::Killed(_)))
+}
+
+/// The node was killed before it could pass on the shop's answer, or ended while it could not reach the store.
+/// A claim or a report is confirmed only once the store has it, so neither can die in this way.
+fn died_with_its_node(ledger: &Ledger, purchase: &Purchase) -> bool {
+    let is_kill = |trouble| matches!(trouble, Trouble::Killed(_));
+    let was_killed =
+        ledger.troubles(is_kill).any(|kill| purchase.period.widened(0.1, 0.5).contains(kill.from));
+    let was_unsent = ledger.troubles(Trouble::is_partition).map(|partition| partition.widened(0.5, 2.0)).any(
+        |partition| partition.overlaps(purchase.period) && ends(ledger).any(|end| partition.overlaps(end)),
+    );
+    matches!(ledger.plan.room.selling, Selling::Header | Selling::ThankYouPage) && (was_killed || was_unsent)
+}

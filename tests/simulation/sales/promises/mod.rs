@@ -1,0 +1,57 @@
+//! The promises, each with its judge. A judge reads the ledger, and asks only what is right. What a fault may
+//! excuse is in [`excuses`], and nowhere else.
+
+mod accounts;
+mod breach;
+mod entry;
+mod excuses;
+mod limits;
+mod order;
+mod places;
+mod progress;
+mod turns;
+
+pub use accounts::TOO_MANY;
+pub use breach::{Breach, Promise};
+pub use order::{TOO_GOOD, TOO_GOOD_BY_ONE};
+
+use super::ledger::Ledger;
+
+type Judge = fn(&Ledger) -> Vec<breach::Finding>;
+
+pub const JUDGES: &[(Promise, Judge)] = &[
+    (Promise::Rate, limits::rate),
+    (Promise::Cap, limits::cap),
+    (Promise::Stock, limits::stock),
+    (Promise::OnePurchase, limits::one_purchase),
+    (Promise::Entry, entry::entitlement),
+    (Promise::Check, entry::check),
+    (Promise::NoHoarding, entry::hoarding),
+    (Promise::Order, order::arrival_and_lanes),
+    (Promise::Draw, order::winners),
+    (Promise::FairDraw, order::fair_draw),
+    (Promise::Position, order::positions),
+    (Promise::Place, places::kept),
+    (Promise::Turn, places::undisturbed),
+    (Promise::NoSecondTurn, places::spent),
+    (Promise::NoStarving, progress::starving),
+    (Promise::Progress, progress::standstill),
+    (Promise::NoNeedlessPause, progress::pauses),
+    (Promise::Health, progress::health),
+    (Promise::Feed, accounts::feed),
+    (Promise::Report, accounts::report),
+    (Promise::SalesKept, accounts::resets),
+];
+
+/// The first breach of each promise that nothing excuses.
+pub fn judge(ledger: &Ledger) -> Vec<Breach> {
+    judge_except(ledger, |_| false)
+}
+
+pub fn judge_except(ledger: &Ledger, is_known: impl Fn(&Breach) -> bool) -> Vec<Breach> {
+    let first_breach = |&(promise, judge): &(Promise, Judge)| {
+        let mut breaches = judge(ledger).into_iter().map(|finding| Breach { promise, finding });
+        breaches.find(|breach| !excuses::is_excused(ledger, breach) && !is_known(breach))
+    };
+    JUDGES.iter().filter_map(first_breach).collect()
+}

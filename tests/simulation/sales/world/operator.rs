@@ -1,0 +1,145 @@
+//! The operator, who has the config file and the admin API.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+
+use super::front::{Answer, Front};
+use crate::simulation::sales::ledger::{Accounts, Change, Ledger, Trouble};
+use crate::simulation::sales::plan::{Edit, ROOM, Settings};
+use crate::simulation::sales::time::{NEVER, Period, Seconds, now, sleep};
+
+const LOOKS_EVERY: Seconds = 3.0;
+
+pub struct Operator {
+    front: Arc<Front>,
+    ledger: Arc<Mutex<Ledger>>,
+    /// They do one thing at a time.
+    busy: tokio::sync::Mutex<()>,
+}
+
+impl Operator {
+    pub fn new(front: Arc<Front>, ledger: Arc<Mutex<Ledger>>) -> Self {
+        Self { front, ledger, busy: Default::default() }
+    }
+
+    async fn call(&self, method: &str, route: &str, body: Value) -> Answer {
+        self.front.call_admin(method, &format!("/api/rooms/{ROOM}{route}"), &body).await
+    }
+
+    pub async fn prepare(&self) {
+        if self.front.fleet.plan.is_made_by_api {
+            self.define_rooms().await;
+        }
+    }
+
+    /// The code. None if the room is gone.
+    pub async fn invite(&self, lane: &str, key: &str) -> Option<String> {
+        let answer = self.call("POST", "/invitations", json!({"lane": lane, "keys": [key]})).await;
+        answer.json["invitations"][0]["code"].as_str().map(str::to_owned)
+    }
+
+    async fn define_rooms(&self) {
+        let fleet = &self.front.fleet;
+        if !fleet.plan.is_made_by_api {
+            for node in 0..fleet.machines.len() {
+                fleet.reload(node).await;
+            }
+            return;
+        }
+        for (name, definition) in fleet.definitions() {
+            let answer = self.front.call_admin("PUT", &format!("/api/rooms/{name}"), &definition).await;
+            assert!(answer.status.is_success(), "the room was refused: {}", answer.json);
+        }
+    }
+
+    pub async fn edit(&self, edit: Edit) {
+        let _busy = self.busy.lock().await;
+        let patch = {
+            let mut ledger = self.ledger.lock();
+            if ledger.removal.is_some() {
+                return;
+            }
+            let mut settings = ledger.settings().clone();
+            settings.apply(edit);
+            let patch = settings.override_for(edit);
+            ledger.changes.push(Change { made: Period::new(now(), NEVER), settings });
+            patch
+        };
+        match patch {
+            Some(patch) => self.set(patch).await,
+            None => {
+                self.front.fleet.defined.lock().apply(edit);
+                self.define_rooms().await;
+            }
+        }
+        self.ledger.lock().changes.last_mut().unwrap().made.until = now();
+    }
+
+    async fn set(&self, patch: Value) {
+        for (name, _) in self.front.fleet.definitions() {
+            let answer = self.front.call_admin("PATCH", &format!("/api/rooms/{name}"), &patch).await;
+            assert!(answer.status != 400, "{patch} was refused: {}", answer.json);
+        }
+    }
+
+    /// It may be refused, and then nothing has happened.
+    pub async fn reset(&self, is_forced: bool) {
+        let (_busy, asked_at) = (self.busy.lock().await, now());
+        let confirmation = json!({"confirm": ROOM, "force": is_forced});
+        if self.call("POST", "/reset", confirmation).await.status.is_success() {
+            self.ledger.lock().resets.push(Period::new(asked_at, now()));
+        }
+    }
+
+    /// It may be refused, and then nothing has happened.
+    pub async fn remove(&self) {
+        let (_busy, asked_at) = (self.busy.lock().await, now());
+        if self.call("DELETE", "?force=true", Value::Null).await.status.is_success() {
+            self.ledger.lock().removal.get_or_insert(Period::new(asked_at, now()));
+        }
+    }
+
+    /// Once something has gone wrong they watch the dashboard, and resume a room that has paused itself.
+    pub async fn resume_when_halted(self: Arc<Self>) {
+        loop {
+            sleep(LOOKS_EVERY).await;
+            let _busy = self.busy.lock().await;
+            let is_watching = {
+                let ledger = self.ledger.lock();
+                let may_halt =
+                    |trouble| matches!(trouble, Trouble::Stopped(_) | Trouble::Killed(_) | Trouble::DataLoss);
+                let is_settled =
+                    |settings: &Settings| ledger.settings() == settings && !ledger.settings().paused;
+                ledger.troubles(may_halt).next().is_some()
+                    && ledger.settings_in(Period::at(now())).all(is_settled)
+            };
+            if is_watching && self.call("GET", "", Value::Null).await.json["paused"] == true {
+                self.ledger.lock().halts.push(now());
+                self.set(json!({"paused": false})).await;
+            }
+        }
+    }
+
+    pub async fn read_accounts(&self) {
+        let report = self.call("GET", "/report", Value::Null).await;
+        let mut accounts =
+            Accounts { report: report.status.is_success().then_some(report.json), feed: Vec::new() };
+        for (name, _) in self.front.fleet.definitions() {
+            let mut query = String::new();
+            loop {
+                let page = self
+                    .front
+                    .call_admin("GET", &format!("/api/rooms/{name}/sales{query}"), &Value::Null)
+                    .await;
+                let Some(sales) = page.json["sales"].as_array().filter(|sales| !sales.is_empty()) else {
+                    break;
+                };
+                accounts.feed.extend(sales.iter().cloned());
+                query = format!("?after={}", page.text("next").unwrap());
+            }
+        }
+        self.ledger.lock().accounts = accounts;
+    }
+}

@@ -1,0 +1,158 @@
+//! The model shop. It sells to whoever a room lets through, with no stock of its own, and writes down all that it sees.
+
+use std::convert::Infallible;
+use std::sync::{Arc, Weak};
+
+use axum::body::Body;
+use http::response::Builder;
+use http::{Request, Response};
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use tokio_util::sync::CancellationToken;
+
+use super::front::Front;
+use crate::simulation::sales::ledger::{Ledger, Purchase, ShopRequest};
+use crate::simulation::sales::plan::{Plan, Selling};
+use crate::simulation::sales::time::{NEVER, Period, Seconds, now, sleep};
+
+/// On a request, which stay in the ledger it truly belongs to.
+pub const STAY: &str = "x-stay";
+/// On a request, when its visitor sent it.
+pub const SENT_AT: &str = "x-sent-at";
+/// On the shop's answers: whether a room had let the request through.
+pub const GATED: &str = "x-gated";
+/// On the shop's answers: which room that was, for the page's script.
+pub const GATED_BY: &str = "x-gated-by";
+const PAGE_TIME: Seconds = 0.02;
+const REPEATS_REPORTS_AFTER: Seconds = 3.0;
+
+pub struct Shop {
+    plan: Arc<Plan>,
+    ledger: Arc<Mutex<Ledger>>,
+    /// For its reports to the admin API.
+    front: Weak<Front>,
+}
+
+/// Whose turn a request is in.
+struct Customer {
+    stay: usize,
+    room: String,
+    visitor: String,
+}
+
+impl Shop {
+    pub fn new(plan: Arc<Plan>, ledger: Arc<Mutex<Ledger>>, front: Weak<Front>) -> Self {
+        Self { plan, ledger, front }
+    }
+
+    /// An order that has arrived is placed even if the node that sent it is `killed`.
+    pub async fn serve(
+        self: Arc<Self>,
+        request: Request<Body>,
+        killed: CancellationToken,
+    ) -> Result<Response<Body>, Infallible> {
+        let mut answer = None;
+        if !killed.is_cancelled() {
+            answer = killed.run_until_cancelled(tokio::spawn(self.receive(request))).await;
+        }
+        let answer = answer.map_or(Response::builder().status(502), Result::unwrap);
+        Ok(answer.body(Body::empty()).unwrap())
+    }
+
+    async fn receive(self: Arc<Self>, request: Request<Body>) -> Builder {
+        let (head, _) = request.into_parts();
+        let header = |name: &str| head.headers.get(name).map(|value| value.to_str().unwrap().to_owned());
+        let (stay, path) = (header(STAY).unwrap().parse::<usize>().unwrap(), head.uri.path());
+        let [room, visitor, lane] = ["ropeline-room", "ropeline-visitor", "ropeline-lane"].map(header);
+        let sent_at: Seconds = header(SENT_AT).unwrap().parse().unwrap();
+        let customer =
+            room.clone().zip(visitor.clone()).map(|(room, visitor)| Customer { stay, room, visitor });
+        let entry = {
+            let mut ledger = self.ledger.lock();
+            if customer.is_some() {
+                let stay = &mut ledger.stays[stay];
+                if stay.shopped_at.replace(now()).is_none() {
+                    stay.lane = lane.clone();
+                }
+            }
+            let (period, path) = (Period::new(now(), NEVER), path.to_owned());
+            ledger.requests.push(ShopRequest { period, sent_at, stay, path, room, visitor, lane });
+            ledger.requests.len() - 1
+        };
+        sleep(PAGE_TIME).await;
+        let mut answer = Response::builder().header(GATED, customer.is_some().to_string());
+        if let Some(customer) = &customer {
+            answer = answer.header(GATED_BY, &customer.room);
+        }
+        match (path, &customer) {
+            ("/shop/checkout", Some(customer)) => answer = self.check_out(customer, answer).await,
+            ("/shop/checkout", None) => answer = answer.status(403),
+            ("/shop/cancel", Some(customer)) => self.cancel(customer).await,
+            _ => path.strip_prefix("/shop/thanks/").into_iter().for_each(|order| self.note_told(order)),
+        }
+        self.ledger.lock().requests[entry].period.until = now();
+        answer
+    }
+
+    async fn check_out(&self, customer: &Customer, answer: Builder) -> Builder {
+        let order = {
+            let purchases = &mut self.ledger.lock().purchases;
+            // No gate can hold back a second click for a shop that tells it nothing in its answers.
+            let is_reported = matches!(self.plan.room.selling, Selling::Reports { .. });
+            if is_reported && purchases.iter().any(|purchase| purchase.stay == customer.stay) {
+                return answer.status(409);
+            }
+            let name = format!("order{}", purchases.len());
+            purchases.push(Purchase { period: Period::at(now()), stay: customer.stay, name: name.clone() });
+            name
+        };
+        sleep(self.plan.checkout_time).await;
+        let answer = match self.plan.room.selling {
+            Selling::ThankYouPage => answer.status(303).header("location", format!("/shop/thanks/{order}")),
+            Selling::Reports { .. } => {
+                self.report(customer, json!({"order": order, "items": 1})).await;
+                answer
+            }
+            Selling::Header | Selling::Claims => {
+                answer.header("ropeline-done", 1).header("ropeline-order", &order)
+            }
+        };
+        self.note_told(&order);
+        answer
+    }
+
+    /// With no name, a visitor's second cancellation could not be told from a repeat of their first.
+    async fn cancel(&self, customer: &Customer) {
+        let is_own = |request: &&ShopRequest| {
+            request.path == "/shop/cancel" && request.visitor.as_ref() == Some(&customer.visitor)
+        };
+        let count = self.ledger.lock().requests.iter().filter(is_own).count();
+        let name = (count > 1).then(|| format!("cancellation{}", customer.stay));
+        self.report(customer, json!({"order": name, "items": 0})).await;
+    }
+
+    fn note_told(&self, order: &str) {
+        if let Some(purchase) =
+            self.ledger.lock().purchases.iter_mut().find(|purchase| purchase.name == order)
+        {
+            purchase.period.until = now();
+        }
+    }
+
+    /// The repeat of a sale comes from another part of the shop, which does not know the order's name.
+    async fn report(&self, customer: &Customer, mut report: Value) {
+        let Some(front) = self.front.upgrade() else { return };
+        let path = format!("/api/rooms/{}/sales", customer.room);
+        report["visitor"] = customer.visitor.as_str().into();
+        front.call_admin("POST", &path, &report).await;
+        if self.plan.room.selling == (Selling::Reports { repeats: true }) {
+            if report["items"] != 0 {
+                report.as_object_mut().unwrap().remove("order");
+            }
+            tokio::spawn(async move {
+                sleep(REPEATS_REPORTS_AFTER).await;
+                front.call_admin("POST", &path, &report).await;
+            });
+        }
+    }
+}
