@@ -1,13 +1,9 @@
 //! Three nodes, Sentinel and 20,000 visitors, with node kills, a failover, a freeze and a wipe.
 
-use futures_util::future::join_all;
-use tokio::task::spawn_blocking;
-
+use crate::fleet::{FLAPPING, FREEZE, Fleet, KILLS, Network};
 use crate::rig::{percentile, seconds_until};
-use crate::support::gateway::{Gateway, on_redis};
-use crate::support::link::Link;
+use crate::support::gateway::Gateway;
 use crate::support::pause;
-use crate::support::redis::Sentinels;
 use crate::support::shop::Shop;
 use crate::visitors::{SecondTurn, Tally, Visitors};
 
@@ -16,25 +12,11 @@ const RATE: f64 = 125.0;
 const ARRIVAL_SECONDS: f64 = 110.0;
 /// A sound run is over in about 190 s.
 const LAST_SECOND: f64 = 240.0;
-const FREEZE: (f64, f64) = (55.0, 75.0);
 /// After a fault, the fleet has this long to reach Redis, and as long again to move the line.
 const RECOVERY_SECONDS: f64 = 9.0;
 /// Entries lag behind turns by a poll, so the rate is not judged this soon after a start or an outage.
 const SETTLING_SECONDS: f64 = 5.0;
 const MOST_SECOND_TURNS: usize = 100;
-/// When each is killed, and which node.
-const KILLS: [(f64, usize); 2] = [(15.0, 0), (125.0, FLAPPING)];
-
-/// The node that is never harmed, and tells how the room is doing.
-const WITNESS: usize = 1;
-const FLAPPING: usize = 2;
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Network {
-    Loopback,
-    /// Redis is 20 ms from every node, and one node's link flaps throughout.
-    Far,
-}
 
 struct Outage {
     name: &'static str,
@@ -69,37 +51,6 @@ impl Outage {
     }
 }
 
-async fn break_things(
-    visitors: &Visitors,
-    nodes: &mut [Gateway],
-    mut sentinels: Sentinels,
-) -> (Sentinels, [Outage; 3]) {
-    let [first_kill, second_kill] = KILLS;
-    kill_and_restart(first_kill, visitors, nodes).await;
-
-    visitors.until(30.0).await;
-    sentinels = spawn_blocking(move || (sentinels.kill_primary(), sentinels).1).await.unwrap();
-    let failover = Outage::ending("failover", 30.0, visitors, &nodes[WITNESS]).await;
-
-    visitors.until(FREEZE.0).await;
-    sentinels.servers[0].process.signal("STOP");
-    visitors.until(FREEZE.1).await;
-    sentinels.servers[0].process.signal("CONT");
-    let freeze = Outage::ending("freeze", FREEZE.0, visitors, &nodes[WITNESS]).await;
-
-    visitors.until(95.0).await;
-    sentinels.servers[0].cli("FLUSHALL");
-    let wipe = Outage::ending("wipe", 95.0, visitors, &nodes[WITNESS]).await;
-
-    kill_and_restart(second_kill, visitors, nodes).await;
-    (sentinels, [failover, freeze, wipe])
-}
-
-async fn kill_and_restart((second, node): (f64, usize), visitors: &Visitors, nodes: &mut [Gateway]) {
-    visitors.until(second).await;
-    nodes[node].restart().await;
-}
-
 /// A killed node takes with it the ends of turns that it had yet to send to Redis.
 fn ended_just_before_a_kill(turn: &SecondTurn, nodes: &[Gateway]) -> bool {
     let ended = &turn.first_ended;
@@ -107,23 +58,17 @@ fn ended_just_before_a_kill(turn: &SecondTurn, nodes: &[Gateway]) -> bool {
 }
 
 pub async fn run(network: Network) {
-    let (shop, sentinels) = (Shop::start().await, Sentinels::start());
-    let links = (network == Network::Far).then(|| [(); 3].map(|()| Link::to_sentinels(&sentinels)));
-    links.iter().flatten().for_each(|link| link.set_round_trip(0.02));
-    let urls = [0, 1, 2].map(|node| links.as_ref().map_or(sentinels.url(), |links| links[node].url()));
-    let room = format!("limits.joins_per_minute = 0\n[rooms.shop]\nadmit = {RATE}\nevery = '1s'");
-    let configs = urls.map(|url| on_redis(&url) + &room);
-    let mut nodes = join_all(configs.iter().map(|config| Gateway::start(&shop.url, config))).await;
-
-    let visitors = Visitors::of("shop", &nodes);
+    let shop = Shop::start().await;
+    let fleet =
+        Fleet::start(network, &shop.url, &format!("[rooms.shop]\nadmit = {RATE}\nevery = '1s'")).await;
+    let visitors = Visitors::of("shop", &fleet.nodes);
     let visits = visitors.arrive(VISITORS, ARRIVAL_SECONDS, Visitors::shop);
-    let flapping = links.as_ref().map(|_| nodes[FLAPPING].url());
-    if let Some(links) = &links {
-        // By now the node has seen a line, and so has something to go on without Redis.
-        visitors.until(2.0).await;
-        links[FLAPPING].flap();
-    }
-    let (_sentinels, outages) = break_things(&visitors, &mut nodes, sentinels).await;
+    let flapping = (network == Network::Far).then(|| fleet.nodes[FLAPPING].url());
+    fleet.start_flapping(&visitors).await;
+    let mut outages = Vec::new();
+    let note =
+        async |name, from, node: &Gateway| outages.push(Outage::ending(name, from, &visitors, node).await);
+    let fleet = fleet.break_things(&visitors, note).await;
     let unfinished = visitors.drain(visits, LAST_SECOND).await;
 
     let (tally, seconds) = (visitors.tally(), visitors.now());
@@ -136,7 +81,7 @@ pub async fn run(network: Network) {
         "Shoppers' requests that failed: {}; the slowest answer took {:.2} s",
         tally.shoppers_failed, tally.slowest
     );
-    let unexplained = report_second_turns(&tally, &outages, &nodes, flapping.as_deref());
+    let unexplained = report_second_turns(&tally, &outages, &fleet.nodes, flapping.as_deref());
     report_order(&tally);
     let calm_rate = report_rates(&tally, &outages, seconds);
 
@@ -144,10 +89,7 @@ pub async fn run(network: Network) {
     assert!(outages.iter().all(|outage| outage.recovered), "the line was slow to move again");
     assert!((calm_rate / RATE - 1.0).abs() < 0.05, "the rate did not hold outside the outages");
     assert_eq!(unexplained, 0, "second turns that no fault explains");
-    // A flapping node is cut off for much of the run, and the others do not hear of the turns that end on it.
-    if network == Network::Loopback {
-        assert!(tally.second_turns.len() < MOST_SECOND_TURNS, "too many second turns");
-    }
+    assert!(tally.second_turns.len() < MOST_SECOND_TURNS, "too many second turns");
 }
 
 /// Returns how many no fault explains.

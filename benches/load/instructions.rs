@@ -74,6 +74,7 @@ pub async fn run() {
     wire.send(POLL, &mut ticket).await;
 
     let paths = [
+        // This is among forty rooms with rules. `GET /` in a single room takes about 8,000 fewer.
         path("Admitted request", SEATS, "", &pass, 76_600.0),
         path("Poll", POLL, "", &ticket, 51_200.0),
         path("Poll that renews its ticket", POLL, "", &fresh, 84_800.0),

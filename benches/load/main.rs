@@ -5,10 +5,13 @@ mod support;
 
 mod adapt;
 mod admitted;
+mod balancer;
 mod chaos;
+mod chaos_sale;
 mod connections;
 mod crowd;
 mod draw;
+mod fleet;
 mod idle;
 mod instructions;
 mod latency;
@@ -19,6 +22,7 @@ mod pages;
 mod pollers;
 mod polls;
 mod real_runs;
+mod restart;
 mod rig;
 mod rounds;
 mod scale;
@@ -44,9 +48,13 @@ async fn main() {
         ["multitude"] => multitude::run(10_000_000, 600.0).await,
         ["multitude", in_line] => multitude::run(in_line.parse().unwrap(), 60.0).await,
         ["draw"] => draw::run().await,
+        ["restart"] => restart::run(1_000_000).await,
+        ["restart", in_line] => restart::run(in_line.parse().unwrap()).await,
         ["scalper"] => scalper::run().await,
-        ["chaos"] => chaos::run(chaos::Network::Loopback).await,
-        ["chaos-far"] => chaos::run(chaos::Network::Far).await,
+        ["chaos"] => chaos::run(fleet::Network::Loopback).await,
+        ["chaos-far"] => chaos::run(fleet::Network::Far).await,
+        ["chaos-sale"] => chaos_sale::run(fleet::Network::Loopback).await,
+        ["chaos-sale-far"] => chaos_sale::run(fleet::Network::Far).await,
         ["upgrade"] => upgrade::run().await,
         ["idle"] => idle::run(1000).await,
         ["idle", rooms] => idle::run(rooms.parse().unwrap()).await,

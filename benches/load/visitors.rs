@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use reqwest::Method;
 use tokio::task::JoinSet;
 
+use crate::balancer::Balancer;
 use crate::support::gateway::Gateway;
 use crate::support::pause;
 use crate::support::visitor::{Answer, Visitor, client};
@@ -54,15 +55,19 @@ impl Tally {
 /// The visitors of one room.
 pub struct Visitors {
     room: &'static str,
-    nodes: Vec<String>,
+    balancer: Balancer,
     started: Instant,
     tally: Mutex<Tally>,
 }
 
 impl Visitors {
     pub fn of(room: &'static str, nodes: &[Gateway]) -> Arc<Self> {
-        let nodes = nodes.iter().map(Gateway::url).collect();
-        Arc::new(Self { room, nodes, started: Instant::now(), tally: Mutex::default() })
+        Arc::new(Self {
+            room,
+            balancer: Balancer::of(nodes),
+            started: Instant::now(),
+            tally: Mutex::default(),
+        })
     }
 
     pub fn now(&self) -> f64 {
@@ -140,7 +145,7 @@ impl Visitors {
     }
 
     /// If the turn comes, returns the visitor as they were just before it.
-    async fn wait_for_turn(&self, visitor: &mut Visitor) -> Option<Visitor> {
+    pub async fn wait_for_turn(&self, visitor: &mut Visitor) -> Option<Visitor> {
         let (join, status) = (visitor.route("join"), visitor.route("status"));
         let mut answer = self.send(visitor, Method::POST, &join).await;
         let score = |visitor: &Visitor| visitor.token_claim("score").as_u64();
@@ -178,9 +183,9 @@ impl Visitors {
     }
 
     /// Goes to any node and, as a balancer would, to another if that one is dead.
-    async fn send(&self, visitor: &mut Visitor, method: Method, path: &str) -> Answer {
+    pub async fn send(&self, visitor: &mut Visitor, method: Method, path: &str) -> Answer {
         for _ in 0..100 {
-            visitor.base = self.nodes[rand::random_range(0..self.nodes.len())].clone();
+            visitor.base = self.balancer.pick();
             let sent = self.now();
             if let Ok(answer) = visitor.try_send(visitor.request(method.clone(), path)).await {
                 let slowest = &mut self.tally().slowest;
