@@ -153,7 +153,7 @@ async fn a_user_has_one_place_on_any_device_and_one_purchase() {
 #[tokio::test]
 async fn without_redis_a_stock_room_holds_and_after_a_loss_it_pauses_until_resumed() {
     let (shop, mut redis) = (Shop::start().await, Redis::start());
-    let gateway = fleet(1, &shop, &redis.url(), "store.when_down = 'open'\nstore.open_after = '0s'\n[rooms.shop]\nmax_active = 3\nstock = 9\nclaims = true").await.remove(0);
+    let gateway = fleet(1, &shop, &redis.url(), "store.when_down = 'open'\nstore.open_after = '0s'\n[rooms.shop]\nmax_active = 3\nstock = 9\nclaims = true\nhold_turn = '30s'").await.remove(0);
     let mut line = gateway.line(4).await;
     gateway.pause(true).await;
     assert_eq!(

@@ -95,8 +95,12 @@ fn scenarios_keep_every_promise_but_those_that_they_are_known_to_break() {
         if let Some(mended) = expected.iter().find(|promise| !is_broken(promise)) {
             return Some(format!("  {mended:?} is kept now. Take it out of known.rs\n"));
         }
-        let news: Vec<&Breach> =
-            breaches.iter().filter(|breach| !expected.contains(&breach.promise)).collect();
+        // A drawn sale may meet other known faults too.
+        let is_known = |breach: &Breach| {
+            expected.contains(&breach.promise)
+                || (name.starts_with("seed ") && known::explains(&ledger, breach))
+        };
+        let news: Vec<&Breach> = breaches.iter().filter(|breach| !is_known(breach)).collect();
         (!news.is_empty()).then(|| story::tell(&ledger, &news))
     });
 }
