@@ -79,8 +79,8 @@ pub async fn run() {
         path("Poll", POLL, "", &ticket, 51_200.0),
         path("Poll that renews its ticket", POLL, "", &fresh, 84_800.0),
         path("The board", BOARD, "", "", 12_400.0),
-        path("A reload of the page", SEATS, PAGE_LOAD, &ticket, 91_500.0),
-        path("A first page load", SEATS, PAGE_LOAD, "", 242_600.0),
+        path("A reload of the page", SEATS, PAGE_LOAD, &ticket, 89_900.0),
+        path("A first page load", SEATS, PAGE_LOAD, "", 133_200.0),
         path("Join", JOIN, "", "", 82_200.0),
     ];
     let mut risen = Vec::new();
