@@ -13,6 +13,7 @@ use super::plan::{Plan, Weather};
 use super::server::Server;
 use super::{START, between, sleep};
 use crate::line::clock::Clock;
+use crate::line::machine::simulation::{self, Simulation};
 use crate::line::model::recovery::Phase;
 use crate::line::model::{Change, Id, MILLISECOND, NodeId, Overrides, SECOND};
 use crate::line::room::{Fleet, Room, Roster, Settings};
@@ -24,20 +25,22 @@ pub struct World {
     pub audit: Arc<Mutex<Audit>>,
     pub nodes: Vec<Arc<Room>>,
     pub links: Vec<Arc<Link>>,
+    pub fleets: [Arc<Fleet>; 3],
     _running: Vec<Running>,
+    _simulation: Simulation,
 }
 
 impl World {
     pub async fn start(plan: &Plan, settings: Settings) -> Arc<Self> {
+        let _simulation = simulation::begin(plan.seed, START.as_micros());
         let server = Arc::new(Server::start(plan.runs_lua));
         let audit = Arc::new(Mutex::new(Audit::new(plan.clone())));
         let ids = [0, 1, 2].map(|node| NodeId(Id::from_bits(node)));
+        let fleets = ids.map(Fleet::new);
         let (mut nodes, mut links, mut running) = (Vec::new(), Vec::new(), Vec::new());
         for (node, skew) in [0, -7, 5].into_iter().enumerate() {
-            let (link, fleet) = (
-                Arc::new(Link::new(plan, node as u64, server.clone(), audit.clone())),
-                Fleet::new(ids[node]),
-            );
+            let link = Arc::new(Link::new(plan, node as u64, server.clone(), audit.clone()));
+            let fleet = fleets[node].clone();
             fleet.set_roster(Roster { alive: ids.into(), alike: ids.into(), has_steady_peer: true });
             let clock = Clock::starting_at(START + skew * SECOND);
             let room = Arc::new(Room::new("shop", settings.clone(), link.clone(), clock, fleet));
@@ -46,7 +49,16 @@ impl World {
             links.push(link);
             sleep(SECOND / 30).await;
         }
-        Arc::new(Self { plan: plan.clone(), server, audit, nodes, links, _running: running })
+        Arc::new(Self {
+            plan: plan.clone(),
+            server,
+            audit,
+            nodes,
+            links,
+            fleets,
+            _running: running,
+            _simulation,
+        })
     }
 
     /// The store is up, but not for this node.
