@@ -16,7 +16,7 @@ const LAST_SECOND: f64 = 240.0;
 const RECOVERY_SECONDS: f64 = 9.0;
 /// Entries lag behind turns by a poll, so the rate is not judged this soon after a start or an outage.
 const SETTLING_SECONDS: f64 = 5.0;
-const MOST_SECOND_TURNS: usize = 100;
+const MOST_SECOND_TURNS: usize = 20;
 
 struct Outage {
     name: &'static str,

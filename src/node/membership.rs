@@ -70,7 +70,9 @@ impl Membership {
 
     async fn check_in(&self) -> bool {
         let rooms = *self.rooms.lock();
-        let member = Member { id: self.fleet.node(), rooms, is_steady: self.fleet.is_link_steady() };
+        let is_flapping = self.store.is_flapping();
+        let is_steady = self.fleet.is_link_steady() && !is_flapping;
+        let member = Member { id: self.fleet.node(), rooms, is_steady };
         match self.store.check_in(member).await {
             Ok(members) => {
                 let alike = members.iter().filter(|member| member.rooms == rooms).map(|member| member.id);
@@ -81,6 +83,10 @@ impl Membership {
                         .iter()
                         .any(|member| member.is_steady && member.id != self.fleet.node()),
                 });
+                // Only now that it has said so. If every link flaps, the last node to check in finds no steady peer.
+                if is_flapping {
+                    self.note_flapping();
+                }
                 self.compare_rooms(members, rooms);
                 true
             }
@@ -93,6 +99,16 @@ impl Membership {
                 false
             }
         }
+    }
+
+    fn note_flapping(&self) {
+        if self.fleet.is_link_steady() {
+            tracing::warn!(
+                "this node's connections to Redis keep breaking. While another node's link is sound, it fails `health` \
+                 until its own has held for 10 s"
+            );
+        }
+        self.fleet.note_cut_off();
     }
 
     fn compare_rooms(&self, mut members: Vec<Member>, ours: RoomsHash) {

@@ -24,6 +24,8 @@ pub trait SharedStore: Send + Sync {
     fn room(&self, name: &str, records_sales: bool) -> Arc<dyn Store>;
     async fn exchange_catalog(&self, exchange: &Exchange) -> Stored<Document>;
     async fn connect_roster(&self) -> Stored<()>;
+    /// This node's connections keep breaking, though steps may get through between the breaks.
+    fn is_flapping(&self) -> bool;
     /// Returns the nodes that have checked in lately, this one included.
     async fn check_in(&self, member: Member) -> Stored<Vec<Member>>;
 }
@@ -58,6 +60,10 @@ impl SharedStore for SharedRedis {
 
     async fn connect_roster(&self) -> Stored<()> {
         self.roster.connect().await
+    }
+
+    fn is_flapping(&self) -> bool {
+        self.roster.is_flapping()
     }
 
     async fn check_in(&self, member: Member) -> Stored<Vec<Member>> {

@@ -45,6 +45,25 @@ async fn one_nodes_flapping_link_does_not_hold_up_the_others() {
 }
 
 #[tokio::test]
+async fn a_node_whose_link_flaps_fails_health_unless_every_link_does() {
+    let (shop, redis) = (Shop::start().await, Redis::start());
+    let links = [Link::to(&redis), Link::to(&redis)];
+    let nodes = join_all(links.iter().map(|link| node_behind(link, &shop, OPEN_ROOM))).await;
+    let health = async |node: usize| nodes[node].visitor().get("/_ropeline/health").await.status;
+    // A quiet room hardly uses its link.
+    nodes[0].pause(true).await;
+    nodes[0].line(1).await;
+
+    links[0].flap();
+    eventually("the node fails health", async || health(0).await == 503).await;
+    assert_eq!(health(1).await, 200);
+
+    links[1].flap();
+    eventually("the node has no better peer", async || health(0).await == 200).await;
+    assert_eq!(health(1).await, 200);
+}
+
+#[tokio::test]
 async fn a_pass_from_a_node_that_is_cut_off_does_not_pass_for_a_loss_of_data() {
     let (shop, redis) = (Shop::start().await, Redis::start());
     let link = Link::to(&redis);

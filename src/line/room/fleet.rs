@@ -49,7 +49,7 @@ impl Fleet {
     }
 
     /// The store is serving other nodes, or has just been, while this one could not reach it.
-    pub(super) fn note_cut_off(&self) {
+    pub fn note_cut_off(&self) {
         self.cut_off_at.store(Some(Instant::now().into()));
     }
 

@@ -195,7 +195,9 @@ impl StoreLink {
             return;
         }
         self.steadiness.lock().note_failure(self.now());
-        if self.view().outage.as_ref().is_some_and(|outage| outage.is_proven_ours) {
+        let is_proven_ours = self.view().outage.as_ref().is_some_and(|outage| outage.is_proven_ours);
+        // A link is trusted again only once it has held, and not for having been down for long enough.
+        if is_proven_ours || !self.fleet.is_link_steady() {
             self.fleet.note_cut_off();
         }
         let is_news = |outage: &Outage| {

@@ -8,6 +8,7 @@ mod connection;
 mod diagnosis;
 mod examination;
 mod failure;
+mod flapping;
 mod inspection;
 mod primary;
 mod room;

@@ -17,6 +17,7 @@ use super::address::Address;
 use super::attempts::{Latest, RETRY_PAUSE, first_success, no_answer};
 use super::connection::Connection;
 use super::failure::Failure;
+use super::flapping::Breaks;
 use super::inspection::Inspection;
 use crate::line::store::{StoreError, Stored};
 
@@ -46,6 +47,7 @@ struct Link {
     closed: CancellationToken,
     /// Why the server was given up.
     unusable: Mutex<Option<StoreError>>,
+    has_broken: AtomicBool,
 }
 
 impl Link {
@@ -53,7 +55,13 @@ impl Link {
         let closed = CancellationToken::new();
         let open = || Connection::open(address, &server, closed.clone());
         let connections = tokio::try_join!(open(), open(), open())?.into();
-        Ok(Arc::new(Self { server, connections, closed, unusable: Mutex::default() }))
+        Ok(Arc::new(Self {
+            server,
+            connections,
+            closed,
+            unusable: Mutex::default(),
+            has_broken: false.into(),
+        }))
     }
 
     fn is_worth_keeping(&self, age: Duration) -> bool {
@@ -81,14 +89,15 @@ pub struct Primary {
     whereabouts: Whereabouts,
     link: Latest<Arc<Link>>,
     last_known: Mutex<Option<Known>>,
+    breaks: Mutex<Breaks>,
     inspection: Inspection,
 }
 
 impl Primary {
     pub fn new(address: Address, whereabouts: Whereabouts) -> Arc<Self> {
-        let (link, last_known) = Default::default();
+        let (link, last_known, breaks) = Default::default();
         let inspection = Inspection::new(address.config.server.is_clustered());
-        Arc::new(Self { address, whereabouts, link, last_known, inspection })
+        Arc::new(Self { address, whereabouts, link, last_known, breaks, inspection })
     }
 
     /// None if sentinels choose it.
@@ -97,6 +106,10 @@ impl Primary {
             Whereabouts::At(server) => Some(server),
             Whereabouts::AskSentinels => None,
         }
+    }
+
+    pub fn is_flapping(&self) -> bool {
+        self.breaks.lock().are_frequent()
     }
 
     /// Waits for a link, however far the server is. `records_sales` asks for a warning if it would forget them.
@@ -212,6 +225,9 @@ impl Primary {
             (_, Some(error)) => return Err(Failure::Unusable(error.clone())),
             (Err(Failure::Broken(_)), None) => {
                 self.remember(&link.server, connection.answered_at() + STILL_PRIMARY_FOR);
+                if !link.has_broken.swap(true, Relaxed) {
+                    self.breaks.lock().note();
+                }
             }
             (Err(Failure::Unusable(error)), None) => {
                 self.remember(&link.server, Instant::now());

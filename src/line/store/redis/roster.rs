@@ -13,7 +13,7 @@ use crate::line::store::Stored;
 pub struct Member {
     pub id: NodeId,
     pub rooms: RoomsHash,
-    /// Its link to Redis has not lately failed while others worked.
+    /// Its link to Redis has not lately flapped, or failed while others worked.
     pub is_steady: bool,
 }
 
@@ -30,6 +30,10 @@ impl Roster {
 
     pub async fn connect(&self) -> Stored<()> {
         self.slot.connect(false).await
+    }
+
+    pub fn is_flapping(&self) -> bool {
+        self.slot.is_flapping()
     }
 
     /// Returns the nodes that have checked in lately, this one included.

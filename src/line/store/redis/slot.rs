@@ -58,6 +58,10 @@ impl Slot {
         primary.connect(records_sales).await
     }
 
+    pub fn is_flapping(&self) -> bool {
+        self.primary.load().as_ref().is_some_and(|primary| primary.is_flapping())
+    }
+
     pub async fn send(&self, channel: Channel, name: &'static str, arguments: &[Value]) -> Stored<Value> {
         let primary =
             self.primary.load_full().ok_or_else(|| StoreError::Unavailable("not connected".into()))?;

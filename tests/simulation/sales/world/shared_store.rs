@@ -86,6 +86,10 @@ impl SharedStore for Connection {
         Ok(())
     }
 
+    fn is_flapping(&self) -> bool {
+        false
+    }
+
     async fn check_in(&self, member: Member) -> Stored<Vec<Member>> {
         let check_in = |server: &Server| {
             let (mut roster, now) = (self.servers.roster.lock(), server.now());
