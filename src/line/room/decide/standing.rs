@@ -5,7 +5,7 @@ use super::{pass, ticket};
 use crate::line::model::{Position, Window};
 use crate::line::room::outcome::{Outcome, Purpose, Reason, State};
 use crate::line::store::{Entry, Standing, Turn};
-use crate::line::token::Token;
+use crate::line::token::{Stage, Token};
 
 pub fn after_look(facts: &Facts<'_>, token: Token, standing: Standing, purpose: Purpose) -> Decision {
     match standing {
@@ -16,6 +16,7 @@ pub fn after_look(facts: &Facts<'_>, token: Token, standing: Standing, purpose: 
             let position = Position { ahead, in_line: position.saturating_sub(ahead) };
             placed(facts, Token { score: Some(score), ..token }.reported(facts.now), position)
         }
+        Standing::Turn(turn) if may_have_ended(facts, &token, &turn) => placed(facts, token, Position::NEXT),
         Standing::Turn(turn) => hand_over(facts, token, turn, purpose),
         Standing::Done => State::Done.into(),
         Standing::NotOpen => State::NotOpen.into(),
@@ -25,6 +26,12 @@ pub fn after_look(facts: &Facts<'_>, token: Token, standing: Standing, purpose: 
         Standing::Revoked => Outcome::from(Reason::InvitationRevoked).into(),
         Standing::Used => Outcome::from(Reason::InvitationUsed).into(),
     }
+}
+
+/// Just after an outage, one node may have reported that a ticket's turn was taken, and another has yet to report its end.
+fn may_have_ended(facts: &Facts<'_>, token: &Token, turn: &Turn) -> bool {
+    let is_old_ticket = matches!(token.stage, Stage::Ticket(_)) && turn.taken_at.is_some();
+    is_old_ticket && facts.view.figures.recovery.is_settling(facts.now)
 }
 
 /// `token` has the number that the store gave, and nobody has seen it yet.
