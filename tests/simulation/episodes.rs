@@ -116,6 +116,66 @@ async fn a_node_that_sees_the_line_go_on_without_it_admits_nobody_by_itself() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_node_that_was_cut_off_is_not_trusted_again_in_an_outage_for_all() {
+    let world = world(one_every(MINUTE)).await;
+    line(&world.nodes[0], 0..3).await;
+    sleep(2 * SECOND).await;
+    for is_cut in [true, false] {
+        world.links[1].is_cut.store(is_cut, Relaxed);
+        sleep(4 * SECOND).await;
+    }
+    take_store_down(&world).await;
+    sleep(20 * SECOND).await;
+    assert_eq!(world.fleets.each_ref().map(|fleet| fleet.is_cut_off()), [false, true, false]);
+
+    world.server.set_down(false);
+    sleep(12 * SECOND).await;
+    assert!(!world.fleets[1].is_cut_off());
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_old_ticket_is_not_given_a_turn_whose_end_has_yet_to_be_reported() {
+    let world = world(one_every(10 * SECOND)).await;
+    let [a, b, _] = &world.nodes[..] else { unreachable!() };
+    let ticket = line(a, 0..2).await.remove(1);
+    sleep(2 * SECOND).await;
+    take_store_down(&world).await;
+    until_admitted(a, &ticket).await;
+    b.sales.finish(&enter(a, &ticket).await, None);
+
+    world.links[1].is_cut.store(true, Relaxed);
+    world.server.set_down(false);
+    while a.snapshot().view.phase() == Phase::Down {
+        sleep(100 * MILLISECOND).await;
+    }
+    sleep(200 * MILLISECOND).await;
+    assert_eq!(poll(a, &ticket).await, State::Waiting);
+    world.links[1].is_cut.store(false, Relaxed);
+    sleep(3 * SECOND).await;
+    assert_eq!(poll(a, &ticket).await, State::Done);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_ticket_from_an_outage_keeps_its_position_through_a_later_loss() {
+    let world = world(one_every(10 * SECOND)).await;
+    let node = &world.nodes[0];
+    line(node, 0..10).await;
+    sleep(2 * SECOND).await;
+    take_store_down(&world).await;
+    let ticket = join(node, 10).await;
+    world.server.set_down(false);
+    sleep(4 * SECOND).await;
+    let placed = node.visits.visit(&ticket, Purpose::Poll).await;
+    assert!(placed.position.is_some());
+
+    world.server.store.wipe();
+    sleep(2 * SECOND).await;
+    assert_eq!(node.snapshot().view.phase(), Phase::Rebuilding);
+    let after_loss = node.visits.visit(&placed.token.unwrap(), Purpose::Poll).await;
+    assert_eq!(after_loss.position, placed.position);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_node_with_old_positions_does_not_send_the_front_of_the_line_away_for_long() {
     let world = world(Rules { absent_after: 10 * MINUTE, ..one_every(SECOND) }).await;
     let [a, b, _] = &world.nodes[..] else { unreachable!() };

@@ -199,7 +199,7 @@ pub fn poll_after(snapshot: &Snapshot, outcome: &Outcome, jitter: f64) -> Option
         }
         (State::Waiting, Some(eta)) => Outlook::Wait(eta),
         (State::Waiting, None) => {
-            Outlook::Position(outcome.position.unwrap_or(snapshot.view.figures.waiting))
+            outcome.position.map_or_else(|| at_unknown_place(snapshot, outcome), Outlook::Position)
         }
         (State::Full | State::None | State::LoginRequired, _) => Outlook::Wait(RETRY_FULL),
     };
@@ -208,6 +208,14 @@ pub fn poll_after(snapshot: &Snapshot, outcome: &Outcome, jitter: f64) -> Option
         Some(wait) => interval(outlook).min(interval(Outlook::Wait(wait))),
         None => interval(outlook),
     })
+}
+
+/// A line with gaps gives a position that is too good to tell, but the turn can come no sooner than it says.
+fn at_unknown_place(snapshot: &Snapshot, outcome: &Outcome) -> Outlook {
+    let view = &snapshot.view;
+    let surveyed = outcome.token.as_ref().and_then(|token| view.surveyed_position(token.line, token.score?));
+    let position = surveyed.unwrap_or(view.figures.waiting);
+    view.wait(position, snapshot.now).map_or(Outlook::Position(position), Outlook::Wait)
 }
 
 /// A node that is cut off has old positions, while the line may go on without it. If it sent the front

@@ -326,7 +326,7 @@ impl View {
     }
 
     /// In its own line, by the last survey. None for a ticket that is newer.
-    pub(super) fn surveyed_position(&self, line: LineId, score: Score) -> Option<u64> {
+    pub fn surveyed_position(&self, line: LineId, score: Score) -> Option<u64> {
         let is_covered = self.survey.as_ref().is_some_and(|survey| score <= Score::timed(survey.last));
         is_covered.then(|| self.index_of(line).map_or(1, |index| index.position(score)))
     }

@@ -108,7 +108,7 @@ impl Token {
         }
     }
 
-    /// A node issued it during an outage.
+    /// A node issued it during an outage, and the store has yet to give it a place.
     pub fn was_issued_without_store(&self) -> bool {
         self.progress().due.is_some()
     }

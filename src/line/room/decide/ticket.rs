@@ -154,7 +154,8 @@ pub(super) fn waiting(facts: &Facts<'_>, mut token: Token, position: Position, r
     if renew {
         let until_turn = wait.map_or(Span::ZERO, Span::from_seconds).min(LONGEST_WAIT);
         token.expires_at = token.expires_at.max(start + until_turn + view.rules.keep_place);
-        let mut progress = token.progress();
+        // From here on its place is by the store's count, even if a node issued it alone.
+        let mut progress = Progress { due: None, ..token.progress() };
         progress.is_in_long_line =
             view.figures.waiting >= LONG_LINE || (progress.is_in_long_line && view.is_rebuilding());
         if drawing {
