@@ -1,18 +1,21 @@
 //! `ropeline check --url`: what one request would meet. The answer is the gate's own, from a node
 //! that keeps its rooms in memory and listens nowhere.
 
+use std::fs::File;
+use std::io::Read;
 use std::net::IpAddr;
 
-use anyhow::{anyhow, bail};
+use anyhow::{Context, anyhow, bail};
 use clap::Args;
 use http::header::{FORWARDED, HOST};
 use http::request::Parts;
 use http::{HeaderName, HeaderValue, Method, Request, Uri};
 
-use crate::config::{Config, RoomConfig, Secret};
+use crate::config::{Config, ForwardAuth, RoomConfig, RuleList, Secret};
 use crate::gate::request::{Peer, RequestContext, Source, client};
 use crate::gate::triage::{Exemption, Triage, triage};
 use crate::http::headers::{FORWARDED_FOR, FORWARDED_HOST};
+use crate::http::parse::body::{MAX_BODY, SentBody};
 use crate::http::rule::{Target, escape_url};
 use crate::node::Node;
 use crate::node::routing::Route;
@@ -23,12 +26,15 @@ pub struct Options {
     /// Say instead which room and rule a request for this URL meets. Nothing is sent
     #[arg(long, value_name = "URL")]
     pub url: Option<String>,
-    /// The request's method [default: GET]
+    /// The request's method [default: GET, or POST with --data]
     #[arg(long, short = 'X', value_name = "METHOD", requires = "url", value_parser = method)]
     method: Option<Method>,
     /// A header of the request, as "Name: value". May be repeated
     #[arg(long, short = 'H', value_name = "HEADER", requires = "url")]
     header: Vec<String>,
+    /// The request's body, or @FILE for the bytes of a file
+    #[arg(long, short = 'd', value_name = "BODY", requires = "url", allow_hyphen_values = true)]
+    data: Option<String>,
     /// The address that the request's connection comes from
     #[arg(long, value_name = "ADDRESS", requires = "url")]
     from: Option<IpAddr>,
@@ -45,13 +51,29 @@ pub async fn explain(mut config: Config, url: &str, options: &Options) -> anyhow
             "--url needs a host, since rooms here have `hosts`. Write it as in https://shop.example/tickets"
         );
     }
+    let body = &read_body(options.data.as_deref())?;
+    let has_forward_auth = config.forward_auth != ForwardAuth::Off;
     (config.redis, config.data_file) = (None, None);
     config.secret = Secret::Given(crate::line::token::new_secret());
     let node = Node::start(config).await?;
     let site = node.site.load_full();
     let source = Source::of(&head, options.from.map(|address| Peer::new(address, https)).as_ref(), &site);
 
-    let mut lines = verdict(&RequestContext { node: &node, site: &site, head: &head, source });
+    let request = RequestContext { node: &node, site: &site, head: &head, body, source };
+    let mut lines = verdict(&request);
+    let unread = verdict(&RequestContext { body: &SentBody::Unknown, ..request });
+    let target = request.target();
+    if site.router.needs_body(request.hosts(), &target) && target.has_unreadable_body() {
+        lines.push(format!(
+            "Its body is compressed, malformed or over {} KiB, so it may have any field.",
+            MAX_BODY >> 10
+        ));
+    } else if unread != lines && target.may_change_things() && has_forward_auth {
+        lines.push("By `forward_auth` its body is not seen, and may have any field. Then:".into());
+        lines.extend(unread.iter().skip(1).map(|line| format!("  {line}")));
+    } else if unread != lines && target.may_change_things() && options.data.is_none() {
+        lines.push("That depends on its body, which --data gives.".into());
+    }
     let is_forwarded =
         [FORWARDED_FOR, FORWARDED_HOST, FORWARDED].iter().any(|name| head.headers.contains_key(name));
     if is_forwarded && !source.trusted {
@@ -75,7 +97,7 @@ fn read_request(url: &str, options: &Options) -> anyhow::Result<(Parts, bool)> {
     let query = url.query().map(|query| format!("?{query}")).unwrap_or_default();
     let (mut head, ()) =
         Request::get(format!("{}{query}", url.path())).body(()).map_err(|_| bad_url())?.into_parts();
-    head.method = options.method.clone().unwrap_or_default();
+    head.method = options.method.clone().or(options.data.as_ref().map(|_| Method::POST)).unwrap_or_default();
     for (line, number) in options.header.iter().zip(1..) {
         // The line may hold a secret, so the message does not repeat it.
         let (name, value) =
@@ -86,6 +108,20 @@ fn read_request(url: &str, options: &Options) -> anyhow::Result<(Parts, bool)> {
         head.headers.entry(HOST).or_insert(host);
     }
     Ok((head, url.scheme_str() == Some("https")))
+}
+
+fn read_body(data: Option<&str>) -> anyhow::Result<SentBody> {
+    let Some(data) = data else { return Ok(SentBody::Empty) };
+    let mut bytes = Vec::new();
+    match data.strip_prefix('@') {
+        Some(path) => {
+            let read =
+                File::open(path).and_then(|file| file.take(MAX_BODY as u64 + 1).read_to_end(&mut bytes));
+            read.with_context(|| format!("--data: cannot read {path}"))?;
+        }
+        None => bytes.extend(data.as_bytes()),
+    }
+    Ok(if bytes.len() > MAX_BODY { SentBody::Unknown } else { SentBody::Whole(bytes.into()) })
 }
 
 fn header(line: &str) -> Option<(HeaderName, HeaderValue)> {
@@ -139,14 +175,16 @@ fn cover(room: &RoomConfig, target: &Target<'_>) -> String {
 fn exempt(room: &RoomConfig, exemption: &Exemption<'_>) -> String {
     let reason = match exemption {
         Exemption::AlwaysOpen => "as /robots.txt and /.well-known always do".into(),
-        Exemption::Bypass(place) => format!("by bypass rule {}: {}", place + 1, room.bypass[*place]),
+        Exemption::Bypass(place) => {
+            format!("by {}: {}", room.rule_name(RuleList::Bypass, *place), room.bypass[*place])
+        }
         Exemption::LoginPage(owner) => format!("as the `login_url` of room {}", owner.name),
     };
     format!("It goes to the shop with no turn, {reason}.")
 }
 
 fn gated(request: &RequestContext<'_>, room: &RoomConfig) -> String {
-    if client::is_preflight(request) {
+    if client::is_preflight(request) && !room.has_acting_field(&request.target()) {
         return "It goes to the shop with no turn, as a CORS preflight.".into();
     }
     if room.settings.rules.observe {
@@ -167,12 +205,16 @@ fn gated(request: &RequestContext<'_>, room: &RoomConfig) -> String {
 
 /// Bypass rules whose path the request has, and which it fails for a reason that is easy to miss.
 fn near_misses(room: &RoomConfig, target: &Target<'_>) -> Vec<String> {
-    let near = room.bypass.iter().zip(1..).filter(|(rule, _)| {
+    let near = room.bypass.iter().enumerate().filter(|(_, rule)| {
         let is_file =
             rule.extensions.iter().any(|ending| target.path.text().ends_with(&format!(".{ending}")));
         rule.may_fit(target) && (rule.extensions.is_empty() || is_file)
     });
-    let lines = near.map(|(rule, number)| {
+    let lines = near.map(|(place, rule)| {
+        let name = room.rule_name(RuleList::Bypass, place).replacen("bypass", "Bypass", 1);
+        if let Some(exception) = rule.exception_for(target) {
+            return format!("{name} does not apply, since it may fit its exception: {exception}.");
+        }
         let reason = if rule.path.as_ref().is_some_and(|path| !path.surely_fits(&target.path, rule.exact)) {
             "the path is not spelled plainly, in the rule's own case"
         } else if rule
@@ -184,7 +226,7 @@ fn near_misses(room: &RoomConfig, target: &Target<'_>) -> Vec<String> {
         } else {
             "it may be a request for a page, and not for a file"
         };
-        format!("Bypass rule {number} does not apply, since {reason}.")
+        format!("{name} does not apply, since {reason}.")
     });
     lines.collect()
 }
@@ -193,7 +235,7 @@ fn sales(room: &RoomConfig, target: &Target<'_>) -> Vec<String> {
     let mut lines = Vec::new();
     if room.is_checkout(target) {
         let rule = match room.checkout_for(target) {
-            Some(place) => format!("checkout rule {}", place + 1),
+            Some(place) => room.rule_name(RuleList::Checkout, place),
             None => "`done_when`".into(),
         };
         lines.push(format!(
@@ -201,12 +243,14 @@ fn sales(room: &RoomConfig, target: &Target<'_>) -> Vec<String> {
             room.name
         ));
     }
-    for (rule, number) in room.done_when.iter().zip(1..).filter(|(rule, _)| rule.request.may_fit(target)) {
+    for (place, rule) in room.done_when.iter().enumerate().filter(|(_, rule)| rule.request.may_fit(target)) {
         let order =
             rule.order_in(target).map(|order| format!(" The order is {order:?}.")).unwrap_or_default();
         lines.push(format!(
-            "By done_when rule {number} of room {}, it ends the turn and counts {} sold when {rule}.{order}",
-            room.name, rule.items
+            "By {} of room {}, it ends the turn and counts {} sold when {rule}.{order}",
+            room.rule_name(RuleList::DoneWhen, place),
+            room.name,
+            rule.items
         ));
     }
     lines

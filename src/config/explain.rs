@@ -136,7 +136,15 @@ impl RoomConfig {
             .extend(gate.until.map(|until| format!("Lets every request through from {}.", until.in_words())));
         lines
             .extend(rules.observe.then(|| "Only observes: it counts what follows, and holds nobody.".into()));
+        lines.extend(
+            self.preset.map(|preset| format!("Has the rules of the preset {}, after its own.", preset.name)),
+        );
         lines.extend(self.bypass.iter().map(|rule| format!("Needs no turn for {rule}.")));
+        let exceptions = self.preset.iter().flat_map(|preset| &preset.except);
+        lines.extend(
+            exceptions
+                .map(|rule| format!("Lets only a bypass with `from`, `header` or `cookie` open {rule}.")),
+        );
         lines.extend(self.limits_in_words());
         lines.extend(
             self.checkout.iter().map(|rule| format!("Lets a turn have one checkout at a time: {rule}.")),

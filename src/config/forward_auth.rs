@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::reader::Section;
 use super::values::flag;
-use super::{RoomConfig, Source};
+use super::{RoomConfig, RuleList, Source};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum ForwardAuth {
@@ -62,6 +62,11 @@ impl ForwardAuth {
     pub(super) fn warning(self, room: &RoomConfig) -> Option<String> {
         match self {
             Self::Off => None,
+            _ if room.preset.is_some() => Some(
+                "by `forward_auth` neither bodies nor answers are seen, so the `preset` holds no checkout and counts no \
+                 sale, and a webhook that it must read waits in line. Have Ropeline carry the requests, with an [upstream]"
+                    .into(),
+            ),
             Self::BesideProxy => room
                 .needs_answers()
                 .map(|(key, _)| format!("`{key}` applies only to requests that Ropeline carries, and not to those of `forward_auth`")),
@@ -77,12 +82,12 @@ impl RoomConfig {
     fn needs_answers(&self) -> Option<(&'static str, &'static str)> {
         let keys = [
             (
-                !self.done_when.is_empty(),
+                self.count_own(RuleList::DoneWhen) > 0,
                 "done_when",
                 "Remove it, and report sales to POST /api/rooms/{room}/sales",
             ),
             (
-                !self.checkout.is_empty(),
+                self.count_own(RuleList::Checkout) > 0,
                 "checkout",
                 "Remove it, and have the shop take one order for each Ropeline-Visitor",
             ),

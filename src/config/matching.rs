@@ -1,5 +1,7 @@
 //! What a room's rules, taken together, say of a request.
 
+use http::Method;
+
 use super::RoomConfig;
 use crate::http::parse::host::Pattern;
 use crate::http::rule::{PathPattern, PossibleSales, QueryPattern, Rule, Target, escape_url};
@@ -67,8 +69,32 @@ impl RoomConfig {
 
     /// The place in `checkout` of the first rule that may fit.
     pub fn checkout_for(&self, target: &Target<'_>) -> Option<usize> {
-        let has_method = |rule: &Rule| !rule.methods.is_empty() || target.may_change_things();
-        self.checkout.iter().position(|rule| has_method(rule) && rule.may_fit(target))
+        self.checkout.iter().position(|rule| has_checkout_method(rule, target) && rule.may_fit(target))
+    }
+
+    /// A checkout's body tells a second click from another order, even where no rule asks about it.
+    pub fn needs_body(&self, target: &Target<'_>) -> bool {
+        let mut checkouts = self.checkout.iter().filter(|rule| has_checkout_method(rule, target));
+        let sales = self.done_when.iter().map(|rule| &rule.request);
+        let mut sales = sales.filter(|rule| target.may_change_things() || rule.body.is_some());
+        checkouts.any(|rule| rule.may_fit_head(target))
+            || sales.any(|rule| rule.may_fit_head(target))
+            || self.exemptions().any(|rule| rule.needs_body_for_exception(target))
+    }
+
+    /// Whether it has a field on which the shop acts whatever the method, so that it is no mere preflight.
+    pub fn has_acting_field(&self, target: &Target<'_>) -> bool {
+        let exceptions = self.preset.iter().flat_map(|preset| &preset.except);
+        exceptions.filter(|rule| rule.path.is_none()).any(|rule| rule.may_fit(target))
+    }
+
+    /// Whether it is for a GraphQL endpoint that a rule names, and changes nothing there.
+    pub fn is_graphql_query(&self, target: &Target<'_>) -> bool {
+        let mut endpoints = self.sale_rules().filter(|rule| rule.has_graphql()).flat_map(|rule| &rule.path);
+        target.method == Method::POST
+            && endpoints.any(|path| path.surely_fits(&target.path, true))
+            && target.operations().surely_only_reads()
+            && !self.is_checkout(target)
     }
 
     /// Whether the request may place an order.
@@ -88,4 +114,9 @@ impl RoomConfig {
     pub fn is_confirmation(&self, location: &str) -> bool {
         self.done_when.iter().any(|rule| rule.is_shown_at(location))
     }
+}
+
+/// Some GraphQL servers run a mutation that comes by GET.
+fn has_checkout_method(rule: &Rule, target: &Target<'_>) -> bool {
+    !rule.methods.is_empty() || target.may_change_things() || (rule.has_graphql() && target.only_reads())
 }

@@ -1,5 +1,6 @@
 //! The config file and the environment, as checked types. `docs/config.md` is the reference.
 
+mod body_rules;
 mod by_api;
 #[cfg(test)]
 mod by_api_tests;
@@ -12,6 +13,7 @@ mod look;
 mod matching;
 mod observe_warnings;
 mod placement;
+mod preset;
 mod read;
 mod reader;
 mod room;
@@ -44,7 +46,7 @@ use file::read_file;
 pub(crate) use forward_auth::ForwardAuth;
 pub(crate) use identity::Identity;
 use ipnet::IpNet;
-pub(crate) use room::RoomConfig;
+pub(crate) use room::{RoomConfig, RuleList};
 pub(crate) use store::Redis;
 pub(crate) use tls::ServerTls;
 pub(crate) use upstream::{Shop, Upstream, Upstreams};

@@ -6,6 +6,7 @@ use http::StatusCode;
 
 use super::fairness::Fairness;
 use super::identity::Identity;
+use super::preset::{self, Preset};
 use super::reader::Section;
 use super::rules;
 use super::values::{self, MAX_COUNT, count, flag, from_text, one_of, span, whole};
@@ -29,6 +30,8 @@ pub struct RoomConfig {
     pub paths: Vec<PathPattern>,
     pub query: QueryPattern,
     pub settings: Settings,
+    /// Its rules are at the ends of the next three lists.
+    pub preset: Option<&'static Preset>,
     pub bypass: Vec<Rule>,
     pub checkout: Vec<Rule>,
     pub done_when: Vec<Arc<DoneWhen>>,
@@ -41,6 +44,13 @@ pub struct RoomConfig {
     pub cautions: Vec<String>,
     /// None for a room of the file.
     pub by_api: Option<ByApi>,
+}
+
+#[derive(Clone, Copy)]
+pub enum RuleList {
+    Bypass,
+    Checkout,
+    DoneWhen,
 }
 
 pub struct ByApi {
@@ -73,18 +83,25 @@ pub(super) fn read(
     let status = section
         .get("waiting_status", whole(400..=599))
         .and_then(|status| StatusCode::from_u16(status as u16).ok());
+    let (preset, mut lists) = (preset::read(section), rules::lists(section));
+    let mut identity = Identity::read(&section.section("identity"));
+    if let Some(preset) = preset {
+        let login_page = identity.as_mut().and_then(|identity| identity.login_page.as_mut());
+        preset.add_to(&mut lists, login_page.map(|(_, page)| page));
+    }
     let mut room = RoomConfig {
         name: name.to_owned(),
         hosts: section.list("hosts", from_text(values::host)),
         paths: rules::paths(section),
         query: rules::query(section),
         settings,
-        bypass: section.sections("bypass").map(|rule| rules::bypass(&rule)).collect(),
-        checkout: section.sections("checkout").map(|rule| rules::checkout(&rule)).collect(),
-        done_when: section.sections("done_when").map(|rule| Arc::new(rules::done_when(&rule))).collect(),
+        preset,
+        bypass: lists.bypass,
+        checkout: lists.checkout,
+        done_when: lists.done_when,
         waiting_status: status.unwrap_or(StatusCode::TOO_MANY_REQUESTS),
         claims,
-        identity: Identity::read(&section.section("identity")),
+        identity,
         fairness,
         look: super::look::read(section),
         cautions: section.take_warnings(),
@@ -97,7 +114,7 @@ pub(super) fn read(
         // A stored room that cannot be run still guards its hosts.
         (room.paths, room.checkout, room.done_when) =
             (Vec::from_iter(PathPattern::new("/")), Vec::new(), Vec::new());
-        room.query = QueryPattern::default();
+        (room.query, room.bypass, room.preset) = (QueryPattern::default(), Vec::new(), None);
     }
     room
 }
@@ -122,9 +139,43 @@ impl RoomConfig {
             self.query.entries().map(|(name, value)| name.len() + value.map_or(0, str::len)).sum();
         let paths = self.paths.iter().chain(self.checkout.iter().flat_map(|rule| &rule.path));
         let paths = paths.chain(self.done_when.iter().flat_map(|rule| &rule.request.path));
-        let rules = self.checkout.len() + self.done_when.len();
+        let paths = paths.chain(self.bypasses_that_read_bodies().flat_map(|rule| &rule.path));
+        let rules = self.checkout.len() + self.done_when.len() + self.bypasses_that_read_bodies().count();
         let each_host = paths.map(|path| 16 + path.as_str().len() + query).sum::<usize>() + 4 * rules;
         self.hosts.len().max(1).saturating_mul(each_host)
+    }
+
+    pub fn bypasses_that_read_bodies(&self) -> impl Iterator<Item = &Rule> {
+        self.exemptions().filter(|rule| rule.has_exception_by_body())
+    }
+
+    /// Those of `bypass`, and the page at `login_url`.
+    pub fn exemptions(&self) -> impl Iterator<Item = &Rule> {
+        let login_page = self.identity.iter().flat_map(|identity| &identity.login_page);
+        self.bypass.iter().chain(login_page.map(|(_, page)| page))
+    }
+
+    /// How many at the start of the list are not the preset's.
+    pub fn count_own(&self, list: RuleList) -> usize {
+        let (all, of_preset) = match list {
+            RuleList::Bypass => (self.bypass.len(), self.preset.map(|preset| preset.bypass.len())),
+            RuleList::Checkout => (self.checkout.len(), self.preset.map(|preset| preset.checkout.len())),
+            RuleList::DoneWhen => (self.done_when.len(), self.preset.map(|preset| preset.done_when.len())),
+        };
+        all.saturating_sub(of_preset.unwrap_or(0))
+    }
+
+    /// As in "bypass rule 1", for the one at this place in the list.
+    pub fn rule_name(&self, list: RuleList, place: usize) -> String {
+        let key = match list {
+            RuleList::Bypass => "bypass",
+            RuleList::Checkout => "checkout",
+            RuleList::DoneWhen => "done_when",
+        };
+        match place.checked_sub(self.count_own(list)) {
+            Some(place) => format!("{key} rule {} of the preset", place + 1),
+            None => format!("{key} rule {}", place + 1),
+        }
     }
 
     pub fn sells(&self) -> bool {

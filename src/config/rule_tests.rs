@@ -31,6 +31,16 @@ fn a_rule_that_cannot_work_is_refused_with_its_fix() {
         ("bypass = [{ extensions = 'css, js' }]", "List each"),
         ("bypass = [{ path = '/', allow_query = ['*_id'] }]", "\"utm_*\""),
         ("bypass = [{ allow_query = ['a'] }]", "let everyone through"),
+        ("bypass = [{ path = '/a', form.a = 'b' }]", "Put what must wait in `except`"),
+        ("bypass = [{ path = '/a', except = [{}] }]", "would fit every request"),
+        ("checkout = [{ path = '/a', except = [{ path = '/a/b' }] }]", "only for `bypass`"),
+        ("checkout = [{ form = {} }]", "{ action = "),
+        ("checkout = [{ json = 'a=b' }]", "{ method = "),
+        ("checkout = [{ graphql = 'placeOrder' }]", "needs `path`"),
+        ("checkout = [{ path = '/g', graphql = 'mutation { placeOrder }' }]", "name of a field"),
+        ("done_when = [{ path = '/g', methods = 'POST', graphql = 'buy', status = 200 }]", "needs `answer`"),
+        ("done_when = [{ path = '/a', methods = 'POST', answer.count = '{items}' }]", "fits a failure too"),
+        ("done_when = [{ path = '/a', methods = 'POST', answer.id = ['{order}', 'a'] }]", "plain values"),
         ("checkout = [{}]", "Give it a `path`"),
         ("checkout = [{ path = '/pay', allow_query = [] }]", "only for `bypass`"),
         ("done_when = [{ path = '/pay', methods = 'POST' }]", "status: is missing"),
@@ -148,6 +158,19 @@ fn a_rule_that_is_unlikely_to_be_meant_gets_one_warning() {
         ),
         ("checkout = [{ query.wc-ajax = 'checkout' }]\nbypass = [{ path = '/static' }]", "covers checkout"),
         (
+            "checkout = [{ form.action = 'buy' }]\nbypass = [{ path = '/hook' }]",
+            "lets a form reach a checkout",
+        ),
+        (
+            "checkout = [{ query.wc-ajax = 'checkout' }]\nbypass = [{ path = '/', query.wc-ajax = 'fragments' }]",
+            "lets a form reach a checkout",
+        ),
+        (
+            "checkout = [{ form.a = 'buy' }, { json.b = 'buy' }]\nbypass = [{ path = '/hook', except.form.a = '{any}' }]",
+            "the fields of checkout rule 2",
+        ),
+        ("bypass = [{ path = '/a', except.path = '/a/:id/pay' }]", "write {name}"),
+        (
             "done_when = [{ path = '/a/b', methods = 'POST', status = 303 }]\nbypass = [{ path = '/a' }]",
             "covers done_when",
         ),
@@ -170,16 +193,16 @@ fn sensible_rules_get_no_warning() {
     let rules = r#"
         bypass = [
           { path = "/", exact = true, methods = ["GET", "HEAD"] },
-          { path = "/", query = { wc-api = "barion" }, allow_query = ["paymentId", "utm_*"] },
+          { path = "/", query = { wc-api = "barion" }, allow_query = ["paymentId", "utm_*"], except.form.wc-ajax = "{any}" },
           { extensions = ["css", "js", "png"] },
           { path = "/{org}/{event}/widget", methods = ["GET"] },
-          { path = "/v1/items:list", allow_query = [] },
+          { path = "/v1/items:list", allow_query = [], methods = ["GET"] },
           { path = "/files/%5Bid%5D", extensions = ["json"] },
           { header = { X-Monitor = "long secret" } },
           { cookie = { preview = "long secret" } },
           { user_agent = "Pingdom", from = ["192.0.2.0/24"] },
           { methods = ["OPTIONS"] },
-          { path = "/control", allow_query = [] },
+          { path = "/control", except = [{ form = { wc-ajax = "checkout" } }] },
         ]
         checkout = [{ path = "/{org}/rock/pay", methods = ["POST"] }, { query = { wc-ajax = "checkout" } }]
         done_when = [
@@ -193,4 +216,17 @@ fn sensible_rules_get_no_warning() {
         read("paths = ['/shop', '/hook']\nbypass = [{ path = '/hook' }]").unwrap().warnings(),
         [""; 0]
     );
+}
+
+#[test]
+fn a_preset_is_printed_after_the_rooms_own_rules_and_gets_no_warning() {
+    for (name, paths) in [("woocommerce", "/"), ("pretix", "/acme/{event}")] {
+        let config = read(&format!("preset = '{name}'\npaths = '{paths}'")).unwrap();
+        assert_eq!(config.warnings(), [""; 0]);
+        let (room, explained) = (&config.rooms[0], config.explanation());
+        assert!(!room.bypass.is_empty() && !room.done_when.is_empty());
+        assert!(room.bypass.iter().all(|rule| explained.contains(&rule.to_string())));
+        assert!(room.done_when.iter().all(|rule| explained.contains(&rule.to_string())));
+    }
+    assert!(read("preset = 'magento'").unwrap_err().contains("pretix"));
 }

@@ -7,7 +7,7 @@ use http::Method;
 use super::matching::Place;
 use super::placement::Coverage;
 use super::values::quoted;
-use super::{Config, ForwardAuth, RoomConfig};
+use super::{Config, ForwardAuth, RoomConfig, RuleList};
 use crate::http::parse::host::Pattern;
 use crate::http::rule::{
     DoneWhen, PathPattern, Rule, may_change_things, mistaken_placeholder, names_a_script,
@@ -85,26 +85,30 @@ impl RoomConfig {
         let own_path_fault = |rule: &Rule| path_fault(rule.path.as_ref()?, neighbours);
         let checkouts: Vec<(String, Rule)> = self.checkouts().collect();
         let each_bypass = checkouts.len() + self.paths.len() * self.hosts.len().max(1);
+        let own_bypasses = self.count_own(RuleList::Bypass);
         let checked = MAX_COMPARISONS / each_bypass.max(1);
-        if self.bypass.len() > checked {
+        if own_bypasses > checked {
             let fault =
                 format!("has too many rules to check, so only the first {checked} were. Merge some of them");
             add("`bypass`".into(), vec![Some(fault)]);
         }
-        for (rule, number) in self.bypass.iter().zip(1..).take(checked) {
+        for (rule, number) in self.bypass.iter().zip(1..).take(checked.min(own_bypasses)) {
             let reach = own_path_fault(rule).or_else(|| self.never_fires(rule, neighbours));
             let faults = match reach {
                 Some(_) => vec![reach],
                 None => {
-                    vec![forgeable(rule), self.opens_room(rule).or_else(|| opens_checkout(rule, &checkouts))]
+                    let opening = self.opens_room(rule).or_else(|| opens_checkout(rule, &checkouts));
+                    vec![forgeable(rule), opening, lacks_body(rule, neighbours)]
                 }
             };
             add(format!("bypass rule {number}"), faults);
+            let exceptions = rule.except.iter().flat_map(|exception| &exception.path);
+            add(format!("`except` of bypass rule {number}"), exceptions.map(foreign_placeholder).collect());
         }
-        for (rule, number) in self.checkout.iter().zip(1..) {
+        for (rule, number) in self.checkout.iter().zip(1..).take(self.count_own(RuleList::Checkout)) {
             add(format!("checkout rule {number}"), vec![own_path_fault(rule), avoidable(rule)]);
         }
-        for (rule, number) in self.done_when.iter().zip(1..) {
+        for (rule, number) in self.done_when.iter().zip(1..).take(self.count_own(RuleList::DoneWhen)) {
             let mut locations = rule.location.iter().flat_map(|location| location.paths());
             let path = own_path_fault(&rule.request).or_else(|| locations.find_map(foreign_placeholder));
             let faults = vec![path, avoidable(&rule.request), counts_reloads(rule), lacks_redirect(rule)];
@@ -124,16 +128,14 @@ impl RoomConfig {
 
     /// The rules that make a request a checkout, each with its name.
     fn checkouts(&self) -> impl Iterator<Item = (String, Rule)> {
-        let explicit = self
-            .checkout
-            .iter()
-            .zip(1..)
-            .map(|(rule, number)| (format!("checkout rule {number}"), rule.clone()));
-        let implied = self.done_when.iter().zip(1..).filter_map(|(rule, number)| {
+        let explicit = self.checkout.iter().enumerate();
+        let explicit =
+            explicit.map(|(place, rule)| (self.rule_name(RuleList::Checkout, place), rule.clone()));
+        let implied = self.done_when.iter().enumerate().filter_map(|(place, rule)| {
             let methods: Vec<Method> =
                 rule.request.methods.iter().filter(|method| may_change_things(method)).cloned().collect();
-            (!methods.is_empty())
-                .then(|| (format!("done_when rule {number}"), Rule { methods, ..rule.request.clone() }))
+            let name = self.rule_name(RuleList::DoneWhen, place);
+            (!methods.is_empty()).then(|| (name, Rule { methods, ..rule.request.clone() }))
         });
         explicit.chain(implied)
     }
@@ -168,8 +170,8 @@ impl RoomConfig {
 
     fn opens_room(&self, rule: &Rule) -> Option<String> {
         let is_harmless = rule.methods == [Method::OPTIONS] || !rule.extensions.is_empty();
-        if is_harmless || asks_who_sends(rule) || !self.paths.iter().all(|covered| rule.opens_all_of(covered))
-        {
+        let is_narrowed = asks_who_sends(rule) || !rule.except.is_empty();
+        if is_harmless || is_narrowed || !self.paths.iter().all(|covered| rule.opens_all_of(covered)) {
             return None;
         }
         let to_whom = if rule.methods.is_empty() { "everyone" } else { "everyone who uses its `methods`" };
@@ -182,12 +184,31 @@ impl RoomConfig {
 }
 
 fn opens_checkout(rule: &Rule, checkouts: &[(String, Rule)]) -> Option<String> {
-    let (name, _) =
-        checkouts.iter().find(|(_, checkout)| !is_guarded(rule) && rule.opens_checkout(checkout))?;
-    Some(format!(
-        "lets anyone place an order with no turn, since it covers {name}. Narrow it with `methods`, `exact` \
+    let checkouts = checkouts.iter().filter(|_| !is_guarded(rule));
+    let mut by_url = checkouts.clone().filter(|(_, checkout)| checkout.body.is_none());
+    if let Some((name, _)) = by_url.find(|(_, checkout)| rule.opens_checkout(checkout)) {
+        return Some(format!(
+            "lets anyone place an order with no turn, since it covers {name}. Narrow it with `methods`, `exact` \
              or `allow_query`, or for a webhook with `from` or `header`"
+        ));
+    }
+    let mut by_fields =
+        checkouts.filter(|(_, checkout)| checkout.body.is_some() || !checkout.query.is_empty());
+    let (name, _) = by_fields.find(|(_, checkout)| rule.opens_checkout(&checkout.with_query_in_form()))?;
+    Some(format!(
+        "lets a form reach a checkout with no turn, if it has the fields of {name}. Name those in `except`, as in \
+         except = [{{ form = {{ action = \"{{any}}\" }} }}], or for a webhook add `from` or `header`"
     ))
+}
+
+fn lacks_body(rule: &Rule, neighbours: &Neighbours) -> Option<String> {
+    let may_have_body = rule.methods.is_empty() || rule.methods.iter().any(may_change_things);
+    let is_affected = rule.has_exception_by_body() && may_have_body && rule.extensions.is_empty();
+    (is_affected && neighbours.forward_auth != ForwardAuth::Off).then(|| {
+        "opens no POST that is asked about by `forward_auth`, since its `except` needs the body and a proxy sends \
+         none. For a webhook, use `from` or `header` instead"
+            .into()
+    })
 }
 
 fn path_fault(path: &PathPattern, neighbours: &Neighbours) -> Option<String> {
@@ -205,10 +226,7 @@ fn foreign_placeholder(path: &PathPattern) -> Option<String> {
 }
 
 fn asks_who_sends(rule: &Rule) -> bool {
-    !(rule.from.is_empty()
-        && rule.headers.is_empty()
-        && rule.cookies.is_empty()
-        && rule.user_agents.is_empty())
+    rule.asks_for_proof() || !rule.user_agents.is_empty()
 }
 
 /// Whether it has a condition that a stranger cannot meet.

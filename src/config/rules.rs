@@ -1,8 +1,11 @@
 //! A room's keys that describe requests: `paths`, `query`, `bypass`, `checkout` and `done_when`.
 
+use std::sync::Arc;
+
 use http::{HeaderName, HeaderValue};
 use toml::de::DeValue;
 
+use super::body_rules;
 use super::reader::Section;
 use super::secrets::as_text;
 use super::values::{self, MAX_COUNT, Parsed, flag, from_text, quoted, whole};
@@ -28,39 +31,81 @@ pub fn query(section: &Section<'_>) -> QueryPattern {
     parameters.into_iter().flatten().collect()
 }
 
-pub fn bypass(section: &Section<'_>) -> Rule {
+pub struct Lists {
+    pub bypass: Vec<Rule>,
+    pub checkout: Vec<Rule>,
+    pub done_when: Vec<Arc<DoneWhen>>,
+}
+
+pub fn lists(section: &Section<'_>) -> Lists {
+    Lists {
+        bypass: section.sections("bypass").map(|rule| bypass(&rule)).collect(),
+        checkout: section.sections("checkout").map(|rule| checkout(&rule)).collect(),
+        done_when: section.sections("done_when").map(|rule| Arc::new(done_when(&rule))).collect(),
+    }
+}
+
+fn bypass(section: &Section<'_>) -> Rule {
     let conditions = ["path", "methods", "from", "extensions", "header", "cookie", "user_agent"];
     if !conditions.iter().any(|key| section.has(key)) {
         section.mistake("", "this rule would let everyone through. Give it a `path`, `from` or `header`");
     }
     section.needs("query", "path");
     section.refuse_empty("extensions", "List them, as in [\"css\", \"js\"]");
+    for key in body_rules::KEYS {
+        refuse(
+            section,
+            key,
+            "cannot open a request, since servers read bodies in too many ways. Put what must wait in `except`",
+        );
+    }
     let allowed = section.list("allow_query", from_text(allowed_name));
     Rule {
         other_parameters: (section.has("query") || section.has("allow_query")).then_some(allowed),
         extensions: section.list("extensions", from_text(extension)),
+        except: section.sections("except").map(|rule| exception(&rule)).collect(),
         ..request(section, section.has("query"))
     }
 }
 
-pub fn checkout(section: &Section<'_>) -> Rule {
-    if !["path", "methods", "query", "header"].iter().any(|key| section.has(key)) {
-        section.mistake("", "this rule would make every form a checkout. Give it a `path` or `query`");
+pub fn exception(section: &Section<'_>) -> Rule {
+    if !names_requests(section) && !["from", "cookie", "user_agent"].iter().any(|key| section.has(key)) {
+        section.mistake("", "this rule would fit every request. Give it a `path`, `query` or `form`");
     }
-    refuse_bypass_keys(section);
-    request(section, false)
+    in_any_spelling(section, false)
 }
 
-pub fn done_when(section: &Section<'_>) -> DoneWhen {
+fn names_requests(section: &Section<'_>) -> bool {
+    ["path", "methods", "query", "header"].iter().chain(&body_rules::KEYS).any(|key| section.has(key))
+}
+
+fn checkout(section: &Section<'_>) -> Rule {
+    if !names_requests(section) {
+        section.mistake("", "this rule would make every form a checkout. Give it a `path` or `query`");
+    }
+    in_any_spelling(section, false)
+}
+
+fn done_when(section: &Section<'_>) -> DoneWhen {
     section.require("path", "\"/checkout\"");
     section.require("methods", "[\"POST\"]");
-    if !section.has("location") {
+    let answer = body_rules::answer(section);
+    if section.has("graphql") && !section.has("answer") {
+        let fix = "needs `answer`, since GraphQL answers 200 to a failure too. Add it, as in \
+                   answer = { \"data.placeOrder.id\" = \"{order}\" }";
+        section.mistake("graphql", fix);
+    } else if !section.has("location") && !section.has("answer") {
         section.require("status", "[303]");
+    } else if answer.as_ref().is_some_and(|answer| !answer.has_condition()) && !section.has("status") {
+        section.mistake(
+            "answer",
+            "fits a failure too, since {items} need not be there. Add {order} or a `status`",
+        );
     }
     section.refuse_empty("status", "Write it as in [303]");
-    refuse_bypass_keys(section);
     DoneWhen {
-        request: request(section, true),
+        request: in_any_spelling(section, true),
+        answer,
         status: section.list("status", whole(100..=599)).into_iter().map(|status| status as u16).collect(),
         location: section.get("location", from_text(location)),
         items: section.get("items", whole(0..=MAX_COUNT)).unwrap_or(1),
@@ -88,15 +133,22 @@ fn request(section: &Section<'_>, is_exact_by_default: bool) -> Rule {
     }
 }
 
-/// With these, a buyer could hide an order by adding to its URL.
-fn refuse_bypass_keys(section: &Section<'_>) {
+/// A rule that a request must not slip past.
+fn in_any_spelling(section: &Section<'_>, is_exact_by_default: bool) -> Rule {
+    // With these, a buyer could hide an order by adding to the request.
     for (key, fix) in [
         ("allow_query", "is only for `bypass`. Here other parameters are always allowed, so remove it"),
         ("extensions", "is only for `bypass`. Here a path fits with any ending, so remove it"),
+        ("except", "is only for `bypass`. Narrow this rule with `exact`, `query` or `form`"),
     ] {
-        if section.has(key) {
-            section.get(key, |_| Parsed::<()>::Err(fix.into()));
-        }
+        refuse(section, key, fix);
+    }
+    Rule { body: body_rules::body(section), ..request(section, is_exact_by_default) }
+}
+
+fn refuse(section: &Section<'_>, key: &'static str, fix: &str) {
+    if section.has(key) {
+        section.get(key, |_| Parsed::<()>::Err(fix.into()));
     }
 }
 

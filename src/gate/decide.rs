@@ -11,10 +11,11 @@ use std::time::Duration;
 use http::StatusCode;
 
 use super::answer::{self, OrReply, Reply, error, refuse};
+use super::body::AnyBody;
 use super::forward::{Grant, Pass};
 use super::order;
 use super::request::{RequestContext, client};
-use super::routes::{self, AnyBody};
+use super::routes;
 use super::session::{Session, Treatment, handover, join, spares};
 use super::triage::{Triage, triage};
 use crate::line::model::{LineId, VisitorId};
@@ -175,7 +176,10 @@ pub async fn decide(request: &RequestContext<'_>, pending: Pending, body: &mut A
         _ => order::join_unless_repeat(session, VisitorId::anonymous()).await?,
     };
     // A WebSocket starts with a GET, but can go on to buy.
-    let only_reads = || request.is_read_only() && !request.has(http::header::UPGRADE);
+    let only_reads = || {
+        (request.is_read_only() || handle.config.is_graphql_query(&request.target()))
+            && !request.has(http::header::UPGRADE)
+    };
     let pass = match outcome {
         Outcome { state, token: Some(token), issued, in_grace, .. }
             if state == State::Admitted || (in_grace && only_reads()) =>
@@ -240,7 +244,8 @@ async fn without_turn(session: &Session<'_>) -> OrReply<Grant> {
     }
     // A prefetched page would later be shown to someone who has not signed in.
     let needs_login = handle.config.identity.is_some() && client::is_prefetch(request);
-    if client::is_preflight(request) || (handle.room.arrivals.is_quiet() && !needs_login) {
+    let is_preflight = client::is_preflight(request) && !handle.config.has_acting_field(&request.target());
+    if is_preflight || (handle.room.arrivals.is_quiet() && !needs_login) {
         let grant = Grant::exempt(session, &request.target());
         return lock_checkout(request, grant).await;
     }

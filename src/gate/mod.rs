@@ -6,6 +6,7 @@
 mod access_log;
 pub(crate) mod answer;
 mod auth;
+mod body;
 mod decide;
 mod forward;
 mod order;
@@ -23,18 +24,21 @@ use answer::{BoxedAnswer, Reply};
 pub use answer::{GateBody, GateFuture};
 use auth::Auth;
 use axum::extract::ConnectInfo;
+use bytes::Bytes;
 use decide::Decision;
 use forward::Forwarding;
 use futures_util::{FutureExt, TryFutureExt};
 use http::request::Parts;
 use http::{Request, Response};
+use http_body::Body;
 use request::{Peer, RequestContext, Source};
 use tower::{Layer, Service};
 
 use crate::config::{Config, Error, ForwardAuth};
 use crate::http::headers;
+use crate::http::parse::body::SentBody;
 use crate::line::room::State;
-use crate::node::Node;
+use crate::node::{Node, network};
 
 /// Puts a waiting room in front of any tower service.
 ///
@@ -62,6 +66,8 @@ use crate::node::Node;
 /// - The client's address comes from a [`SocketAddr`] or axum `ConnectInfo` in the request's
 ///   extensions. Without one, there are no limits by address, and no `X-Forwarded-*` is believed.
 /// - The layer must see every path, since it answers those under `/_ropeline/` itself.
+/// - Rules read a request's body only if it is axum's [`Body`](axum::body::Body). With any other type, such as
+///   hyper's own, they take the safe side. Convert it first, with `request.map(axum::body::Body::new)`.
 /// - With `forward_auth`, it also answers another proxy's questions, and calls no service for those.
 /// - `listen`, `[tls]`, `[upstream]` and `[admin]` are for the binary, and have no effect here.
 /// - Rooms run on the tokio runtime until the last clone of the layer and its services is dropped.
@@ -98,7 +104,7 @@ impl<S, In, Out> Service<Request<In>> for Gate<S>
 where
     S: Service<Request<In>, Response = Response<Out>, Future: Send, Error: Send> + Clone + Send + 'static,
     In: Send + 'static,
-    Out: Send + 'static,
+    Out: Body<Data = Bytes, Error: Send> + Send + 'static,
 {
     type Response = Response<GateBody<Out>>;
     type Error = S::Error;
@@ -111,7 +117,7 @@ where
     }
 
     fn call(&mut self, request: Request<In>) -> Self::Future {
-        self.answer(request)
+        self.answer(request, None)
     }
 }
 
@@ -121,23 +127,39 @@ impl<S> Gate<S> {
         Self { peer: Some(peer), ..self }
     }
 
-    pub(crate) fn answer<In, Out>(&self, request: Request<In>) -> GateFuture<Out, S::Error>
+    /// `read` is what came of reading the request's body, once that has been done.
+    pub(crate) fn answer<In, Out>(
+        &self,
+        request: Request<In>,
+        read: Option<SentBody>,
+    ) -> GateFuture<Out, S::Error>
     where
         S: Service<Request<In>, Response = Response<Out>, Future: Send, Error: Send> + Clone + Send + 'static,
         In: Send + 'static,
-        Out: Send + 'static,
+        Out: Body<Data = Bytes, Error: Send> + Send + 'static,
     {
         let (head, mut body) = request.into_parts();
         let site = self.node.site.load();
         let told_peer = if self.peer.is_none() { peer_in(&head) } else { None };
         let peer = self.peer.as_ref().or(told_peer.as_ref());
         let source = Source::of(&head, peer, &site);
-        let request = &RequestContext { node: &self.node, site: &site, head: &head, source };
+        let is_unread = read.is_none();
+        let sent = read.unwrap_or_else(|| body::unread(&head, &body));
+        let request = &RequestContext { node: &self.node, site: &site, head: &head, body: &sent, source };
         if site.config.forward_auth != ForwardAuth::Off
             && let Some(route) = auth::route(request)
         {
             let answer = self.auth.clone().answer(route, self.node.clone(), Arc::clone(&site), head, source);
             return GateFuture::later(Box::pin(answer.map(|reply| Ok(reply.map(GateBody::own)))));
+        }
+        if is_unread && body::must_be_read(request) {
+            let (gate, allowance) =
+                (self.clone(), self.node.request_memory.allowance(source.client.map(network)));
+            return GateFuture::later(Box::pin(async move {
+                let read = body::read_request(&gate.node, &mut body, allowance).await;
+                let answer = gate.answer(Request::from_parts(head, body), Some(read));
+                answer.await
+            }));
         }
         let entry = AccessEntry::begin(&site, &head, source);
 
@@ -155,12 +177,15 @@ impl<S> Gate<S> {
                 let (node, site, inner, peer) =
                     (self.node.clone(), Arc::clone(&site), self.inner.clone(), peer.cloned());
                 Box::pin(async move {
-                    let request = &RequestContext { node: &node, site: &site, head: &head, source };
+                    let request =
+                        &RequestContext { node: &node, site: &site, head: &head, body: &sent, source };
                     let grant = decide::decide(request, pending, &mut body).await.map_err(Box::new);
                     let forwarding = match grant.and_then(|grant| Forwarding::begin(request, grant)) {
                         Ok(forwarding) => forwarding,
                         Err(reply) => return send_paced(request, *reply, None).await,
                     };
+                    // Its memory is free once it has been sent, however slow the shop is.
+                    drop(sent);
                     let request = Request::from_parts(forwarding.rewrite_head(head, source, peer), body);
                     forwarding.run(&node, inner, request).await
                 })
@@ -174,7 +199,7 @@ impl<S> Gate<S> {
 }
 
 /// On a busy node, answers for the line wait for the pacer.
-fn send_paced<B, E>(
+fn send_paced<B: Body, E>(
     request: &RequestContext<'_>,
     mut reply: Reply,
     entry: Option<Box<AccessEntry>>,

@@ -45,6 +45,10 @@ impl<T> ByHost<T> {
         }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.exact.is_empty() && self.wildcards.is_empty() && self.every_host.is_none()
+    }
+
     /// The values for `host`, each with how closely its pattern names it, as in [`Pattern::fit`].
     /// The one for every host has 0.
     pub fn get<'a>(&self, host: &'a str) -> impl Iterator<Item = (usize, &T)> {

@@ -42,7 +42,7 @@ pub struct Router {
     login_pages: Index<RoomNumber>,
     /// For a room that takes a path over from another, that other.
     predecessors: HashMap<String, RoomNumber>,
-    /// `checkout` and `done_when`.
+    /// `checkout` and `done_when`, and each bypass that may need a body.
     sale_rules: ByHost<Index<RoomNumber>>,
 }
 
@@ -59,7 +59,7 @@ impl Router {
                     (keys_of(Some(path), &room.query), RoomPath { room: number, path: place }),
                 ));
             }
-            for rule in room.sale_rules() {
+            for rule in room.sale_rules().chain(room.bypasses_that_read_bodies()) {
                 sale_rules.push((hosts, (keys_of(rule.path.as_ref(), &rule.query), number)));
             }
             if let Some(identity) = &room.identity
@@ -258,14 +258,33 @@ impl Router {
         hosts: impl Iterator<Item = &'a str>,
         target: &Target<'_>,
     ) -> Vec<&Arc<RoomHandle>> {
+        let (numbers, now) = (self.sale_candidates(hosts, target), self.now());
+        let handles = numbers.into_iter().filter_map(|number| self.room_at(number, now));
+        handles.filter(|handle| handle.config.has_sale_rule_for(target)).collect()
+    }
+
+    pub fn has_rules_for_bodies(&self) -> bool {
+        !self.sale_rules.is_empty()
+    }
+
+    /// A room past its `gate_until` counts too, since its last turns may still be under way.
+    pub fn needs_body<'a>(&self, hosts: impl Iterator<Item = &'a str>, target: &Target<'_>) -> bool {
+        self.sale_candidates(hosts, target)
+            .iter()
+            .any(|number| self.handles[*number].config.needs_body(target))
+    }
+
+    fn sale_candidates<'a>(
+        &self,
+        hosts: impl Iterator<Item = &'a str>,
+        target: &Target<'_>,
+    ) -> Vec<RoomNumber> {
         let indices = hosts.flat_map(|host| self.sale_rules.get(host));
         let mut numbers: Vec<RoomNumber> =
             indices.flat_map(|(_, index)| index.candidates(target)).copied().collect();
         numbers.sort_unstable();
         numbers.dedup();
-        let now = self.now();
-        let handles = numbers.into_iter().filter_map(|number| self.room_at(number, now));
-        handles.filter(|handle| handle.config.has_sale_rule_for(target)).collect()
+        numbers
     }
 
     /// The rooms that a visitor of these hosts can be in, at one time or another. A room may come more than once.

@@ -14,6 +14,8 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::ensure;
+use http::Request;
+use hyper::body::Incoming;
 use listener::Port;
 use slots::Connections;
 use tokio::task::JoinSet;
@@ -22,6 +24,7 @@ use tower::{Layer, ServiceExt};
 use crate::admin::{self, ConnectionCounts};
 use crate::config::Config;
 use crate::gate::GateLayer;
+use crate::http::body::ReadAhead;
 use crate::node::Node;
 use crate::server::proxy::Proxy;
 
@@ -62,7 +65,7 @@ impl Gateway {
         let gate = GateLayer { node: node.clone() }.layer(proxy.clone());
         accepting.spawn(public.serve(node.clone(), true, move |peer| {
             let gate = gate.clone().for_peer(peer);
-            move |request| gate.answer(request)
+            move |request: Request<Incoming>| gate.answer(request.map(ReadAhead::unread), None)
         }));
         if let Some(admin) = admin {
             let counted = connections.clone();

@@ -263,6 +263,8 @@ async fn a_request_dressed_as_a_preflight_or_an_image_gets_no_exemption() {
         ("cookie", "session=a"),
     ];
     assert_eq!(gateway.visitor().with(Method::OPTIONS, "/", &preflight).await.status, 429);
+    let overridden = [preflight[0], preflight[1], ("x-http-method-override", "POST")];
+    assert_eq!(gateway.visitor().with(Method::OPTIONS, "/", &overridden).await.status, 429);
 }
 
 #[tokio::test]

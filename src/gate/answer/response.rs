@@ -11,21 +11,22 @@ use http::Response;
 use http_body::{Body, Frame, SizeHint};
 
 use super::reply::{Content, Reply};
+use crate::http::body::ReadAhead;
 use crate::line::room::OpenRequest;
 use crate::node::in_flight::Permit;
 
 pub type BoxedAnswer<B, E> = BoxFuture<'static, Result<Response<GateBody<B>>, E>>;
 
 /// The answer of a [`Gate`](crate::Gate).
-pub struct GateFuture<B, E>(Answer<B, E>);
+pub struct GateFuture<B: Body, E>(Answer<B, E>);
 
-enum Answer<B, E> {
+enum Answer<B: Body, E> {
     /// None once it has been returned.
     Now(Option<Reply>),
     Later(BoxedAnswer<B, E>),
 }
 
-impl<B, E> GateFuture<B, E> {
+impl<B: Body, E> GateFuture<B, E> {
     pub(crate) fn now(reply: Reply) -> Self {
         Self(Answer::Now(Some(reply)))
     }
@@ -35,7 +36,7 @@ impl<B, E> GateFuture<B, E> {
     }
 }
 
-impl<B, E> Future for GateFuture<B, E> {
+impl<B: Body, E> Future for GateFuture<B, E> {
     type Output = Result<Response<GateBody<B>>, E>;
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
@@ -51,7 +52,7 @@ impl<B, E> Future for GateFuture<B, E> {
 
 pin_project_lite::pin_project! {
     /// The inner service's body, or one that the gate wrote.
-    pub struct GateBody<B> {
+    pub struct GateBody<B: Body> {
         #[pin]
         kind: Kind<B>,
     }
@@ -59,21 +60,21 @@ pin_project_lite::pin_project! {
 
 pin_project_lite::pin_project! {
     #[project = Projected]
-    enum Kind<B> {
+    enum Kind<B: Body> {
         // A stream is not `Sync`, and the body has to be. The mutex is for that, and is never locked.
         Own { content: parking_lot::Mutex<Content>, length: Option<u64> },
-        Shop { #[pin] body: B, open_request: Option<Arc<OpenRequest>>, permit: Permit },
+        Shop { #[pin] body: ReadAhead<B>, open_request: Option<Arc<OpenRequest>>, permit: Permit },
     }
 }
 
-impl<B> GateBody<B> {
+impl<B: Body> GateBody<B> {
     pub(crate) fn own(content: Content) -> Self {
         let length = if let Content::Whole(bytes) = &content { Some(bytes.len() as u64) } else { None };
         Self { kind: Kind::Own { content: content.into(), length } }
     }
 
     /// The turn stays active, and the request counts as open, until the body has been sent.
-    pub(crate) fn shop(body: B, open_request: Option<Arc<OpenRequest>>, permit: Permit) -> Self {
+    pub(crate) fn shop(body: ReadAhead<B>, open_request: Option<Arc<OpenRequest>>, permit: Permit) -> Self {
         Self { kind: Kind::Shop { body, open_request, permit } }
     }
 }

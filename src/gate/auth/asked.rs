@@ -5,7 +5,10 @@ use http::request::Parts;
 use http::{HeaderMap, HeaderName, HeaderValue, Method, Uri};
 
 use crate::gate::forward::is_forged;
+use crate::gate::request::announces_body;
 use crate::http::headers::FORWARDED_HOST;
+use crate::http::parse::body::SentBody;
+use crate::http::rule::may_change_things;
 
 const FORWARDED_METHOD: HeaderName = HeaderName::from_static("x-forwarded-method");
 const FORWARDED_URI: HeaderName = HeaderName::from_static("x-forwarded-uri");
@@ -25,6 +28,11 @@ pub fn request(mut head: Parts) -> Result<Parts, &'static str> {
     head.headers
         .insert(HOST, host.ok_or("the proxy must send X-Forwarded-Host once, with the request's host")?);
     Ok(head)
+}
+
+/// A proxy sends no body, and may say that its length is 0.
+pub fn body(head: &Parts) -> SentBody {
+    if may_change_things(&head.method) || announces_body(head) { SentBody::Unknown } else { SentBody::Empty }
 }
 
 fn only(headers: &HeaderMap, name: HeaderName) -> Option<&HeaderValue> {

@@ -94,7 +94,7 @@ impl Auth {
             Ok(head) => head,
             Err(fix) => return self.misconfigured(StatusCode::BAD_REQUEST, fix),
         };
-        let request = &RequestContext { node, site, head: &head, source };
+        let request = &RequestContext { node, site, head: &head, body: &asked::body(&head), source };
         if asked::has_disguised_header(&head) {
             let fix = "a header's name could pass for one that only a proxy may set. Remove it";
             return error(StatusCode::BAD_REQUEST, fix);

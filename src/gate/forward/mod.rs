@@ -3,23 +3,28 @@
 mod grant;
 mod scrub;
 
+use std::convert::identity;
 use std::sync::Arc;
 use std::time::Duration;
 
+use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use futures_util::{FutureExt, TryFutureExt};
 pub use grant::{Grant, Pass};
 use http::header::{ACCESS_CONTROL_EXPOSE_HEADERS, CACHE_CONTROL, UPGRADE};
 use http::request::Parts;
 use http::{HeaderMap, HeaderValue, Request, Response, StatusCode};
+use http_body::Body;
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 pub use scrub::is_forged;
 use tower::{Service, ServiceExt};
 
 use super::answer::{self, BoxedAnswer, GateBody, Reply, error};
+use super::body::read_answer;
 use super::order::{Attribution, Reported};
 use super::request::{Peer, RequestContext, Source};
 use super::session::{Session, TokenHeaders, Treatment};
+use crate::http::body::ReadAhead;
 use crate::http::extensions::{HeldTurn, TunnelTurn, UploadTime};
 use crate::http::headers;
 use crate::line::room::{CheckoutLock, OpenRequest, State};
@@ -130,21 +135,28 @@ impl Forwarding {
     where
         S: Service<Request<In>, Response = Response<Out>, Future: Send, Error: Send> + Send + 'static,
         In: Send + 'static,
-        Out: Send + 'static,
+        Out: Body<Data = Bytes, Error: Send> + Send + 'static,
     {
         let may_sell = self.attribution.as_ref().is_some_and(Attribution::may_sell);
-        let client = self.permit.client;
-        let answer = inner.oneshot(request).map(move |answer| self.handle_answer(answer));
+        let (client, answer) = (self.permit.client, inner.oneshot(request));
         if !may_sell {
-            return Box::pin(answer);
+            return Box::pin(answer.map(move |answer| self.handle_answer(answer, ReadAhead::unread)));
         }
+        let reads_answer = self.attribution.as_ref().is_some_and(Attribution::reads_answer);
+        let allowance = reads_answer.then(|| node.answer_memory.allowance(client));
+        let answer = answer.and_then(|response| read_answer(response, allowance).map(Ok));
+        let answer = answer.map(move |answer| self.handle_answer(answer, identity));
         // A visitor may close the tab while the shop takes their order. The sale must still be
         // recorded, so the request runs in a task of its own.
         let failed = |_| Ok(error(StatusCode::INTERNAL_SERVER_ERROR, "the shop failed").map(GateBody::own));
         Box::pin(node.in_flight.detach(&node.tasks, client, answer).unwrap_or_else(failed))
     }
 
-    fn handle_answer<Out, E>(self, answer: Result<Response<Out>, E>) -> Result<Response<GateBody<Out>>, E> {
+    fn handle_answer<B, Out: Body, E>(
+        self,
+        answer: Result<Response<B>, E>,
+        wrap: impl FnOnce(B) -> ReadAhead<Out>,
+    ) -> Result<Response<GateBody<Out>>, E> {
         let mut response = answer.inspect_err(|_| self.note_answer(true, Duration::ZERO))?;
 
         let reported = Reported::take_from(response.headers_mut());
@@ -161,7 +173,7 @@ impl Forwarding {
         if let Some(token) = self.new_token {
             add_token_headers(response.headers_mut(), token, self.exposes_token);
         }
-        Ok(response.map(|body| GateBody::shop(body, self.open_request, self.permit)))
+        Ok(response.map(|body| GateBody::shop(wrap(body), self.open_request, self.permit)))
     }
 
     /// Tells the room how the shop is coping.

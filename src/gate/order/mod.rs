@@ -51,7 +51,9 @@ pub async fn take_lock(
 /// Whether a request whose token has this outcome must go through [`after_turn`].
 pub fn may_be_repeat(session: &Session<'_>, outcome: &Outcome) -> bool {
     let is_checkout = || session.handle.config.is_checkout(&session.request.target());
-    !session.request.is_read_only() && (outcome.in_grace || (outcome.is_void() && is_checkout()))
+    let is_query = || session.handle.config.is_graphql_query(&session.request.target());
+    !session.request.is_read_only()
+        && ((outcome.in_grace && !is_query()) || (outcome.is_void() && is_checkout()))
 }
 
 /// An error is the answer to a second click. Any other request gets a new standing.

@@ -110,10 +110,14 @@ impl Attribution {
         !self.only_reads() || self.fits_a_rule() || has_stock()
     }
 
+    pub fn reads_answer(&self) -> bool {
+        self.rules.reads_answer()
+    }
+
     /// Ends the turn and records the sale, if the shop has `reported` one or a rule fits its answer.
     pub fn record_answer<B>(&self, admitted: Option<&Token>, reported: Reported, answer: &Response<B>) {
         let token = admitted.or(self.carried_token.as_ref());
-        let inferred = self.rules.judge(answer.status(), answer.headers());
+        let inferred = self.rules.judge(answer);
         let (sale, evidence) = match (reported.items, inferred) {
             (Some(items), inferred) => {
                 let order = reported.order.or(inferred.and_then(|sale| sale.order));
@@ -176,7 +180,8 @@ impl Attribution {
     fn note_checkout_without_sale<B>(&self, token: Option<&Token>, answer: &Response<B>) {
         let Some(token) = token.filter(|_| self.is_checkout && self.has_turn) else { return };
         let is_in_doubt = answer.extensions().get::<Unanswered>().is_some()
-            || answer.status() == StatusCode::GATEWAY_TIMEOUT;
+            || answer.status() == StatusCode::GATEWAY_TIMEOUT
+            || self.rules.cannot_judge(answer);
         // The sale is counted when that page is loaded. But after a second click, the browser never loads it.
         let leads_to_order =
             redirect(answer).is_some_and(|location| self.handle.config.is_confirmation(location));

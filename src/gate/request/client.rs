@@ -19,6 +19,8 @@ static PURPOSES: [HeaderName; 5] = [
     HeaderName::from_static("x-purpose"),
     HeaderName::from_static("x-sec-purpose"),
 ];
+/// With one of these, WordPress, Express and others take a request for one of another method.
+const METHOD_OVERRIDES: [&str; 3] = ["x-http-method-override", "x-http-method", "x-method-override"];
 /// In the user agents of crawlers, previews and monitors, many of which otherwise pass for a browser.
 const ROBOT_MARKS: [&str; 8] =
     ["bot", "crawl", "spider", "preview", "monitor", "synthetic", "http://", "https://"];
@@ -115,6 +117,7 @@ pub fn is_preflight(request: &RequestContext<'_>) -> bool {
     request.head.method == http::Method::OPTIONS
         && [ORIGIN, ACCESS_CONTROL_REQUEST_METHOD].into_iter().all(|name| request.has(name))
         && ![COOKIE, AUTHORIZATION, UPGRADE].into_iter().any(|name| request.has(name))
+        && !METHOD_OVERRIDES.into_iter().any(|name| request.has(name))
         && !request.has_body()
 }
 

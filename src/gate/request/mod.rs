@@ -11,6 +11,7 @@ use http::request::Parts;
 use http::{HeaderValue, Method};
 
 use crate::http::headers::{FETCH_SITE, FORWARDED_FOR, FORWARDED_HOST, FORWARDED_PROTO};
+use crate::http::parse::body::SentBody;
 use crate::http::parse::{cookies, forwarded, host};
 use crate::http::rule::Target;
 use crate::node::{Node, Site};
@@ -60,6 +61,17 @@ impl Source {
     }
 }
 
+/// As far as the head tells. In HTTP/2 a body need not be announced.
+pub fn announces_body(head: &Parts) -> bool {
+    match head.headers.get(CONTENT_LENGTH) {
+        Some(length) => length != "0",
+        None => {
+            head.headers.contains_key(TRANSFER_ENCODING)
+                || matches!(head.method, Method::POST | Method::PUT | Method::PATCH)
+        }
+    }
+}
+
 /// The most values of one cookie, or forwarded hosts, that are looked at.
 pub const MAX_CANDIDATES: usize = 8;
 
@@ -69,13 +81,20 @@ pub struct RequestContext<'a> {
     pub node: &'a Arc<Node>,
     pub site: &'a Site,
     pub head: &'a Parts,
+    /// It is read only if the request may be a checkout, or an `except` asks about it.
+    pub body: &'a SentBody,
     pub source: Source,
 }
 
 impl<'a> RequestContext<'a> {
     /// The request as rules see it. This parses the path, so call it once.
     pub fn target(&self) -> Target<'a> {
-        Target::new(self.head, self.source.client)
+        Target::with_body(self.head, self.source.client, self.body)
+    }
+
+    /// None unless we have the whole body.
+    pub fn body_fingerprint(&self) -> Option<[u8; 32]> {
+        self.body.fingerprint(&self.head.headers)
     }
 
     /// The rest of the path, if it starts with `route_prefix`.
@@ -128,15 +147,8 @@ impl<'a> RequestContext<'a> {
         self.head.headers.contains_key(name)
     }
 
-    /// As far as the head tells. In HTTP/2 a body need not be announced.
     pub fn has_body(&self) -> bool {
-        match self.header(CONTENT_LENGTH) {
-            Some(length) => length != b"0",
-            None => {
-                self.has(TRANSFER_ENCODING)
-                    || matches!(self.head.method, Method::POST | Method::PUT | Method::PATCH)
-            }
-        }
+        announces_body(self.head)
     }
 
     /// The request's origin, if it is one of `cors_origins`.

@@ -15,9 +15,9 @@ use std::sync::Arc;
 use http::header::*;
 use http::{Method, StatusCode};
 use room_query::choose_room;
-pub use verify::AnyBody;
 
 use super::answer::{self, JSON, Reply, error, reply, report};
+use super::body::AnyBody;
 use super::request::{RequestContext, client};
 use super::session::{Session, Treatment, spares};
 use crate::line::room::{Purpose, State};

@@ -1,18 +1,20 @@
 //! `verify`: a visitor in the last lane hands in the response of a human check.
 
-use std::any::Any;
 use std::time::Duration;
 
 use bytes::Bytes;
 use http::StatusCode;
 use http_body::Body;
 use http_body_util::{BodyExt, Limited};
+use hyper::body::Incoming;
 use serde::Deserialize;
 
 use super::room_query::InRoom;
 use crate::gate::answer::{Reply, Status, error, report};
+use crate::gate::body::AnyBody;
 use crate::gate::request::RequestContext;
 use crate::gate::session::Session;
+use crate::http::body::ReadAhead;
 use crate::http::challenge::{Attempt, Challenge, Verdict};
 use crate::line::model::{Id, LineId, Reference, ResponseHash};
 use crate::line::room::{Outcome, Purpose, Reason, State};
@@ -23,9 +25,6 @@ use crate::node::{RoomHandle, network};
 /// hCaptcha's responses are the longest, at a few KB.
 const MAX_BODY: usize = 32 << 10;
 const BODY_TIMEOUT: Duration = Duration::from_secs(20);
-
-/// The gate takes requests with a body of any type, and this is the only route that reads one.
-pub type AnyBody = dyn Any + Send;
 
 #[derive(Deserialize, utoipa::ToSchema)]
 struct Solution {
@@ -132,7 +131,9 @@ async fn apply_verdict(
 }
 
 async fn read_response(body: &mut AnyBody) -> Result<String, Box<Reply>> {
-    let bytes = if let Some(body) = body.downcast_mut::<hyper::body::Incoming>() {
+    let bytes = if let Some(body) = body.downcast_mut::<ReadAhead<Incoming>>() {
+        read(body).await
+    } else if let Some(body) = body.downcast_mut::<Incoming>() {
         read(body).await
     } else if let Some(body) = body.downcast_mut::<axum::body::Body>() {
         read(body).await

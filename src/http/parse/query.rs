@@ -35,8 +35,13 @@ pub fn pairs(query: &str) -> Vec<Pair<'_>> {
 impl<'a> Pair<'a> {
     fn read(text: &'a str, needs_semicolons: bool) -> Self {
         let (name, value) = text.split_once('=').unwrap_or((text, ""));
-        let [name, value] = [name, value].map(|part| decode(&part.replace('+', " ")));
-        let value = trim(&value).to_owned();
+        let [name, value] = [name, value].map(|part| part.replace('+', " "));
+        Self { text, name: loose_name(&decode(&name)), needs_semicolons, ..Self::of_value(&value) }
+    }
+
+    /// One with no name.
+    pub fn of_value(value: &str) -> Self {
+        let value = trim(&decode(value)).to_owned();
         let whole = fold_case(&value);
         // Spring and ASP.NET read `7,8` as a list.
         let items = || whole.split(',').map(trim);
@@ -45,18 +50,28 @@ impl<'a> Pair<'a> {
         readings.sort_unstable();
         readings.dedup();
         let may_be_any_number = items().any(has_foreign_digits);
-        Self { text, name: loose_name(&name), value, readings, may_be_any_number, needs_semicolons }
+        Self { text: "", name: String::new(), value, readings, may_be_any_number, needs_semicolons: false }
     }
 
     /// Whether some server files it under `wanted`, which is a [`loose_name`].
     pub fn may_be_named(&self, wanted: &str) -> bool {
-        let Some((start, rest)) = self.name.split_at_checked(wanted.len()) else { return false };
-        // PHP reads a bracket that is never closed as an underscore.
-        let unbracket = |byte| if byte == b'[' { b'_' } else { byte };
-        // `event[]` and `event[0]` are items of the list `event`.
-        start.bytes().map(unbracket).eq(wanted.bytes().map(unbracket))
-            && (rest.is_empty() || rest.starts_with('['))
+        may_be_named(&self.name, wanted)
     }
+
+    /// Whether some server reads its value as `wanted`, which is a [`loose_value`].
+    pub fn may_have_value(&self, wanted: &str) -> bool {
+        self.readings.iter().any(|reading| reading == wanted) || (self.may_be_any_number && is_number(wanted))
+    }
+}
+
+/// Both are [`loose_name`]s.
+pub fn may_be_named(name: &str, wanted: &str) -> bool {
+    let Some((start, rest)) = name.split_at_checked(wanted.len()) else { return false };
+    // PHP reads a bracket that is never closed as an underscore.
+    let unbracket = |byte| if byte == b'[' { b'_' } else { byte };
+    // `event[]` and `event[0]` are items of the list `event`.
+    start.bytes().map(unbracket).eq(wanted.bytes().map(unbracket))
+        && (rest.is_empty() || rest.starts_with('['))
 }
 
 /// C ends a string at a zero byte.
@@ -75,7 +90,7 @@ pub fn loose_value(value: &str) -> String {
     if is_number(&value) { without_leading_zeros(&value) } else { value }
 }
 
-pub fn is_number(value: &str) -> bool {
+fn is_number(value: &str) -> bool {
     !value.is_empty() && value.bytes().all(|byte| byte.is_ascii_digit())
 }
 

@@ -6,9 +6,12 @@ use std::collections::BTreeMap;
 use http::{Method, Request};
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 
+use super::body::FieldPattern;
 use super::path::{PathPattern, placeholder};
+use super::query::QueryPattern;
 use super::request::Rule;
 use super::target::{Target, may_change_things};
+use crate::http::parse::body::SentBody;
 use crate::http::parse::path::Path;
 
 /// Fills a placeholder. No literal is likely to equal it.
@@ -51,8 +54,8 @@ impl Rule {
 
     /// Whether it opens a request that places an order by the rule `checkout`.
     pub fn opens_checkout(&self, checkout: &Rule) -> bool {
-        // A checkout that is named by its query is one on every path below its own.
-        let goes_deeper = !checkout.exact && !checkout.query.is_empty();
+        // A checkout that is named by its parameters is one on every path below its own.
+        let goes_deeper = !checkout.exact && (!checkout.query.is_empty() || checkout.body.is_some());
         // A bypass for `/static` beside a checkout at `/{org}/pay` says that `static` is no `org`.
         // So the checkout's placeholders are filled first, with nothing from the bypass.
         let top = PathPattern::new(&example(checkout.path.as_ref(), None, false));
@@ -62,21 +65,39 @@ impl Rule {
             let chosen = parameters.entry(name).or_insert(value);
             *chosen = chosen.or(value);
         }
-        let parameters = parameters.into_iter().map(|(name, value)| (name, value.unwrap_or(ANYTHING)));
-        let url = format!(
-            "{path}?{}",
-            form_urlencoded::Serializer::new(String::new()).extend_pairs(parameters).finish()
-        );
+        let query = encode(parameters.into_iter().map(|(name, value)| (name, value.unwrap_or(ANYTHING))));
+        let fields = encode(checkout.body.iter().flat_map(|body| body.example()));
 
         let usual = self.methods.iter().filter(|method| may_change_things(method)).chain([&Method::POST]);
         let methods: Vec<&Method> =
             if checkout.methods.is_empty() { usual.collect() } else { checkout.methods.iter().collect() };
-        let requests = methods
-            .into_iter()
-            .filter_map(|method| Request::builder().method(method).uri(&url).body(()).ok());
-        requests.map(|request| request.into_parts().0).any(|head| {
-            let target = Target::new(&head, None);
-            self.surely_fits_request_line(&target) && checkout.may_fit_request_line(&target)
+        methods.into_iter().any(|method| {
+            let (url, body) = match may_change_things(method) {
+                true => (format!("{path}?{query}"), SentBody::Whole(fields.clone().into())),
+                false => (format!("{path}?{query}&{fields}"), SentBody::Empty),
+            };
+            Request::builder().method(method).uri(url).body(()).is_ok_and(|request| {
+                let (head, ()) = request.into_parts();
+                let target = &Target::with_body(&head, None, &body);
+                self.surely_fits_request_line(target)
+                    && checkout.may_fit_request_line(target)
+                    && self.exception_for(target).is_none()
+            })
         })
     }
+
+    /// The same rule, for a shop that takes from a form what this one asks of the query. PHP, Rails and Java do.
+    pub fn with_query_in_form(&self) -> Self {
+        let mut body = self.body.as_deref().cloned().unwrap_or_default();
+        let fields = self
+            .query
+            .entries()
+            .map(|(name, value)| FieldPattern::new(name, vec![value.unwrap_or(ANYTHING).into()]));
+        body.form.extend(fields);
+        Self { query: QueryPattern::default(), body: Some(body.into()), ..self.clone() }
+    }
+}
+
+fn encode<'a>(pairs: impl Iterator<Item = (&'a str, impl AsRef<str>)>) -> String {
+    form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish()
 }

@@ -5,6 +5,10 @@
 //! could any common server read the request so? That decides what is covered, a checkout or a sale.
 //! `surely_fits`: would all of them? Only that makes a request exempt.
 
+mod answer;
+mod body;
+#[cfg(test)]
+mod body_tests;
 mod example;
 mod index;
 mod location;
@@ -16,6 +20,8 @@ mod target;
 #[cfg(test)]
 mod tests;
 
+pub use answer::{AnswerField, AnswerPattern};
+pub use body::{BodyPattern, FieldPattern};
 pub use example::escape_url;
 pub use index::{Index, keys_of};
 pub use location::LocationPattern;

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::path::{ORDER, placeholder};
-use crate::http::parse::query::{Pair, is_number, loose_name, loose_value};
+use crate::http::parse::query::{Pair, loose_name, loose_value};
 
 /// PHP, Django and Express stop at this many parameters. Searching a longer query for each of 2,000
 /// rooms would be slow, so it is taken to have anything, and to be sure of nothing.
@@ -42,9 +42,7 @@ impl Parameter {
 
     fn may_have_value_of(&self, pair: &Pair<'_>) -> bool {
         match &self.value {
-            Value::Literal { loose, .. } => {
-                pair.readings.contains(loose) || (pair.may_be_any_number && is_number(loose))
-            }
+            Value::Literal { loose, .. } => pair.may_have_value(loose),
             Value::Any { .. } => !pair.value.is_empty(),
         }
     }

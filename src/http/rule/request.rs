@@ -1,11 +1,13 @@
 //! A rule: conditions on a request, all of which must hold.
 
 use std::fmt;
+use std::sync::Arc;
 
 use http::Method;
 use http::header::{COOKIE, HeaderName, USER_AGENT};
 use ipnet::IpNet;
 
+use super::body::BodyPattern;
 use super::path::{PathPattern, names_a_script};
 use super::query::{AllowedName, QueryPattern};
 use super::target::Target;
@@ -32,6 +34,12 @@ pub struct Rule {
     /// In lower case. The request's must contain one of them.
     pub user_agents: Vec<String>,
     pub from: Vec<IpNet>,
+    /// A body is never sure to fit, so no bypass has this.
+    pub body: Option<Arc<BodyPattern>>,
+    /// A request that may fit one of these does not surely fit the rule.
+    pub except: Vec<Rule>,
+    /// The same, for those that many rules have. They are not printed with each.
+    pub common_except: &'static [Rule],
 }
 
 /// The value of a header or a cookie. It cannot be printed, and timing does not give it away.
@@ -55,6 +63,11 @@ impl Secret {
 impl Rule {
     /// Whether any common server could read the request as one that fits.
     pub fn may_fit(&self, target: &Target<'_>) -> bool {
+        self.may_fit_head(target) && self.body.as_ref().is_none_or(|body| body.may_fit(target))
+    }
+
+    /// The same, whatever its body.
+    pub fn may_fit_head(&self, target: &Target<'_>) -> bool {
         self.may_fit_request_line(target) && self.fits_sender(target)
     }
 
@@ -68,7 +81,39 @@ impl Rule {
 
     /// Whether every common server would read the request as one that fits.
     pub fn surely_fits(&self, target: &Target<'_>) -> bool {
+        self.surely_fits_head(target) && self.exception_for(target).is_none()
+    }
+
+    fn surely_fits_head(&self, target: &Target<'_>) -> bool {
         self.surely_fits_request_line(target) && self.fits_sender(target)
+    }
+
+    fn exceptions(&self) -> impl Iterator<Item = &Self> {
+        self.except.iter().chain(self.common_except)
+    }
+
+    /// The first that may fit.
+    pub fn exception_for(&self, target: &Target<'_>) -> Option<&Self> {
+        self.exceptions().find(|rule| rule.may_fit(target))
+    }
+
+    /// It names an address or a secret.
+    pub fn asks_for_proof(&self) -> bool {
+        !(self.from.is_empty() && self.headers.is_empty() && self.cookies.is_empty())
+    }
+
+    pub fn has_exception_by_body(&self) -> bool {
+        self.exceptions().any(|rule| rule.body.is_some())
+    }
+
+    /// Whether it takes the body to tell if the request surely fits.
+    pub fn needs_body_for_exception(&self, target: &Target<'_>) -> bool {
+        self.surely_fits_head(target)
+            && self.exceptions().any(|rule| rule.body.is_some() && rule.may_fit_head(target))
+    }
+
+    pub fn has_graphql(&self) -> bool {
+        self.body.as_ref().is_some_and(|body| !body.graphql.is_empty())
     }
 
     pub(super) fn surely_fits_request_line(&self, target: &Target<'_>) -> bool {
@@ -134,6 +179,7 @@ impl fmt::Display for Rule {
             Some(others) => write!(f, " and no other parameter but {}", either(others))?,
             None => {}
         }
+        self.body.iter().try_for_each(|body| write!(f, "{body}"))?;
         for (name, _) in &self.headers {
             write!(f, ", with the right {name} header")?;
         }
@@ -149,6 +195,9 @@ impl fmt::Display for Rule {
         }
         if !self.from.is_empty() {
             write!(f, ", from {}", either(&self.from))?;
+        }
+        if !self.except.is_empty() {
+            write!(f, ", except {}", either(self.except.iter().map(|rule| format!("({rule})"))))?;
         }
         Ok(())
     }

@@ -4,14 +4,16 @@ use std::fmt;
 use std::sync::Arc;
 
 use http::header::LOCATION;
-use http::{HeaderMap, Request, StatusCode};
+use http::{Request, Response, StatusCode};
 use sha2::{Digest, Sha256};
 use url::Url;
 
+use super::answer::{AnswerPattern, Found};
 use super::location::LocationPattern;
 use super::path::PathPattern;
 use super::request::{Rule, either};
 use super::target::Target;
+use crate::http::parse::answer::{JsonAnswer, PageAnswer};
 
 const MAX_ORDER_NAME: usize = 200;
 /// `/orders/14.json` is order 14. Any other ending may be a part of the name, as in `2027.14`.
@@ -24,6 +26,7 @@ pub struct DoneWhen {
     /// Empty: any.
     pub status: Vec<u16>,
     pub location: Option<LocationPattern>,
+    pub answer: Option<AnswerPattern>,
     pub items: u64,
 }
 
@@ -36,25 +39,39 @@ pub struct Sale {
 /// The `done_when` rules that a request fits, waiting for its answer.
 #[derive(Default)]
 pub struct PossibleSales {
-    /// Each with the order that the request names.
-    rules: Vec<(Arc<DoneWhen>, Option<String>)>,
-    /// What a relative `Location` starts from. It is kept only if a rule has a `location`.
+    rules: Vec<PossibleSale>,
+    /// What a relative address in the answer starts from. It is kept only if a rule may read one.
     request_url: Option<Box<Url>>,
 }
 
+struct PossibleSale {
+    rule: Arc<DoneWhen>,
+    /// The one that the request names.
+    order: Option<String>,
+    /// The rule's `answer`, with the keys that this request has asked for.
+    json: Option<AnswerPattern>,
+}
+
 impl DoneWhen {
+    fn has_status(&self, status: StatusCode) -> bool {
+        self.status.is_empty() || self.status.contains(&status.as_u16())
+    }
+
     /// Whether a GET of `location` may fit, whoever sends it.
     pub fn is_shown_at(&self, location: &str) -> bool {
         let Ok(url) = Url::parse(NO_HOST).and_then(|root| root.join(location)) else { return false };
         let path_and_query = &url[url::Position::BeforePath..url::Position::AfterQuery];
         let Ok(request) = Request::get(path_and_query).body(()) else { return false };
-        self.request.may_fit_request_line(&Target::new(&request.into_parts().0, None))
+        let (head, ()) = request.into_parts();
+        let target = &Target::new(&head, None);
+        self.request.may_fit_request_line(target) && self.request.body.iter().all(|body| body.may_fit(target))
     }
 
     pub fn names_the_order(&self) -> bool {
         self.request.path.as_ref().is_some_and(PathPattern::names_the_order)
             || self.request.query.names_the_order()
             || self.location.as_ref().is_some_and(LocationPattern::names_the_order)
+            || self.answer.as_ref().is_some_and(AnswerPattern::names_the_order)
     }
 
     /// The order that the request itself names.
@@ -68,8 +85,9 @@ impl DoneWhen {
 impl PossibleSales {
     pub fn of(rules: &[Arc<DoneWhen>], target: &Target<'_>) -> Self {
         let fitting = rules.iter().filter(|rule| rule.request.may_fit(target));
-        let rules: Vec<_> = fitting.map(|rule| (rule.clone(), rule.order_in(target))).collect();
-        let needs_url = rules.iter().any(|(rule, _)| rule.location.is_some());
+        let rules: Vec<_> = fitting.map(|rule| PossibleSale::new(rule, target)).collect();
+        let needs_url =
+            rules.iter().any(|PossibleSale { rule, .. }| rule.location.is_some() || rule.answer.is_some());
         Self { request_url: needs_url.then(|| url_of(target)).flatten().map(Box::new), rules }
     }
 
@@ -77,22 +95,57 @@ impl PossibleSales {
         self.rules.is_empty()
     }
 
+    /// Whether the answer must come with its [`JsonAnswer`].
+    pub fn reads_answer(&self) -> bool {
+        self.rules.iter().any(|possible| possible.rule.answer.is_some())
+    }
+
     /// The sale that this answer means, by the first rule that it fits.
-    pub fn judge(&self, status: StatusCode, headers: &HeaderMap) -> Option<Sale> {
-        let destination = self.request_url.as_ref().and_then(|request_url| {
-            request_url.join(&String::from_utf8_lossy(headers.get(LOCATION)?.as_bytes())).ok()
-        });
-        self.rules.iter().find_map(|(rule, order_in_request)| {
-            if !rule.status.is_empty() && !rule.status.contains(&status.as_u16()) {
-                return None;
-            }
-            let order_in_answer = match &rule.location {
-                Some(wanted) => wanted.order_in(destination.as_ref().filter(|url| wanted.fits(url))?),
-                None => None,
-            };
-            let order = order_in_answer.as_deref().map(order_name).or_else(|| order_in_request.clone());
-            Some(Sale { items: rule.items, order })
+    pub fn judge<B>(&self, answer: &Response<B>) -> Option<Sale> {
+        self.rules.iter().find_map(|possible| possible.judge(answer, self.request_url.as_deref()))
+    }
+
+    /// Whether an answer that fits no rule may be a sale all the same, since it has no JSON that could tell.
+    pub fn cannot_judge<B>(&self, answer: &Response<B>) -> bool {
+        if answer.extensions().get::<PageAnswer>().is_some() {
+            return false;
+        }
+        let (status, has_json) = (answer.status(), answer.extensions().get::<JsonAnswer>().is_some());
+        self.rules.iter().any(|PossibleSale { rule, json, .. }| {
+            let may_be_sale =
+                if rule.status.is_empty() { status.is_success() } else { rule.has_status(status) };
+            rule.answer.is_some() && may_be_sale && (!has_json || json.is_none())
         })
+    }
+}
+
+impl PossibleSale {
+    fn new(rule: &Arc<DoneWhen>, target: &Target<'_>) -> Self {
+        let json = rule.answer.as_ref().and_then(|pattern| match rule.request.has_graphql() {
+            true => pattern.with_aliases_of(target.operations()),
+            false => Some(pattern.clone()),
+        });
+        Self { rule: rule.clone(), order: rule.order_in(target), json }
+    }
+
+    fn judge<B>(&self, answer: &Response<B>, request_url: Option<&Url>) -> Option<Sale> {
+        let rule = Some(&self.rule).filter(|rule| rule.has_status(answer.status()))?;
+        let order_in_location = match &rule.location {
+            Some(wanted) => {
+                let location = String::from_utf8_lossy(answer.headers().get(LOCATION)?.as_bytes());
+                wanted.order_in(&request_url?.join(&location).ok().filter(|url| wanted.fits(url))?)
+            }
+            None => None,
+        };
+        let Found { orders, items } = match rule.answer {
+            Some(_) => {
+                self.json.as_ref()?.read(&answer.extensions().get::<JsonAnswer>()?.value, request_url)?
+            }
+            None => Found::default(),
+        };
+        let order = orders.first().or(order_in_location.as_ref()).map(|name| order_name(name));
+        let items = items.unwrap_or(rule.items.saturating_mul(orders.len().max(1) as u64));
+        Some(Sale { items, order: order.or_else(|| self.order.clone()) })
     }
 }
 
@@ -130,6 +183,7 @@ impl fmt::Display for DoneWhen {
         if !self.status.is_empty() {
             write!(f, " {}", either(&self.status))?;
         }
-        self.location.iter().try_for_each(|location| write!(f, " with Location {}", location.as_str()))
+        self.location.iter().try_for_each(|location| write!(f, " with Location {}", location.as_str()))?;
+        self.answer.iter().try_for_each(|answer| write!(f, " with JSON that has {answer}"))
     }
 }

@@ -8,6 +8,9 @@ use http::request::Parts;
 use http::uri::Authority;
 use http::{HeaderMap, Method};
 
+use crate::http::parse::body::SentBody;
+use crate::http::parse::fields::Fields;
+use crate::http::parse::graphql::Operations;
 use crate::http::parse::path::Path;
 use crate::http::parse::query::{self, Pair};
 
@@ -20,10 +23,22 @@ pub struct Target<'a> {
     pub client: Option<IpAddr>,
     /// Most requests meet no rule that has a query, so it is read only when one asks.
     pairs: OnceLock<Vec<Pair<'a>>>,
+    body: &'a SentBody,
+    contents: OnceLock<Box<Contents>>,
+}
+
+struct Contents {
+    fields: Fields,
+    operations: OnceLock<Operations>,
 }
 
 impl<'a> Target<'a> {
+    /// For a request with no body.
     pub fn new(head: &'a Parts, client: Option<IpAddr>) -> Self {
+        Self::with_body(head, client, &SentBody::Empty)
+    }
+
+    pub fn with_body(head: &'a Parts, client: Option<IpAddr>, body: &'a SentBody) -> Self {
         let host = || head.headers.get(HOST)?.to_str().ok();
         Self {
             method: &head.method,
@@ -33,7 +48,29 @@ impl<'a> Target<'a> {
             headers: &head.headers,
             client,
             pairs: OnceLock::new(),
+            body,
+            contents: OnceLock::new(),
         }
+    }
+
+    fn contents(&self) -> &Contents {
+        self.contents.get_or_init(|| {
+            let fields = Fields::read(self.query, self.headers, self.body);
+            Box::new(Contents { fields, operations: OnceLock::new() })
+        })
+    }
+
+    pub(super) fn fields(&self) -> &Fields {
+        &self.contents().fields
+    }
+
+    pub fn has_unreadable_body(&self) -> bool {
+        self.fields().may_have_more
+    }
+
+    pub fn operations(&self) -> &Operations {
+        let Contents { fields, operations } = self.contents();
+        operations.get_or_init(|| Operations::read(fields, self.headers, self.body, self.may_change_things()))
     }
 
     pub fn pairs(&self) -> &[Pair<'a>] {

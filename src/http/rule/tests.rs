@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use http::request::Parts;
-use http::{HeaderMap, Request, StatusCode};
+use http::{Request, Response};
 use proptest::prelude::*;
 
 use super::*;
@@ -183,15 +183,16 @@ fn done_when(pattern: &str, location: Option<&str>) -> Arc<DoneWhen> {
     let request =
         Rule { path: Some(path(wanted_path)), exact: true, query: query(wanted_query), ..Rule::default() };
     let location = location.map(|text| LocationPattern::new(text).unwrap());
-    Arc::new(DoneWhen { request, status: vec![302], location, items: 1 })
+    Arc::new(DoneWhen { request, status: vec![302], location, answer: None, items: 1 })
 }
 
 /// The order's name, or "-" if there is no sale.
 fn order(rule: &Arc<DoneWhen>, url: &str, location: &str) -> String {
     let sales = PossibleSales::of(std::slice::from_ref(rule), &Target::new(&head(url), None));
-    let headers = HeaderMap::from_iter([(http::header::LOCATION, location.parse().unwrap())]);
-    assert_eq!(sales.judge(StatusCode::OK, &headers), None);
-    sales.judge(StatusCode::FOUND, &headers).map_or("-".into(), |sale| sale.order.unwrap_or_default())
+    let answer =
+        |status: u16| Response::builder().status(status).header("location", location).body(()).unwrap();
+    assert_eq!(sales.judge(&answer(200)), None);
+    sales.judge(&answer(302)).map_or("-".into(), |sale| sale.order.unwrap_or_default())
 }
 
 #[test]

@@ -19,6 +19,7 @@ use super::registry::RoomRegistry;
 use super::room_handle::RoomHandle;
 use super::services::{CheckProvider, StandIns};
 use crate::config::{Config, Error, Secret};
+use crate::http::body::BodyMemory;
 use crate::http::challenge::Verifier;
 use crate::line::store::StoreError;
 use crate::log::Throttle;
@@ -42,6 +43,9 @@ pub struct Node {
     closing: TaskTracker,
     this: Weak<Self>,
     pub in_flight: Arc<InFlight>,
+    pub request_memory: Arc<BodyMemory>,
+    /// Apart from that for requests, so that no upload keeps a sale from being read.
+    pub answer_memory: Arc<BodyMemory>,
     pub pacer: Pacer,
     pub event_streams: AtomicUsize,
     pub verifier: Box<dyn CheckProvider>,
@@ -50,6 +54,7 @@ pub struct Node {
     pub proxy_warning: Throttle,
     pub format_warning: Throttle,
     pub cookie_warning: Throttle,
+    pub body_warning: Throttle,
 }
 
 impl Node {
@@ -82,6 +87,8 @@ impl Node {
             closing: TaskTracker::new(),
             this: this.clone(),
             in_flight: InFlight::new(),
+            request_memory: Arc::default(),
+            answer_memory: Arc::default(),
             pacer: Pacer::start(),
             event_streams: AtomicUsize::default(),
             verifier: check_provider.unwrap_or_else(|| Box::<Verifier>::default()),
@@ -90,6 +97,7 @@ impl Node {
             proxy_warning: Throttle::default(),
             format_warning: Throttle::default(),
             cookie_warning: Throttle::default(),
+            body_warning: Throttle::default(),
         });
         node.settle_in(&mut *node.registry.lock().await, None).await;
         node.reseal_secrets(&mut *node.registry.lock().await).await;

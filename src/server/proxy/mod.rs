@@ -33,6 +33,7 @@ use pool::{Lease, Pool};
 use upload::Upload;
 
 use crate::config::{Config, Upstream};
+use crate::http::body::ReadAhead;
 use crate::http::extensions::{TunnelTurn, Unanswered, UploadTime};
 use crate::log::Throttle;
 
@@ -92,7 +93,7 @@ impl Proxy {
     }
 }
 
-impl tower::Service<Request<Incoming>> for Proxy {
+impl tower::Service<Request<ReadAhead<Incoming>>> for Proxy {
     type Response = Response<Download>;
     type Error = Infallible;
     type Future = Pin<Box<dyn Future<Output = Result<Self::Response, Infallible>> + Send>>;
@@ -101,7 +102,7 @@ impl tower::Service<Request<Incoming>> for Proxy {
         Poll::Ready(Ok(()))
     }
 
-    fn call(&mut self, request: Request<Incoming>) -> Self::Future {
+    fn call(&mut self, request: Request<ReadAhead<Incoming>>) -> Self::Future {
         let (proxy, balancers) = (self.clone(), self.shared.balancers.load_full());
         let Some(balancers) = balancers else {
             return Box::pin(std::future::ready(Ok(proxy.explain(no_server(), None, false))));

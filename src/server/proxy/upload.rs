@@ -16,6 +16,7 @@ use tokio::sync::Notify;
 use tokio::time::Instant;
 
 use super::stall::{BoxError, Polled, Stall};
+use crate::http::body::ReadAhead;
 
 /// A shop that ignores `Expect: 100-continue` gets the body after this long, as it would from curl.
 const CONTINUE_WAIT: Duration = Duration::from_secs(1);
@@ -29,7 +30,7 @@ pub struct Upload {
 type GoAhead = Pin<Box<dyn Future<Output = ()> + Send + Sync>>;
 
 struct Sending {
-    body: Incoming,
+    body: ReadAhead<Incoming>,
     /// With `Expect: 100-continue`, the first read of the body makes hyper tell the visitor to go
     /// ahead. So that read waits for this.
     go_ahead: Option<GoAhead>,
@@ -73,7 +74,7 @@ impl UploadProgress {
 }
 
 impl Upload {
-    pub fn wrap(mut request: Request<Incoming>, stall_timeout: Duration) -> Request<Self> {
+    pub fn wrap(mut request: Request<ReadAhead<Incoming>>, stall_timeout: Duration) -> Request<Self> {
         if request.body().is_end_stream() {
             return request.map(|_| Self::default());
         }
@@ -97,7 +98,7 @@ impl Upload {
 }
 
 /// Waits for the shop's `100 Continue`.
-fn go_ahead_for(request: &mut Request<Incoming>) -> GoAhead {
+fn go_ahead_for(request: &mut Request<ReadAhead<Incoming>>) -> GoAhead {
     let continued = Arc::new(Notify::new());
     let notifier = continued.clone();
     hyper::ext::on_informational(request, move |response| {

@@ -1,0 +1,286 @@
+//! Rules that read a request's body, or the JSON in its answer.
+
+use std::io::Write;
+use std::sync::Arc;
+
+use http::request::Parts;
+use http::{HeaderMap, Request, Response};
+use proptest::prelude::*;
+use serde_json::json;
+
+use super::*;
+use crate::http::parse::answer::{JsonAnswer, MAX_ANSWER, read as read_answer};
+use crate::http::parse::body::SentBody;
+use crate::http::parse::tests::seeded;
+
+const FORM: &str = "application/x-www-form-urlencoded";
+const JSON: &str = "application/json";
+const MULTIPART: &str = "multipart/form-data; boundary=--WebKitFormBoundaryX";
+
+fn post(url: &str, content_type: &str) -> Parts {
+    Request::post(url).header("content-type", content_type).body(()).unwrap().into_parts().0
+}
+
+fn whole(body: impl AsRef<[u8]>) -> SentBody {
+    SentBody::Whole(body.as_ref().to_vec().into())
+}
+
+fn fits(pattern: &BodyPattern, content_type: &str, body: impl AsRef<[u8]>) -> bool {
+    pattern.may_fit(&Target::with_body(&post("/", content_type), None, &whole(body)))
+}
+
+fn form(name: &str, value: &str) -> BodyPattern {
+    BodyPattern {
+        form: vec![FieldPattern::new(name, value.split('|').map(String::from).collect())],
+        ..BodyPattern::default()
+    }
+}
+
+fn graphql() -> BodyPattern {
+    BodyPattern { graphql: vec!["placeOrder".into()], ..BodyPattern::default() }
+}
+
+/// Of one part, whose head follows `Content-Disposition: form-data; `.
+fn multipart(head: &str, data: &str) -> String {
+    let delimiter = "----WebKitFormBoundaryX";
+    format!("{delimiter}\r\nContent-Disposition: form-data; {head}\r\n\r\n{data}\r\n{delimiter}--\r\n")
+}
+
+#[test]
+fn a_field_is_found_wherever_some_server_would_find_it() {
+    let wanted = form("the_action", "pay|buy");
+    for body in [
+        "the_action=buy",
+        "a=1&the.action=buy",
+        "the+action=BUY",
+        "+the%5Baction=buy",
+        "the_action%00x=buy",
+        "the_action=look&the_action=buy&the_action=look",
+        "the_action[]=buy",
+        "a=1;the_action=%62uy",
+        r#"{"the_action": "buy", "the_action": "look"}"#,
+        r#"[{"the_\u0061ction": ["buy"]}]"#,
+    ] {
+        assert!([FORM, "text/plain", ""].iter().all(|kind| fits(&wanted, kind, body)), "{body}");
+    }
+    assert!(fits(&wanted, MULTIPART, multipart("name=\"the.action\"", "buy")));
+    assert!(wanted.may_fit(&Target::new(&post("/?the_action=buy", FORM), None)));
+    for body in
+        ["", "the_action=look", "the_actions=buy", "note=the_action%3Dbuy", r#"{"a": {"the_action": "buy"}}"#]
+    {
+        assert!(!fits(&wanted, FORM, body), "{body}");
+    }
+    assert!(fits(&form("buy", "{any}"), FORM, "buy") && !fits(&form("buy", "{any}"), FORM, "a=buy"));
+}
+
+#[test]
+fn a_value_that_is_a_path_fits_as_paths_do() {
+    let wanted = BodyPattern {
+        json: vec![FieldPattern::new("requests.path", vec!["/store/{v}/pay".into()])],
+        ..Default::default()
+    };
+    for path in ["/store/v1/pay", "store/v2/PAY/7?a=b", "https://shop.example/store/v1/pay/"] {
+        assert!(
+            fits(&wanted, JSON, json!({ "requests": [{ "path": "/" }, { "path": path }] }).to_string()),
+            "{path}"
+        );
+    }
+    assert!(fits(&wanted, FORM, "requests[1][path]=/store/v1/pay"));
+    assert!(!fits(&wanted, JSON, r#"{"requests": [{"path": "/store/v1/cart"}], "path": "/store/v1/pay"}"#));
+    assert!(fits(&wanted, "text/plain", "{requests: [/* lenient */]}"));
+}
+
+#[test]
+fn a_body_that_servers_would_read_differently_may_have_any_field() {
+    let (wanted, plain) = (form("buy", "{any}"), multipart("name=\"a\"", "1"));
+    for head in ["name=\"a\"", "name=a", "name=\"a\"; filename=\"b c.png\"\r\nContent-Type: image/png"] {
+        assert!(!fits(&wanted, MULTIPART, multipart(head, "1")), "{head}");
+    }
+    for head in [
+        "name='b'",
+        "name=\"a\"; name=\"b\"",
+        "name*=utf-8''b",
+        "name=\"\\b\"",
+        "name=\"b\"\r\nContent-Disposition: form-data; name=\"a\"",
+        "name=\"a\"\r\n b",
+        "name=\"a\"\r\nContent-Transfer-Encoding: base64",
+        "name=\"a\"\r\nContent-Type: text/plain; charset=utf-16",
+    ] {
+        assert!(fits(&wanted, MULTIPART, multipart(head, "1")), "{head}");
+    }
+    for (content_type, body) in [
+        (MULTIPART, multipart("name=\"a\"", "1\n----WebKitFormBoundaryX\nhidden")),
+        (MULTIPART, plain.replace("\r\n", "\n")),
+        (MULTIPART, format!("preamble\r\n{plain}")),
+        (MULTIPART, format!("{plain}epilogue")),
+        ("multipart/form-data; xboundary=b; boundary=--WebKitFormBoundaryX", plain.clone()),
+        ("application/x-www-form-urlencoded; charset=ibm037", "a=1".into()),
+        (JSON, "{'a': 1}".into()),
+        (JSON, "[".repeat(100_000)),
+        (JSON, format!(r#"{{"{}": [{}0]}}"#, "k".repeat(100_000), "0,".repeat(5000))),
+        (FORM, "a&".repeat(20_000)),
+    ] {
+        assert!(fits(&wanted, content_type, &body), "{content_type} {body:.80}");
+    }
+    let mut compressed = post("/", FORM);
+    compressed.headers.insert("content-encoding", "gzip".parse().unwrap());
+    assert!(wanted.may_fit(&Target::with_body(&compressed, None, &whole("a=1"))));
+    assert!(wanted.may_fit(&Target::with_body(&post("/", FORM), None, &SentBody::Unknown)));
+}
+
+#[test]
+fn a_fingerprint_ignores_the_boundary_and_nothing_else() {
+    let print = |boundary: &str, data: &str| {
+        let (old, new) = ("WebKitFormBoundaryX", boundary);
+        let head = post("/", &MULTIPART.replace(old, new));
+        whole(multipart("name=\"a\"", data).replace(old, new)).fingerprint(&head.headers).unwrap()
+    };
+    assert_eq!(print("one", "shirt"), print("another", "shirt"));
+    assert_ne!(print("one", "shirt"), print("one", "poster"));
+    assert_eq!(SentBody::Unknown.fingerprint(&HeaderMap::new()), None);
+}
+
+#[test]
+fn only_graphql_that_may_run_the_mutation_fits() {
+    let query = |text: &str| json!({ "query": text, "variables": { "id": 7, "query": "shoes" } });
+    for body in [
+        query("mutation { placeOrder }"),
+        query("mutation Cart { addToCart: placeOrder(a: \"}\") { id } }"),
+        query(
+            "query A { cart } mutation B { ... on Mutation { ...F } } fragment F on Mutation { ...F placeOrder }",
+        ),
+        query("mutation { #\rplaceOrder\n a }"),
+        query("mutation { unclosed"),
+        query(&format!("{{ a(b: {}) }}", "[".repeat(10_000))),
+        query(&"{a".repeat(10_000)),
+        json!([query("{ cart }"), query("mutation { placeOrder }")]),
+        json!([query("{ cart }"), { "operationName": "Stored" }]),
+        json!({ "extensions": { "persistedQuery": { "sha256Hash": "ab" } } }),
+        json!({ "query": "{ cart }", "doc_id": "7" }),
+    ] {
+        assert!(fits(&graphql(), JSON, body.to_string()), "{:.200}", body.to_string());
+    }
+    for body in [
+        query("{ placeOrder }"),
+        query(
+            "mutation placeOrder { placeOrder: addToCart(note: \"placeOrder\") { placeOrder } } # placeOrder",
+        ),
+        json!([query("{ cart }"), query("mutation { addToCart }")]),
+        json!({ "query": "{ cart }", "operationName": null, "extensions": { "clientLibrary": { "name": "a" } } }),
+    ] {
+        assert!(!fits(&graphql(), JSON, body.to_string()), "{body}");
+    }
+    for (text, is_order) in [("mutation{placeOrder}", true), ("mutation{addToCart}", false)] {
+        let get = Request::get(format!("/?query={}", text.replace('{', "%7B").replace('}', "%7D")));
+        let upload = multipart("name=\"operations\"", &query(text).to_string());
+        assert_eq!(graphql().may_fit(&Target::new(&get.body(()).unwrap().into_parts().0, None)), is_order);
+        assert_eq!(fits(&graphql(), "application/graphql", text), is_order);
+        assert_eq!(fits(&graphql(), FORM, format!("query={}", text.replace('{', "%7B"))), is_order);
+        assert_eq!(fits(&graphql(), MULTIPART, upload), is_order);
+    }
+}
+
+#[test]
+fn no_body_is_a_panic_and_no_padding_hides_a_field() {
+    let pieces = "(--|----WebKitFormBoundaryX|\r\n|name=|\"|Content-Disposition: form-data; |[{}\\[\\]:,;&%=#.]|query|mutation|é|\\PC){0,30}";
+    proptest::test_runner::TestRunner::new(ProptestConfig { cases: 500, ..seeded() })
+        .run(&(pieces, pieces), |(before, after)| {
+            for content_type in [FORM, JSON, MULTIPART, "application/graphql"] {
+                fits(&graphql(), content_type, &before);
+                fits(&graphql(), JSON, json!({ "query": after }).to_string());
+                let padded = format!("{before}&a=buy&{after}");
+                prop_assert!(fits(&form("a", "buy"), content_type, padded));
+            }
+            let padded = multipart(&format!("name=\"b\"{before}"), &after).replace("X--\r\n", "X\r\n");
+            let last = multipart("name=\"a\"", "buy");
+            let body = padded + last.split_once("\r\n").unwrap().1;
+            prop_assert!(fits(&form("a", "buy"), MULTIPART, body));
+            Ok(())
+        })
+        .unwrap();
+}
+
+/// The sale as "ITEMS ORDER", or else "no" or "unknown".
+fn judge(fields: &[(&str, &str)], query: Option<&str>, answer: impl ToString) -> String {
+    let field = |(name, choices): &(&str, &str)| {
+        AnswerField::new(name, choices.split('|').map(String::from).collect())
+    };
+    let rule = DoneWhen {
+        request: Rule { body: query.map(|_| Arc::new(graphql())), ..Rule::default() },
+        answer: Some(AnswerPattern(fields.iter().map(field).collect())),
+        status: Vec::new(),
+        location: None,
+        items: 1,
+    };
+    let (head, body) = (post("/pay", JSON), whole(json!({ "query": query }).to_string()));
+    let sales = PossibleSales::of(&[Arc::new(rule)], &Target::with_body(&head, None, &body));
+    let mut response = Response::new(());
+    *response.extensions_mut() = read_answer(&HeaderMap::new(), answer.to_string().into());
+    match sales.judge(&response) {
+        Some(Sale { items, order }) => format!("{items} {}", order.unwrap_or_default()),
+        None if sales.cannot_judge(&response) => "unknown".into(),
+        None => "no".into(),
+    }
+}
+
+#[test]
+fn an_answer_names_its_order_and_counts_its_items() {
+    let fields = [("status", "paid|held"), ("order.id", "{order}"), ("order.lines.count", "{items}")];
+    let lines = json!([{ "count": 2 }, { "count": "3" }]);
+    for (answer, said) in [
+        (json!({ "status": "held", "order": { "id": 14, "lines": lines } }), "5 14"),
+        (json!({ "status": "paid", "order": { "id": "A-1" } }), "1 A-1"),
+        (json!({ "status": "failed", "order": { "id": 14 } }), "no"),
+        (json!({ "status": "paid", "order": { "id": null } }), "no"),
+        (json!("paid"), "no"),
+    ] {
+        assert_eq!(judge(&fields, None, answer), said);
+    }
+    assert_eq!(judge(&fields, None, "Notice: deprecated {}"), "unknown");
+    assert_eq!(judge(&fields, None, "\n<!DOCTYPE html>"), "no");
+    let redirect = |to: &str| judge(&[("to", "/thanks/{order}")], None, json!({ "to": to }));
+    assert_eq!([redirect("https://shop.example/thanks/7/?key=a"), redirect("/cart")], ["1 7", "no"]);
+}
+
+#[test]
+fn no_alias_hides_an_order_or_makes_one_up() {
+    let fields = [("data.placeOrder.id", "{order}")];
+    for (query, data, said) in [
+        ("mutation { placeOrder { id } }", json!({ "placeOrder": { "id": 1 } }), "1 1"),
+        ("mutation { placeOrder { id } }", json!({ "placeOrder": null }), "no"),
+        (
+            "mutation { a: placeOrder { ...F } } fragment F on Order { b: id }",
+            json!({ "a": { "b": 1 } }),
+            "1 1",
+        ),
+        (
+            "mutation { a: placeOrder { id } b: placeOrder { id } }",
+            json!({ "a": { "id": 1 }, "b": { "id": 2 } }),
+            "2 1",
+        ),
+        (
+            "mutation { a: placeOrder { id } placeOrder: add { id } }",
+            json!({ "placeOrder": { "id": 1 } }),
+            "no",
+        ),
+        (
+            "mutation A { placeOrder { id } } query B { placeOrder: me { id } }",
+            json!({ "placeOrder": { "id": 1 } }),
+            "unknown",
+        ),
+        ("mutation { placeOrder { id: total } }", json!({ "placeOrder": { "id": 9 } }), "unknown"),
+    ] {
+        assert_eq!(judge(&fields, Some(query), json!({ "data": data })), said, "{query}");
+    }
+}
+
+#[test]
+fn an_answer_that_unpacks_past_the_limit_is_not_read() {
+    let read = |length: usize| {
+        let mut packer = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+        packer.write_all(format!("1{}", " ".repeat(length - 1)).as_bytes()).unwrap();
+        let headers = HeaderMap::from_iter([(http::header::CONTENT_ENCODING, "gzip".parse().unwrap())]);
+        read_answer(&headers, packer.finish().unwrap().into()).get::<JsonAnswer>().is_some()
+    };
+    assert!(read(MAX_ANSWER) && !read(MAX_ANSWER + 1));
+}
