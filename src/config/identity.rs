@@ -58,8 +58,8 @@ impl Identity {
         if jwks_url.is_some() && !section.has("audience") {
             section.warn(
                 "jwks_url",
-                "has no `audience` beside it, so a login that the provider gave to any other app is taken. Set \
-                 `audience` to the shop's client id",
+                "has no `audience` beside it, so every login that names one is refused. Set `audience` to the \
+                 shop's client id",
             );
         }
         Some(Self { login, jwks_url, cookie, login_url, login_page })

@@ -24,7 +24,7 @@ const MAX_PUBLISHED_TRIED: usize = 8;
 pub struct Login {
     pub keys: Vec<Key>,
     pub issuer: Option<String>,
-    /// One of them must be named, unless there are none.
+    /// One of them must be named. If there are none, a provider's login may name no audience.
     pub audiences: Vec<String>,
     /// None for `sub`.
     pub user_claim: Option<String>,
@@ -108,7 +108,9 @@ impl Checker<'_> {
             return Err(Refusal::Issuer);
         }
         let audience = aud.or(client_id);
-        if !audiences.is_empty() && !audiences.iter().any(|ours| names(audience.as_ref(), ours)) {
+        // A provider signs for other apps too.
+        let must_be_ours = !audiences.is_empty() || (self.provider.is_some() && audience.is_some());
+        if must_be_ours && !audiences.iter().any(|ours| names(audience.as_ref(), ours)) {
             return Err(Refusal::Audience);
         }
         self.claimed_user(token).ok_or(Refusal::NoUser)

@@ -196,11 +196,27 @@ fn provider_of(keys: Vec<Value>) -> (Provider, Arc<Mutex<Listing>>) {
     (Provider::fetching("a provider".into(), fetch), listing)
 }
 
+fn for_web() -> Login {
+    Login { audiences: vec!["web".into()], ..Login::default() }
+}
+
+#[tokio::test(start_paused = true)]
+async fn with_no_audience_set_a_providers_login_for_some_app_is_refused() {
+    let key = pair_for(ES256).1;
+    let (provider, _) = provider_of(vec![jwk(&key, ES256, json!({}))]);
+    let checker = Checker { login: &Login::default(), provider: Some(&provider) };
+    sleep(REFRESH / 2).await;
+    let user = |changes| checker.user(&sign(ES256, None, &key, changes));
+    assert_eq!(user(json!({})), Err(Refusal::Audience));
+    assert_eq!(user(json!({ "aud": null, "client_id": "web" })), Err(Refusal::Audience));
+    assert_eq!(user(json!({ "aud": null })), Ok("kim".into()));
+}
+
 #[tokio::test(start_paused = true)]
 async fn a_withdrawn_key_stops_working_unasked_but_not_through_an_outage() {
     let [old, new] = [ES256; 2].map(|algorithm| pair_for(algorithm).1);
     let (provider, listing) = provider_of(vec![jwk(&old, ES256, json!({ "kid": "old" }))]);
-    let checker = Checker { login: &Login::default(), provider: Some(&provider) };
+    let checker = Checker { login: &for_web(), provider: Some(&provider) };
     let token = sign(ES256, Some("old"), &old, json!({ "iat": 1_700_000_000 }));
     sleep(REFRESH / 2).await;
     assert_eq!((checker.user(&token).is_ok(), listing.lock().fetches), (true, 1));
@@ -223,7 +239,7 @@ async fn a_withdrawn_key_stops_working_unasked_but_not_through_an_outage() {
 async fn a_flood_of_unknown_keys_causes_few_fetches_and_keeps_no_new_key_out() {
     let [old, new] = [ES256; 2].map(|algorithm| pair_for(algorithm).1);
     let (provider, listing) = provider_of(vec![jwk(&old, ES256, json!({ "kid": "old" }))]);
-    let checker = Checker { login: &Login::default(), provider: Some(&provider) };
+    let checker = Checker { login: &for_web(), provider: Some(&provider) };
     for number in 0..600 {
         let token = sign(ES256, Some(&number.to_string()), &new, json!({}));
         assert_eq!(checker.user(&token), Err(Refusal::UnknownKey));
