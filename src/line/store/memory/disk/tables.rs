@@ -1,8 +1,11 @@
 //! How rooms are laid out in the database. Everything here blocks.
 //!
 //! A row for each visitor would cost a page for each change, since ids are random. So changes are appended to a few
-//! logs, and a log is compacted once it has doubled.
+//! logs, and a log is compacted once it has doubled. Each log would still cost a small commit a page, so small
+//! commits first gather in one further log.
 
+use std::collections::BTreeMap;
+use std::io::Write;
 use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
@@ -12,7 +15,7 @@ use redb::{ReadTransaction, ReadableTable, Table, TableDefinition, WriteTransact
 use crate::line::model::{Id, Revision, Timestamp};
 use crate::line::store::memory::contents::{Contents, ROOT};
 use crate::line::store::memory::data::RoomData;
-use crate::line::store::memory::persist::{Changes, Entries, Persist};
+use crate::line::store::memory::persist::{Changes, Entries, Persist, SHARDS};
 use crate::line::store::memory::upgrade::Record;
 use crate::line::store::{BATCH, Sale, SaleId};
 
@@ -23,6 +26,8 @@ pub const LOGS: TableDefinition<LogKey<'static>, &[u8]> = TableDefinition::new("
 
 type RecordKey<'a> = (&'a str, &'a str, &'a str);
 type LogKey<'a> = (&'a str, u8, i64);
+type Text = &'static [u8];
+type Logs<'a> = Table<'a, LogKey<'static>, Text>;
 
 const SALE: &str = "sale";
 const JOURNAL: &str = "journal";
@@ -30,6 +35,10 @@ const JOURNAL: &str = "journal";
 const AFTER_ALL: &str = "~";
 /// Any log may grow by this many bytes before it is compacted.
 const SLACK: i64 = 8 << 10;
+/// The log of the latest changes to all shards. A line `@N` begins those of shard N.
+const RECENT: u8 = u8::MAX;
+/// Past this many bytes, they are moved to their shards.
+const MOST_RECENT: i64 = 256 << 10;
 /// A commit compacts about this many bytes, and four for each that it appends, so that steps never wait long for it.
 const COMPACTED_IN_A_COMMIT: i64 = 1 << 20;
 const DAMAGED: &str = "a log in it is damaged";
@@ -61,7 +70,14 @@ pub fn write(transaction: &WriteTransaction, rooms: &[(Arc<str>, Changes)]) -> R
         if changes.is_whole {
             logs.retain_in(logs_of(room, 0..=u8::MAX), |_, _| false)?;
         }
-        for (shard, text) in &changes.shards {
+        let size: usize = changes.shards.values().map(Vec::len).sum();
+        if end_of(&logs, room, RECENT)? + size as i64 <= MOST_RECENT {
+            append_recent(&mut logs, room, &changes.shards)?;
+            continue;
+        }
+        let recent = read_recent(&logs, room)?;
+        logs.retain_in(logs_of(room, RECENT..=RECENT), |_, _| false)?;
+        for (shard, text) in recent.iter().chain(&changes.shards) {
             may_compact += 4 * text.len() as i64;
             if append(&mut logs, room, *shard, text)? > 0 && may_compact > 0 {
                 may_compact -= compact(&mut logs, room, *shard)?;
@@ -69,6 +85,35 @@ pub fn write(transaction: &WriteTransaction, rooms: &[(Arc<str>, Changes)]) -> R
         }
     }
     Ok(())
+}
+
+fn append_recent(logs: &mut Logs<'_>, room: &str, shards: &BTreeMap<u8, Vec<u8>>) -> Result<()> {
+    let mut row = Vec::new();
+    for (shard, text) in shards {
+        writeln!(row, "@{shard}")?;
+        row.extend_from_slice(text);
+    }
+    if !row.is_empty() {
+        append(logs, room, RECENT, &row)?;
+    }
+    Ok(())
+}
+
+/// By shard.
+fn read_recent(
+    logs: &impl ReadableTable<LogKey<'static>, Text>,
+    room: &str,
+) -> Result<BTreeMap<u8, Vec<u8>>> {
+    let (mut shards, mut current) = (BTreeMap::<u8, Vec<u8>>::new(), None);
+    for line in std::str::from_utf8(&read_log(logs, room, RECENT)?).context(DAMAGED)?.split_inclusive('\n') {
+        match line.strip_prefix('@') {
+            Some(shard) => {
+                current = Some(shards.entry(shard.trim_end().parse().context(DAMAGED)?).or_default())
+            }
+            None => current.as_mut().context(DAMAGED)?.extend_from_slice(line.as_bytes()),
+        }
+    }
+    Ok(shards)
 }
 
 fn write_records(
@@ -93,18 +138,20 @@ fn write_records(
     Ok(())
 }
 
+fn end_of(logs: &Logs<'_>, room: &str, shard: u8) -> Result<i64> {
+    let last = logs.range(logs_of(room, shard..=shard))?.next_back().transpose()?;
+    Ok(last.map_or(-SLACK, |(key, text)| key.value().2 + text.value().len() as i64))
+}
+
 /// Returns the offset of the log's new end.
-fn append(logs: &mut Table<'_, LogKey<'static>, &[u8]>, room: &str, shard: u8, text: &[u8]) -> Result<i64> {
-    let end = match logs.range(logs_of(room, shard..=shard))?.next_back().transpose()? {
-        Some((key, last)) => key.value().2 + last.value().len() as i64,
-        None => -SLACK,
-    };
+fn append(logs: &mut Logs<'_>, room: &str, shard: u8, text: &[u8]) -> Result<i64> {
+    let end = end_of(logs, room, shard)?;
     logs.insert((room, shard, end), text)?;
     Ok(end + text.len() as i64)
 }
 
 /// Returns how long the log was.
-fn compact(logs: &mut Table<'_, LogKey<'static>, &[u8]>, room: &str, shard: u8) -> Result<i64> {
+fn compact(logs: &mut Logs<'_>, room: &str, shard: u8) -> Result<i64> {
     let log = read_log(logs, room, shard)?;
     let text = Entries::parse(&log).context(DAMAGED)?.to_text();
     logs.retain_in(logs_of(room, shard..=shard), |_, _| false)?;
@@ -114,11 +161,7 @@ fn compact(logs: &mut Table<'_, LogKey<'static>, &[u8]>, room: &str, shard: u8) 
     Ok(log.len() as i64)
 }
 
-fn read_log(
-    logs: &impl ReadableTable<LogKey<'static>, &'static [u8]>,
-    room: &str,
-    shard: u8,
-) -> Result<Vec<u8>> {
+fn read_log(logs: &impl ReadableTable<LogKey<'static>, Text>, room: &str, shard: u8) -> Result<Vec<u8>> {
     let mut log = Vec::new();
     for row in logs.range(logs_of(room, shard..=shard))? {
         log.extend_from_slice(row?.1.value());
@@ -128,13 +171,14 @@ fn read_log(
 
 pub fn read_room(transaction: &ReadTransaction, room: &str, now: Timestamp) -> Result<Contents> {
     let (records, logs) = (transaction.open_table(RECORDS)?, transaction.open_table(LOGS)?);
-    let (mut data, mut unread) = (None, 0..=u8::MAX);
-    while let Some((key, _)) = logs.range(logs_of(room, unread))?.next().transpose()? {
-        let (_, shard, _) = key.value();
-        let log = read_log(&logs, room, shard)?;
-        let entries = Entries::parse(&log).context(DAMAGED)?;
-        data.get_or_insert_with(|| RoomData::new(now)).load(ROOT, &entries)?;
-        unread = shard.checked_add(1).context(DAMAGED)?..=u8::MAX;
+    let (mut data, mut recent) = (None, read_recent(&logs, room)?);
+    for shard in 0..SHARDS as u8 {
+        let mut log = read_log(&logs, room, shard)?;
+        log.extend(recent.remove(&shard).unwrap_or_default());
+        if !log.is_empty() {
+            let entries = Entries::parse(&log).context(DAMAGED)?;
+            data.get_or_insert_with(|| RoomData::new(now)).load(ROOT, &entries)?;
+        }
     }
     match &mut data {
         Some(data) => data.finish_loading(),

@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use crate::line::store::{Sale, SaleId};
 
 /// A room's keys are spread over this many logs, so that compacting one is quick.
-const SHARDS: usize = 64;
+pub const SHARDS: usize = 64;
 
 /// What one room has changed since it was last saved.
 #[derive(Default)]

@@ -8,7 +8,7 @@ mod field;
 mod map;
 mod queue;
 
-pub use changes::{Changes, Entries};
+pub use changes::{Changes, Entries, SHARDS};
 pub use field::Persist;
 pub(super) use field::persistent;
 pub use map::{Map, Set};
