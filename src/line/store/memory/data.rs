@@ -148,7 +148,9 @@ persistent! {
         pub(super) turn_timeouts: Option<TurnTimeouts>,
         /// None if the lines are never searched for silence.
         pub(super) sweep_at: Option<Uptime>,
-        /// When a turn was last taken back, since too many came for theirs at once.
+        /// When a turn was last taken back, since its visitor came late and the rate had no room.
+        pub(super) refused_at: Timestamp,
+        /// When that last happened twice in a short time. All turns that were out by then count as late.
         pub(super) crowded_at: Timestamp,
         /// The length of all outages so far.
         pub(super) stalled: Span,
@@ -190,6 +192,7 @@ impl RoomData {
             reset_by: None,
             turn_timeouts: None,
             sweep_at: Some(Uptime::default()),
+            refused_at: Timestamp::default(),
             crowded_at: Timestamp::default(),
             stalled: Span::ZERO,
             called_at: now,

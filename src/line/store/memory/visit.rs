@@ -32,7 +32,9 @@ impl Step<'_> {
             self.data.visitors.turns.insert(id, TurnRecord { is_collected: true, ..record });
             return None;
         }
-        self.data.crowded_at = self.now;
+        if std::mem::replace(&mut self.data.refused_at, self.now) > self.now - LATE_AFTER {
+            self.data.crowded_at = self.now;
+        }
         self.close_turn(id, false);
         self.data.totals.missed += 1;
         self.count(Count::Missed(record.line), 1);

@@ -131,7 +131,10 @@ function admission.collect_turn(id, turn)
     turns.write(id, turn)
     return true
   end
-  room.state.crowded_at = now
+  if room.state.refused_at > now - constants.LATE_AFTER then
+    room.state.crowded_at = now
+  end
+  room.state.refused_at = now
   admission.close_turn(id, false)
   room.count("missed")
   records.count("missed", turns.line_of(turn))
