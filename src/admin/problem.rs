@@ -72,7 +72,7 @@ impl From<Refusal> for Problem {
             Refusal::Store(error) => return error.into(),
             Refusal::Unconfirmed(error) => return Self::unconfirmed(&error),
             Refusal::Unknown => StatusCode::NOT_FOUND,
-            Refusal::InFile | Refusal::TooLarge | Refusal::Busy => StatusCode::CONFLICT,
+            Refusal::InFile | Refusal::Unexpected | Refusal::TooLarge | Refusal::Busy => StatusCode::CONFLICT,
             Refusal::Failed(_) => StatusCode::INTERNAL_SERVER_ERROR,
         };
         Self::new(status, refusal.to_string())

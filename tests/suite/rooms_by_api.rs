@@ -99,8 +99,11 @@ async fn a_node_that_cannot_learn_the_rooms_serves_nothing_ungated() {
     let (shop, mut redis) = (Shop::start().await, Redis::with("appendonly yes\nappendfsync always"));
     let released_config = "[rooms.shop]\nmax_active = 1\npaths = ['/shop']";
     let mut nodes = fleet(2, &shop, &redis.url(), released_config).await;
-    let made = nodes[0].put("jazz", json!({ "paths": ["/jazz"], "max_active": 1 })).await;
-    assert!(made.text.contains("Add a [defaults] table"), "{}", made.text);
+    let jazz = json!({ "paths": ["/jazz"], "max_active": 1 });
+    let refused = nodes[0].put("jazz", jazz.clone()).await;
+    assert!(refused.status == 409 && refused.text.contains("Add a [defaults] table"), "{}", refused.text);
+    nodes[0].reload(&format!("{}{released_config}\n[defaults]", on_redis(&redis.url()))).await;
+    nodes[0].make("jazz", jazz).await;
     eventually("the other node has a copy", async || nodes[1].path("ropeline.rooms").exists()).await;
     nodes[1].process.kill();
     nodes[0].make("rock", json!({ "paths": ["/rock"], "max_active": 1 })).await;

@@ -35,7 +35,7 @@ async fn an_acl_user_over_tls_needs_only_the_rights_in_the_docs() {
     ));
     let config = |password| {
         format!(
-            "{}store.ca = 'ca.pem'\n{ROOM}",
+            "{}store.ca = 'ca.pem'\n{ROOM}\n[defaults]",
             on_redis(&format!("rediss://ropeline:{password}@localhost:{port}"))
         )
     };

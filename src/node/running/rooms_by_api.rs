@@ -34,6 +34,11 @@ pub enum Refusal {
     Mistakes(Mistakes),
     #[error("the room is in the config file. Change it there and reload, or choose another name")]
     InFile,
+    #[error(
+        "a node that starts while Redis is down would not know to expect this room, and would serve its paths \
+         ungated. Add a [defaults] table, which may be empty, to every node's config, and reload"
+    )]
+    Unexpected,
     #[error("there is no room of that name")]
     Unknown,
     #[error("the rooms made by API would take over {} MiB. Remove those of past sales", MAX_CATALOG >> 20)]
@@ -55,6 +60,10 @@ impl Node {
         for _ in 0..MAX_ATTEMPTS {
             let mut registry = self.registry.lock().await;
             let now = self.catch_up(&mut registry, name).await?;
+            let is_new = !registry.catalog().has(name);
+            if is_new && registry.file.redis.is_some() && !registry.file.expects_rooms_by_api() {
+                return Err(Refusal::Unexpected);
+            }
             let (room, mistakes) = read_room(&registry.file, name, &definition, now).await?;
             let site = self.site.load_full();
             if let Some(mistakes) = mistakes.or_else(|| site.config.conflict(&room)) {
@@ -74,7 +83,6 @@ impl Node {
                 }
                 self.erase(name, false).await?;
             }
-            let is_new = !registry.catalog().has(name);
             if registry.replace(&self.backend, catalog).await.map_err(Refusal::Unconfirmed)? {
                 self.apply(&mut registry).await?;
                 let mut warnings =
@@ -210,13 +218,6 @@ impl Node {
 
     fn warnings_of_keeping(&self, registry: &RoomRegistry) -> Vec<String> {
         let mut warnings = self.disk_failures();
-        if registry.file.redis.is_some() && !registry.file.expects_rooms_by_api() {
-            warnings.push(
-                "a new node that starts while Redis is down would not know to expect this room, and would serve its \
-                 paths ungated. Add a [defaults] table, which may be empty, to every node's config"
-                    .into(),
-            );
-        }
         if registry.file.redis.is_none() && registry.file.data_file.is_none() {
             warnings.push("with no data file this room ends with the process. Set `store.file`".into());
         }
