@@ -44,10 +44,9 @@ fn config(root: &Section<'_>) -> Config {
         root.get("secret_file", values::words(4096)).unwrap_or(secret_file::DEFAULT_NAME.into());
     let secret_file = root.reader.context.directory.join(secret_file);
     let store_section = root.section("store");
-    let ((redis, when_down), data_file) =
-        (store::read(&store_section), store::data_file(&store_section, &secret_file));
+    let (redis, when_down) = store::read(&store_section);
     let secret = root.secret_or_variable("secret", "ROPELINE_SECRET", for_signing);
-    let secret = secret.map_or(Secret::Kept(secret_file), Secret::Given);
+    let secret = secret.map_or(Secret::Kept(secret_file.clone()), Secret::Given);
     if redis.is_some() && !root.has("secret") && (root.reader.context.variable)("ROPELINE_SECRET").is_none() {
         root.mistake("secret", "is required with Redis, and is the same on every node. Set it or ROPELINE_SECRET to what `openssl rand -base64 32` prints");
     }
@@ -61,6 +60,10 @@ fn config(root: &Section<'_>) -> Config {
     let upstream = upstream::read(root, needs_shop);
     let surroundings = Surroundings { when_down, shared: redis.is_some() };
     let rooms = rooms::read_all(root, surroundings);
+    // The layer has no overrides and no rooms by API, and tickets bring back a plain line.
+    let needs_file = root.reader.context.source == Source::Gateway
+        || rooms.iter().any(|room| room.settings.rules.is_contested());
+    let data_file = store::data_file(&store_section, &secret_file, needs_file);
     if let Some(fix) = rooms.iter().find_map(|room| placement::gated_host(room, &ungated_hosts)) {
         root.mistake("ungated_hosts", fix);
     }

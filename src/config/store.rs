@@ -1,12 +1,12 @@
 //! `[store]`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use rustls::pki_types::ServerName;
 
 use super::reader::Section;
 use super::values::{self, from_text, one_of, span};
-use super::{Source, secrets, tls};
+use super::{secrets, tls};
 use crate::line::model::{SECOND, Span};
 use crate::line::room::WhenDown;
 use crate::line::store::redis::{Address, Tls};
@@ -57,14 +57,12 @@ fn tls_name(text: &str) -> Result<String, String> {
 }
 
 /// An operator who has moved the secret's file has found a directory that can be written.
-pub fn data_file(store: &Section<'_>, secret_file: &std::path::Path) -> Option<PathBuf> {
+pub fn data_file(store: &Section<'_>, secret_file: &Path, is_needed: bool) -> Option<PathBuf> {
     let context = store.reader.context;
     let named = store.get("file", |value| match (value.as_bool(), value.as_str().map(str::trim)) {
         (Some(false), _) => Ok(None),
         (_, Some(name)) if !name.is_empty() => Ok(Some(context.directory.join(name))),
         _ => Err("must be a file's name, such as \"ropeline.data\", or false to write nothing".into()),
     });
-    named.unwrap_or_else(|| {
-        (context.source == Source::Gateway).then(|| secret_file.with_file_name(USUAL_DATA_FILE))
-    })
+    named.unwrap_or_else(|| is_needed.then(|| secret_file.with_file_name(USUAL_DATA_FILE)))
 }

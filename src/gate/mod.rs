@@ -70,6 +70,8 @@ use crate::node::{Node, network};
 ///   hyper's own, they take the safe side. Convert it first, with `request.map(axum::body::Body::new)`.
 /// - With `forward_auth`, it also answers another proxy's questions, and calls no service for those.
 /// - `listen`, `[tls]`, `[upstream]` and `[admin]` are for the binary, and have no effect here.
+/// - Without Redis, a room with stock, claims, logins, invitations or a draw is kept in `store.file`, which only one
+///   process can have open.
 /// - Rooms run on the tokio runtime until the last clone of the layer and its services is dropped.
 #[derive(Clone)]
 pub struct GateLayer {

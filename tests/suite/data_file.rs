@@ -56,6 +56,19 @@ async fn a_stock_of_twenty_gives_twenty_turns_while_its_shoppers_are_away_throug
 }
 
 #[tokio::test]
+async fn a_room_with_stock_halts_when_a_token_shows_that_its_file_was_lost() {
+    let (_shop, mut gateway) = site(&format!("{OPEN_ROOM}stock = 2")).await;
+    let mut shopper = gateway.line(1).await.remove(0);
+    assert_eq!(shopper.get("/").await.status, 200);
+    gateway.process.kill();
+    std::fs::write(gateway.path("ropeline.data"), "").unwrap();
+    gateway.restart().await;
+    assert_eq!(shopper.get("/").await.status, 200);
+    gateway.until("halted", true).await;
+    assert_eq!(gateway.visitor().join().await.state(), "waiting");
+}
+
+#[tokio::test]
 async fn a_draw_has_the_same_winners_after_a_stop_or_a_kill_just_before_its_opening() {
     let opens_at = tokio::time::Instant::now() + std::time::Duration::from_secs(12);
     let room = format!("{}opens_at = {}", coupons(5), in_seconds(12.0));
@@ -235,7 +248,7 @@ async fn a_second_process_exits_with_the_reason_if_the_first_keeps_the_file() {
 }
 
 #[tokio::test]
-async fn the_layer_and_the_commands_that_serve_nothing_write_nothing_unasked() {
+async fn the_layer_writes_a_file_only_if_asked_or_for_a_room_that_needs_one() {
     let directory = tempfile::tempdir().unwrap();
     let (path, config) = (
         directory.path().join("config.toml"),
@@ -243,8 +256,11 @@ async fn the_layer_and_the_commands_that_serve_nothing_write_nothing_unasked() {
     );
     std::fs::write(&path, format!("{config}{OPEN_ROOM}")).unwrap();
     ropeline::GateLayer::new(ropeline::Config::load(&path).unwrap()).await.unwrap();
+    std::fs::write(&path, format!("{config}{OPEN_ROOM}stock = 1")).unwrap();
     assert!(ropeline(directory.path()).args(["check", "--url", "/"]).output().unwrap().status.success());
     assert_eq!(directory.path().read_dir().unwrap().count(), 1);
+    ropeline::GateLayer::new(ropeline::Config::load(&path).unwrap()).await.unwrap();
+    assert!(directory.path().join("ropeline.data").exists());
 
     std::fs::write(&path, format!("{config}store.file = 'asked.data'\n{OPEN_ROOM}")).unwrap();
     ropeline::GateLayer::new(ropeline::Config::load(&path).unwrap()).await.unwrap();

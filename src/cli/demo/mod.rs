@@ -84,6 +84,7 @@ fn config(options: &Options, shop: SocketAddr, login_secret: Option<&str>) -> an
     // The whole crowd has one address.
     let text = format!(
         "listen = '{listen}'\nsecret = '{}'\nupstream.url = 'http://{shop}'\nadmin.listen = '{admin_listen}'\nlimits.joins_per_minute = 0\n\
+         store.file = false\n\
          [rooms.demo]\nadmit = {}\nevery = '10s'\nabsent_after = '30s'\nhold_turn = '20s'\n{sale}",
         new_secret(),
         PER_SECOND * 10,

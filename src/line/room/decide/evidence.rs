@@ -33,7 +33,7 @@ pub fn evidence(facts: &Facts<'_>, token: &Token) -> Option<Evidence> {
     let silence = longest_silence(facts, token);
     let matters = (is_news && facts.is_data_new(silence)) || view.rules.stock.is_some();
     let may_have_sold = !is_ticket || view.had_opened_by(born);
-    let proves_loss = view.settings.shared && may_have_sold && !token.was_issued_without_store();
+    let proves_loss = may_have_sold && !token.was_issued_without_store();
     let round = match is_ticket && view.rules.is_contested() {
         true => silence.max(Span::from_seconds(poll::longest(&view.rules))),
         false => silence,
