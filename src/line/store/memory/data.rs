@@ -154,6 +154,8 @@ persistent! {
         pub(super) crowded_at: Timestamp,
         /// The length of all outages so far.
         pub(super) stalled: Span,
+        /// The last tick, or the end of the last outage or sleep. Other steps do not show that the room is being
+        /// served: a node that hears no replies goes on calling, but ticks no more.
         pub(super) called_at: Timestamp,
         /// Turns that were taken up to then are in the journal's counts already.
         pub(super) counted_up_to: Timestamp,
@@ -242,16 +244,15 @@ impl RoomData {
     }
 
     pub fn begin<'a>(&'a mut self, call: Call<'a>, now: Timestamp) -> Step<'a> {
-        let expected_at = call.slept_until.map_or(self.called_at, |slept| slept.min(now).max(self.called_at));
-        let gap = now - expected_at;
+        self.called_at = call.slept_until.map_or(self.called_at, |slept| slept.min(now).max(self.called_at));
+        let gap = now - self.called_at;
         if gap > STALL {
-            self.stalled += gap;
+            (self.stalled, self.called_at) = (self.stalled + gap, now);
             self.recovery.outage_ended(now);
         } else if gap < Span::ZERO {
             // The machine's clock has been set back.
-            self.stalled += gap;
+            (self.stalled, self.called_at) = (self.stalled + gap, now);
         }
-        self.called_at = now;
         let Call { rules, rate, seen, .. } = call;
         let clock = Uptime::at(now, self.stalled);
         Step { data: self, rules, rate, seen, now, clock, displaced: 0, is_written_through: false }

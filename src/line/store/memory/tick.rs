@@ -10,6 +10,7 @@ use crate::line::store::{
 
 impl Step<'_> {
     pub fn tick(&mut self, tick: &Tick) -> Ticked {
+        self.data.called_at = self.now;
         // The tickets of a node that has yet to hear of a reset are void.
         let expires_at = tick.tickets_expire_at.filter(|_| self.data.is_same_sale(self.seen));
         self.data.visitors.retention.note(expires_at, self.now);

@@ -24,14 +24,15 @@ if is_new then
   state.format, state.born, state.last, state.called_at = constants.FORMAT, now, now - 1, now
 end
 
-local gap = now - math.max(math.min(rules.slept_until or 0, now), state.called_at)
+-- Only a tick shows that the room is being served. A node that hears no replies goes on calling, but ticks no more.
+state.called_at = math.max(math.min(rules.slept_until or 0, now), state.called_at)
+local gap = now - state.called_at
 if gap > constants.STALL then
-  state.stalled, state.resumed_at = state.stalled + gap, now
+  state.stalled, state.called_at, state.resumed_at = state.stalled + gap, now, now
 elseif gap < 0 then
   -- The machine's clock has been set back.
-  state.stalled = state.stalled + gap
+  state.stalled, state.called_at = state.stalled + gap, now
 end
-state.called_at = now
 
 local is_before_opening = rules.opens_at ~= nil and now < rules.opens_at
 

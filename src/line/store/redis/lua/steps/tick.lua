@@ -65,6 +65,7 @@ end
 
 return step.run(function(tick)
   json.without_nulls(tick)
+  state.called_at = room.now
   -- The tickets of a node that has yet to hear of a reset are void.
   trim.note_tickets(caller.is_same_sale and tick.tickets_expire_at or nil)
   if tick.old_token then
