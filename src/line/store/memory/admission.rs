@@ -207,6 +207,14 @@ impl Step<'_> {
         Some(record)
     }
 
+    /// Ends a held turn, and does not count that against its visitor.
+    pub(super) fn take_back_turn(&mut self, id: VisitorId, record: TurnRecord) {
+        self.close_turn(id, false);
+        self.data.totals.missed += 1;
+        self.count(Count::Missed(record.line), 1);
+        self.log(Happened::Missed, id, self.now);
+    }
+
     /// Ends a turn whose time is up. One that was never taken leaves its visitor their place.
     pub(super) fn expire_turn(&mut self, id: VisitorId) {
         let was_used = self.data.visitors.turns.get(&id).is_some_and(|record| record.stage != Stage::Held);

@@ -13,6 +13,7 @@ mod line;
 mod lines;
 mod manage;
 mod persist;
+mod postponement;
 mod provisional;
 mod records;
 mod reports;

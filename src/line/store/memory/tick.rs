@@ -20,11 +20,7 @@ impl Step<'_> {
         if tick.is_reporting {
             self.data.recovery.node_is_reporting(self.now);
         }
-        for &line in &self.rules.lines {
-            if self.is_early(line) {
-                self.line(line).frontier = None;
-            }
-        }
+        self.take_back_early_offers();
         self.release_items();
         self.forget_unreached();
         self.shorten_turns();

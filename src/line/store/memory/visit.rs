@@ -35,10 +35,7 @@ impl Step<'_> {
         if std::mem::replace(&mut self.data.refused_at, self.now) > self.now - LATE_AFTER {
             self.data.crowded_at = self.now;
         }
-        self.close_turn(id, false);
-        self.data.totals.missed += 1;
-        self.count(Count::Missed(record.line), 1);
-        self.log(Happened::Missed, id, self.now);
+        self.take_back_turn(id, record);
         Some((record.line, record.score))
     }
 

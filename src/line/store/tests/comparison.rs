@@ -261,6 +261,8 @@ pub async fn step(subject: &mut Subject, random: &mut StdRng, tokens: &mut Vec<P
                 (overrides.max_active.or(subject.rules.max_active), overrides.stock);
             subject.rules.paused = overrides.paused == Some(true);
             subject.rules.idle_timeout = span(random);
+            subject.rules.opens_at =
+                maybe(random, 0.15, |random| now + span(random) / 4).or(subject.rules.opens_at);
             subject.adjust(overrides, !subject.rules.paused).await;
             format!("adjust {:?}", subject.seen)
         }

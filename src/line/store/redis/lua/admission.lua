@@ -119,6 +119,16 @@ function admission.expire_turn(id, turn)
   end
 end
 
+-- Ends a held turn, and does not count that against its visitor.
+---@param id string
+---@param turn Turn
+function admission.take_back_turn(id, turn)
+  admission.close_turn(id, false)
+  room.count("missed")
+  records.count("missed", turns.line_of(turn))
+  log.append("missed", id, now)
+end
+
 -- Returns whether the visitor may have their turn. If they are late, and too many have come at once, it is taken back.
 ---@param id string
 ---@param turn Turn
@@ -135,10 +145,7 @@ function admission.collect_turn(id, turn)
     room.state.crowded_at = now
   end
   room.state.refused_at = now
-  admission.close_turn(id, false)
-  room.count("missed")
-  records.count("missed", turns.line_of(turn))
-  log.append("missed", id, now)
+  admission.take_back_turn(id, turn)
   return false
 end
 

@@ -9,9 +9,9 @@ local constants = require("constants")
 local figures = require("figures")
 local json = require("json")
 local keys = require("keys")
-local lines = require("line")
 local log = require("log")
 local offers = require("offers")
+local postponement = require("postponement")
 local recovery = require("recovery")
 local room = require("room")
 local rules = require("rules")
@@ -74,15 +74,11 @@ return step.run(function(tick)
   if tick.is_reporting then
     recovery.node_is_reporting()
   end
-  for _, line in ipairs(lines.all) do
-    if line.is_early then
-      state[line.frontier] = 0
-    end
-  end
 
+  local more = postponement.take_back_offers()
   sorted.trim(keys.cooling, room.clock)
   unreached.forget_silent()
-  local more = shorten.walk_turns()
+  more = shorten.walk_turns() or more
   more = end_overdue_turns() or more
   local outpaced = offers.serve_lines()
   more = outpaced or offers.replace_provisional_turns() or more
