@@ -58,6 +58,8 @@ impl Controls {
         let request = &AttemptId(Id::random());
         let at =
             self.link.step(|view| async move { self.link.store.reset(view.call(), request).await }).await?;
+        // The store may lose the reset before any tick has told of it.
+        self.link.edit_view(|view| view.note_sold(Some(at), 0));
         self.figures_since(at).await;
         Ok(())
     }

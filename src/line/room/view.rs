@@ -167,6 +167,11 @@ impl View {
         Call { rules, rate: self.rate, seen: self.seen, slept_until: self.slept_until, has_line }
     }
 
+    /// The store has counted `sold` since that reset. Older news changes nothing.
+    pub(super) fn note_sold(&mut self, reset_at: Option<Number>, sold: u64) {
+        (self.seen.reset_at, self.seen.sold) = (self.seen.reset_at, self.seen.sold).max((reset_at, sold));
+    }
+
     pub fn phase(&self) -> Phase {
         if self.outage.is_some() { Phase::Down } else { self.figures.recovery.phase(self.figures.now) }
     }

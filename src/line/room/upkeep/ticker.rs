@@ -137,7 +137,8 @@ impl Ticker {
 
     fn notice_changes(&self, new: &Figures) {
         let view = self.link.view();
-        if let Some(reset_at) = new.reset_at.filter(|reset_at| !view.is_reset(*reset_at)) {
+        let new_reset = new.reset_at.filter(|reset_at| !view.is_reset(*reset_at));
+        if let Some(reset_at) = new_reset {
             self.cache.turns.write().reset(reset_at);
             self.cache.ledger.write().forget_sale();
             *self.telemetry.sources.lock() = Sources::default();
@@ -146,7 +147,7 @@ impl Ticker {
             }
         }
         // Another node may have found the loss and mended enough that this one never ran into it.
-        if new.recovery.is_rebuilding(new.now) && !view.is_rebuilding() {
+        if new.recovery.is_rebuilding(new.now) && (!view.is_rebuilding() || new_reset.is_some()) {
             self.must_restore.store(true, Relaxed);
         }
         if new.addresses >= view.rules.max_addresses() && self.address_warning.is_due() {
@@ -255,15 +256,17 @@ impl Ticker {
 }
 
 fn take_figures(view: &mut View, figures: &Figures) {
-    let sold_before = if figures.reset_at == view.seen.reset_at { view.seen.sold } else { 0 };
     view.seen.data = figures.change_marker.map(|marker| marker.version);
-    (view.seen.reset_at, view.seen.sold) = (figures.reset_at, figures.sold.max(sold_before));
+    view.note_sold(figures.reset_at, figures.sold);
     view.figures = figures.clone();
 }
 
 /// `taken` counts the turns that this node can put back.
 fn remembered(view: &View, taken: u64, now: Timestamp) -> Remembered {
-    let View { figures, rules, .. } = view;
+    let View { rules, .. } = view;
+    // Figures from before the last reset say nothing of this sale.
+    let after_reset = Figures { now: view.figures.now, ..Figures::default() };
+    let figures = if view.figures.reset_at < view.seen.reset_at { &after_reset } else { &view.figures };
     // Whoever is in line polls within this time, and a short line sooner.
     let by_position = Outlook::Position(figures.waiting);
     let by_wait = view.wait(figures.waiting, figures.now).map_or(by_position, Outlook::Wait);

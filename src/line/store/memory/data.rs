@@ -217,6 +217,10 @@ impl RoomData {
         seen.data.is_some_and(|theirs| theirs.born != self.change_marker.version.born)
     }
 
+    pub(super) fn lacks_reset(&self, seen: Seen) -> bool {
+        seen.reset_at > self.reset_at
+    }
+
     pub(super) fn lacks_sales(&self, seen: Seen) -> bool {
         self.is_same_sale(seen) && seen.sold > self.visitors.sold
     }
@@ -227,7 +231,8 @@ impl RoomData {
 
     pub(super) fn is_behind(&self, seen: Seen) -> bool {
         let lacks_numbers = seen.data.is_some_and(|theirs| theirs.last > self.change_marker.version.last);
-        self.is_other_data(seen) || lacks_numbers || self.lacks_sales(seen) || self.lacks_overrides(seen)
+        let lacks_changes = self.lacks_reset(seen) || self.lacks_sales(seen) || self.lacks_overrides(seen);
+        self.is_other_data(seen) || lacks_numbers || lacks_changes
     }
 
     /// The overrides, if the caller has yet to hear of them.

@@ -1,8 +1,9 @@
 //! The steps that nodes and operators cause. Each mirrors the script of the same name.
 
 use super::data::{Step, Visitors};
+use crate::line::model::counts::Count;
 use crate::line::model::recovery::{Loss, SalesLost};
-use crate::line::model::{AttemptId, LineId, Number};
+use crate::line::model::{AttemptId, LineId, Number, Timestamp};
 use crate::line::store::{
     Adjusted, Adjustment, Recovered, Remembered, Report, Reported, Survey, SurveyedLine,
 };
@@ -31,34 +32,47 @@ impl Step<'_> {
     pub(super) fn recover(&mut self, remembered: &Remembered) -> Recovered {
         let seen = self.seen;
         let (lost, is_same_sale) = (self.data.is_behind(seen), self.data.is_same_sale(seen));
-        let sales = if self.rules.stock.is_none() {
-            SalesLost::None
-        } else if self.data.lacks_sales(seen) {
-            SalesLost::Certainly
-        } else if (self.data.is_other_data(seen) && remembered.may_have_sold) || remembered.halted {
-            SalesLost::Perhaps
-        } else {
-            SalesLost::None
-        };
-
         if let Some(at) = seen.adjusted_at.filter(|_| self.data.lacks_overrides(seen)) {
             self.data.adjusted = Some(Adjusted { at, overrides: remembered.overrides.clone() });
         }
         if let Some(version) = seen.data {
             self.witness(version.last);
         }
-        if is_same_sale {
-            self.data.reset_at = seen.reset_at;
+        if let Some(reset_at) = seen.reset_at.filter(|_| self.data.lacks_reset(seen)) {
+            self.repeat_reset(reset_at);
         }
         if lost && is_same_sale {
-            self.restore(remembered, sales);
+            self.restore(remembered);
         } else {
             self.data.recovery.node_returned(self.now);
         }
         Recovered { version: self.data.change_marker.version, lost }
     }
 
-    fn restore(&mut self, remembered: &Remembered, sales: SalesLost) {
+    /// The store has lost the caller's last reset, so what it has of the sale before is emptied again.
+    /// That would forget any sale that has been made since, so in that case the operator must decide.
+    fn repeat_reset(&mut self, reset_at: Number) {
+        let was_restored = self.data.counted_up_to > Timestamp::default();
+        let has_earlier_sale = self.data.change_marker.version.born < reset_at.time() || was_restored;
+        let has_sold_since = self.data.visitors.counts.time(Count::SoldAt) > Some(reset_at.time());
+        if has_earlier_sale && !has_sold_since {
+            self.empty_room();
+        } else if has_earlier_sale && self.rules.stock.is_some() {
+            self.data.recovery.doubt_sales(SalesLost::Certainly);
+        }
+        self.data.reset_at = Some(reset_at);
+    }
+
+    fn restore(&mut self, remembered: &Remembered) {
+        let sales = if self.rules.stock.is_none() {
+            SalesLost::None
+        } else if self.data.lacks_sales(self.seen) {
+            SalesLost::Certainly
+        } else if (self.data.is_other_data(self.seen) && remembered.may_have_sold) || remembered.halted {
+            SalesLost::Perhaps
+        } else {
+            SalesLost::None
+        };
         self.note_change();
         self.data.visitors.sold = self.data.visitors.sold.max(self.seen.sold);
         // The journal has the counts up to then, so turns that are put back must not be counted again.
@@ -89,11 +103,15 @@ impl Step<'_> {
             return reset_at;
         }
         let reset_at = self.stamp();
+        self.empty_room();
+        (self.data.reset_at, self.data.reset_by) = (Some(reset_at), Some(request));
+        reset_at
+    }
+
+    fn empty_room(&mut self) {
         self.data.visitors = Visitors::default();
         self.data.reports.sources.clear();
         self.data.recovery.room_reset();
-        (self.data.reset_at, self.data.reset_by) = (Some(reset_at), Some(request));
         self.write_through();
-        reset_at
     }
 }

@@ -275,6 +275,8 @@ pub async fn step(subject: &mut Subject, random: &mut StdRng, tokens: &mut Vec<P
             if random.random() {
                 subject.store.wipe();
             }
+            let lost_reset = maybe(random, 0.2, |random| Number::at(now - span(random) / 4));
+            subject.seen.reset_at = subject.seen.reset_at.max(lost_reset);
             subject.may_have_sold = random.random();
             let recovered = subject.recover().await;
             format!(

@@ -5,17 +5,33 @@
 local budget = require("budget")
 local caller = require("caller")
 local json = require("json")
+local keys = require("keys")
 local lines = require("line")
 local recovery = require("recovery")
+local reset = require("reset")
 local room = require("room")
 local rules = require("rules")
 local step = require("step")
 
 local max, state, seen = math.max, room.state, rules.seen
 
+-- The store has lost the caller's last reset, so what it has of the sale before is emptied again.
+-- That would forget any sale that has been made since, so in that case the operator must decide.
+local function repeat_reset()
+  local has_earlier_sale = state.born < seen.reset_at or state.counted_up_to > 0
+  local has_sold_since = (tonumber(redis.call("HGET", keys.counts, "sold_at")) or 0) > seen.reset_at
+  if has_earlier_sale and not has_sold_since then
+    reset.empty_room()
+  elseif has_earlier_sale and rules.stock then
+    recovery.doubt_sales(true)
+  end
+  state.reset_at = seen.reset_at
+end
+
 ---@param remembered table
 local function restore(remembered)
   room.note_change()
+  local lacks_sales = seen.sold > state.sold
   state.sold = max(state.sold, seen.sold)
   -- The journal has the counts up to then, so turns that are put back must not be counted again.
   state.counted_up_to = max(state.counted_up_to, seen.data and seen.data.last or 0)
@@ -25,8 +41,8 @@ local function restore(remembered)
   end
   recovery.loss_found(remembered.rebuild_for)
   local may_lack_sales = caller.saw_other_data and remembered.may_have_sold
-  if rules.stock and (caller.saw_more_sales or may_lack_sales or remembered.halted) then
-    recovery.doubt_sales(caller.saw_more_sales)
+  if rules.stock and (lacks_sales or may_lack_sales or remembered.halted) then
+    recovery.doubt_sales(lacks_sales)
   end
   -- What had been spent is unknown, so the budget starts from nothing.
   budget.empty()
@@ -40,7 +56,9 @@ local function recover(remembered)
   if seen.data then
     room.note_number(seen.data.last)
   end
-  state.reset_at = max(state.reset_at, seen.reset_at or 0)
+  if caller.saw_later_reset then
+    repeat_reset()
+  end
   if caller.is_ahead and caller.is_same_sale then
     restore(remembered)
   else

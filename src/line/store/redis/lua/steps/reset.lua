@@ -3,40 +3,15 @@
 -- Reply  the number of the reset
 
 local json = require("json")
-local keys = require("keys")
-local lines = require("line")
-local recovery = require("recovery")
+local reset = require("reset")
 local room = require("room")
 local step = require("step")
 
 local state = room.state
 
-local KEYS_OF_A_SALE = {
-  keys.active, keys.turns, keys.cooling, keys.spent, keys.aside, keys.places, keys.log, keys.buyers, keys.receipts,
-  keys.provisional, keys.checkouts, keys.checkout_ends, keys.staff, keys.addresses, keys.invited, keys.sources,
-  keys.counts, keys.departures, keys.unreached, keys.lane_entries,
-}
-local FIELDS_OF_A_SALE = {
-  "sold", "last_firm", "lifetime", "noted_lifetime", "newer_lifetime", "older_until", "all_until", "unreached_since",
-}
-
-local function empty_room()
-  redis.call("UNLINK", unpack(KEYS_OF_A_SALE))
-  -- Deleting the stream would take the workers' consumer groups with it.
-  redis.call("XTRIM", keys.sales, "MAXLEN", 0)
-  for _, name in ipairs(FIELDS_OF_A_SALE) do
-    state[name] = 0
-  end
-  for _, line in ipairs(lines.all) do
-    redis.call("UNLINK", line.waiting, line.leases)
-    state[line.frontier], state[line.swept_to] = 0, 0
-  end
-  recovery.room_reset()
-end
-
 return step.run(function(request)
   if room.saved.reset_by ~= request then
-    empty_room()
+    reset.empty_room()
     state.reset_at, state.reset_by = room.next_number(), request
   end
   return json.encode(state.reset_at)
