@@ -2,13 +2,16 @@
 
 use std::collections::HashMap;
 
-use super::record::Journal;
+use super::record::{Journal, Latest};
 use super::timeline::{Cause, Interruption};
 use crate::line::model::counts::Count;
-use crate::line::model::{NodeId, SECOND, Timestamp};
+use crate::line::model::{NodeId, SECOND, Span, Timestamp};
 use crate::line::room::{Interval, Room};
 use crate::line::store::Replica;
 use crate::line::store::tuning::NODE_TIMEOUT;
+
+/// A node that starts, or finds the store back, is on every other's roster within this time.
+const ROSTER_LAG: Span = Span::secs(3);
 
 #[derive(Default)]
 pub struct Watch {
@@ -21,8 +24,18 @@ pub struct Watch {
 /// A node that has lately reported on the room.
 struct Reporter {
     listed_at: Timestamp,
+    /// By then it is on the roster, if it is alive.
+    expect_at: Timestamp,
     /// By then it is off the roster, if it has died.
     look_at: Timestamp,
+}
+
+impl Reporter {
+    /// A node is listed for a while after its last report.
+    fn last_moments(&self) -> Interruption {
+        let (from, until) = (self.listed_at - NODE_TIMEOUT - SECOND, self.listed_at + SECOND);
+        Interruption { from: Some(from), until, cause: Cause::NodeLost }
+    }
 }
 
 impl Watch {
@@ -33,7 +46,9 @@ impl Watch {
     pub fn note_reporters(&mut self, room: &Room) {
         let now = room.now();
         for node in room.snapshot().view.reporters.iter() {
-            self.reporters.insert(*node, Reporter { listed_at: now, look_at: now + NODE_TIMEOUT + SECOND });
+            let expect_at = self.reporters.get(node).map_or(now + ROSTER_LAG, |known| known.expect_at);
+            self.reporters
+                .insert(*node, Reporter { listed_at: now, expect_at, look_at: now + NODE_TIMEOUT + SECOND });
         }
     }
 
@@ -66,30 +81,56 @@ impl Watch {
         let now = room.now();
         if room.snapshot().view.outage.is_some() {
             // The roster stands still meanwhile.
-            self.reporters.values_mut().for_each(|reporter| reporter.look_at = now + NODE_TIMEOUT + SECOND);
+            for reporter in self.reporters.values_mut() {
+                (reporter.expect_at, reporter.look_at) = (now + ROSTER_LAG, now + NODE_TIMEOUT + SECOND);
+            }
         }
         let silent = self.reporters.extract_if(|_, reporter| reporter.look_at <= now);
-        let dead = silent.filter(|(node, _)| !room.fleet().lists(node) && !journal.has_stopped(*node));
-        // A node is listed for a while after its last report.
-        let last_moments = |(_, Reporter { listed_at, .. })| Interruption {
-            from: Some(listed_at - NODE_TIMEOUT - SECOND),
-            until: listed_at + SECOND,
-            cause: Cause::NodeLost,
-        };
-        dead.map(last_moments).collect()
+        let dead = silent.filter(|(node, _)| is_missing(*node, journal, room));
+        dead.map(|(_, reporter)| reporter.last_moments()).collect()
     }
 
-    /// With the embedded store there is no other node to see one die.
-    pub fn notice_restart(journal: &mut Replica<Journal>, room: &Room) {
-        let latest = journal.get().latest;
-        let has_died = |node| node != room.fleet().node() && !journal.get().has_stopped(node);
-        if !room.snapshot().view.settings.shared
-            && journal.get().has_begun()
-            && latest.by.is_some_and(has_died)
-        {
-            note(journal, Interruption { from: Some(latest.at), until: room.now(), cause: Cause::NodeLost });
+    /// For a copy that is being read. Such a node may yet come back, but until then its last figures are missing.
+    pub fn add_missing_nodes(&self, journal: &mut Journal, room: &Room) {
+        let (now, has_roster) = (room.now(), room.fleet().lists(&room.fleet().node()));
+        for (node, reporter) in &self.reporters {
+            if has_roster
+                && journal.has_begun()
+                && reporter.expect_at <= now
+                && is_missing(*node, journal, room)
+            {
+                let last_moments = reporter.last_moments();
+                journal
+                    .timeline
+                    .interrupt(Interruption { until: last_moments.until.min(now), ..last_moments });
+            }
         }
     }
+
+    /// With the embedded store there is no other node to see one die. So each process signs the journal when it
+    /// starts, and the next finds out whether it stopped in good order.
+    pub fn notice_restart(journal: &mut Replica<Journal>, room: &Room) {
+        let (view, node, now) = (&room.snapshot().view, room.fleet().node(), room.now());
+        if view.settings.shared {
+            return;
+        }
+        let (latest, has_begun) = (journal.get().latest, journal.get().has_begun());
+        let has_died = |last: &NodeId| *last != node && !journal.get().has_stopped(*last);
+        let unrecorded_from = match has_begun {
+            true => latest.by.filter(has_died).map(|_| latest.at),
+            false => view.counts.time(Count::Since),
+        };
+        if unrecorded_from.is_some() {
+            note(journal, Interruption { from: unrecorded_from, until: now, cause: Cause::NodeLost });
+        }
+        if has_begun {
+            journal.edit().latest = Latest { at: now, by: Some(node), ..latest };
+        }
+    }
+}
+
+fn is_missing(node: NodeId, journal: &Journal, room: &Room) -> bool {
+    !room.fleet().lists(&node) && !journal.has_stopped(node)
 }
 
 /// Visitors' tokens have shown that there was an earlier line.

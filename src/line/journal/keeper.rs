@@ -116,6 +116,7 @@ impl Keeper {
         self.update(&mut state).await;
         let mut journal = state.journal.get().clone();
         state.figures.add_to(&mut journal, &self.room);
+        state.watch.add_missing_nodes(&mut journal, &self.room);
         Ok(journal)
     }
 

@@ -165,6 +165,8 @@ pub struct Report {
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 pub struct Reported {
+    /// Of the last report that the store had from this node. It forgets a node that has gone silent.
+    pub last_sequence: Option<u64>,
     /// Those that have reported lately, in no order.
     pub nodes: Vec<NodeId>,
     /// The running totals over all nodes.

@@ -10,12 +10,13 @@ use crate::line::model::adapt::{self, Adapted};
 use crate::line::model::counts::Counts;
 use crate::line::model::estimate::{Flow, FlowMeter, Reading};
 use crate::line::model::traffic::{self, Traffic};
-use crate::line::model::{Span, Timestamp, Window};
+use crate::line::model::{SECOND, Span, Timestamp, Window};
 use crate::line::room::cache::VisitorCache;
 use crate::line::room::link::StoreLink;
 use crate::line::room::open_requests::OpenRequests;
 use crate::line::room::telemetry::Telemetry;
-use crate::line::room::view::{Snapshot, View};
+use crate::line::room::view::{Interval, Snapshot, View};
+use crate::line::store::tuning::NODE_TIMEOUT;
 use crate::line::store::{Checks, Report, Stored};
 
 /// The shop's latency and errors are shown over this many surveys.
@@ -53,6 +54,8 @@ struct Earlier {
     sequence: u64,
     /// What the store has.
     reported: Counted,
+    /// When the last report that got an answer was sent.
+    reported_at: Option<Timestamp>,
     /// What a report said that got no answer. The store may have taken it, so its repeat must say the same.
     unconfirmed: Option<Counted>,
     /// When this node last reported its busiest addresses: the store's data, and the tickets counted.
@@ -69,6 +72,7 @@ impl Earlier {
             // A room may be closed and opened again while the store still has its last report.
             sequence: (now.seconds() * 1000.0) as u64,
             reported: Counted::default(),
+            reported_at: None,
             unconfirmed: None,
             reported_sources: (None, 0),
             totals: VecDeque::new(),
@@ -81,6 +85,17 @@ impl Earlier {
         self.meter.clear();
         self.totals.clear();
         self.last_step = None;
+    }
+
+    /// The time that is covered by reports which the store has confirmed, and no longer has. A failover may lose
+    /// nothing else, so no other step would notice.
+    fn lost_reports(&self, last_sequence: Option<u64>, now: Timestamp) -> Option<Interval> {
+        let reported_at = self.reported_at?;
+        let lost = match last_sequence {
+            Some(last) => self.sequence.saturating_sub(last + 1),
+            None => u64::from(now < reported_at + NODE_TIMEOUT - SECOND),
+        };
+        (lost > 0).then(|| Interval { from: reported_at - lost as i64 * SECOND, until: now })
     }
 
     /// Returns the traffic of the last few surveys.
@@ -175,7 +190,7 @@ impl Surveyor {
         if after_gap {
             earlier.start_afresh();
         }
-        let view = self.link.view_now();
+        let (view, sent_at) = (self.link.view_now(), self.link.now());
         let own = earlier.unconfirmed.get_or_insert_with(|| Counted::by(&self.telemetry)).clone();
         let counted = (view.born(), self.telemetry.sources.lock().tickets());
         let sources = if counted == earlier.reported_sources {
@@ -199,6 +214,8 @@ impl Surveyor {
             self.link.attempt(|view| async move { self.link.store.survey(view.call()).await }),
             self.link.attempt(|view| async move { self.link.store.report(view.call(), report).await }),
         )?;
+        let lost = earlier.lost_reports(reported.last_sequence, self.link.now());
+        let last_reported_at = earlier.reported_at.replace(sent_at);
         (earlier.sequence, earlier.reported_sources) = (earlier.sequence + 1, counted);
         (earlier.reported, earlier.unconfirmed) = (own, None);
 
@@ -209,6 +226,10 @@ impl Surveyor {
                 view.survey.as_ref().is_some_and(|old| view.figures.recovery.may_have_lost(old.at));
             if !(view.is_rebuilding() && is_from_before) {
                 view.survey = Some(Arc::new(survey));
+            }
+            // Unless this node's recovery has just found the same loss.
+            if view.last_loss.map(|loss| loss.until) < last_reported_at {
+                view.last_loss = lost.or(view.last_loss);
             }
             view.flow = earlier.measure_flow(view);
             view.recent = earlier.add_total(reported.traffic, view.figures.adapted.at);

@@ -189,7 +189,7 @@ impl Step<'_> {
         if let Some(record) = record.filter(|record| record.is_ended_by(ending)) {
             self.close_turn(id, cool);
             match record.stage {
-                Stage::Held if ending.graced => self.enter(record, ending.number, self.now),
+                Stage::Held if ending.graced => self.enter(record, ending.number, record.number.time()),
                 Stage::Held => self.refund(record),
                 _ => {}
             }

@@ -22,6 +22,10 @@ impl Step<'_> {
 
     /// A wait runs from the visitor's arrival or their line's opening. `number` is that of their token.
     pub(super) fn count_wait(&mut self, line: LineId, score: Option<Score>, number: Number, at: Timestamp) {
+        // The store has lost this entry, but the journal has it.
+        if at <= self.data.counted_up_to {
+            return;
+        }
         let arrival = score.and_then(Score::arrival).map_or(number.time(), |at| at.min(number.time()));
         let wait = at - self.rules.start(self.rules.line_for(line), arrival);
         self.count(Count::Waited(line, waits::bucket(wait)), 1);

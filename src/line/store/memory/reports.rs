@@ -40,6 +40,7 @@ impl Reports {
 
     /// The answer has no counts, which belong to the sale.
     pub fn add(&mut self, report: &Report, clock: Uptime, now: Timestamp) -> Reported {
+        let last_sequence = self.nodes.get(&report.node).map(|last| last.sequence);
         if self.is_first_hearing_of(report) {
             self.traffic = self.traffic.plus(&report.traffic);
             self.checks = self.checks.plus(report.checks);
@@ -65,6 +66,7 @@ impl Reports {
             }
         }
         Reported {
+            last_sequence,
             nodes: self.nodes.keys().copied().collect(),
             traffic: self.traffic,
             checks: self.checks,

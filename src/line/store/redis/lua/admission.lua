@@ -25,6 +25,10 @@ local FIRST_TIMED_SCORE = 2 ^ 50
 ---@param number number
 ---@param at number
 function admission.count_wait(line_id, score, number, at)
+  -- The store has lost this entry, but the journal has it.
+  if at <= room.state.counted_up_to then
+    return
+  end
   local arrival = (score and score >= FIRST_TIMED_SCORE) and math.min(score, number) or number
   records.count_entry(line_id, at - math.max(arrival, lines.get(line_id).opens_at))
 end

@@ -30,7 +30,7 @@ function ending.end_turn_or_place(id, news, cool, why)
   if turn and is_ended_by(turn, news) then
     admission.close_turn(id, cool)
     if turn.stage == "held" and news.graced then
-      admission.count_entry(turn, news.number or news.up_to, room.now)
+      admission.count_entry(turn, news.number or news.up_to, turn.number)
     elseif turn.stage == "held" then
       admission.refund_turn(turn)
     end

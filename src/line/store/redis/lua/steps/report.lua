@@ -12,13 +12,9 @@ local step = require("step")
 local format, state, clock = string.format, room.state, room.clock
 local CHECK_OUTCOMES = { "passed", "failed", "unanswered" }
 
--- Adds what the node has counted to the totals, unless this report is a repeat.
+-- Adds what the node has counted to the totals.
 ---@param report table
 local function add_report(report)
-  local last_sequence = string.match(redis.call("HGET", keys.nodes, report.node) or "-1", "%S+")
-  if report.sequence <= tonumber(last_sequence) then
-    return
-  end
   local open = report.unanswered
   local entry = format("%d %d %d %d", report.sequence, clock, open.requests, open.longest)
   redis.call("HSET", keys.nodes, report.node, entry)
@@ -109,7 +105,10 @@ return step.run(function(report)
   if math.max(0, unpack(report.traffic.latencies)) > 0 then
     room.note_change()
   end
-  add_report(report)
+  local last_sequence = string.match(redis.call("HGET", keys.nodes, report.node) or "", "%S+")
+  if not last_sequence or report.sequence > tonumber(last_sequence) then
+    add_report(report)
+  end
   if report.sources then
     keep_summary(report.node, report.sources)
   end
@@ -126,7 +125,8 @@ return step.run(function(report)
 
   local nodes, unanswered = live_nodes()
   return format(
-    '{"nodes":%s,"traffic":%s,"checks":%s,"unanswered":%s,"sources":%s,"counts":%s}',
+    '{"last_sequence":%s,"nodes":%s,"traffic":%s,"checks":%s,"unanswered":%s,"sources":%s,"counts":%s}',
+    last_sequence or "null",
     json.encode(nodes),
     json.encode(total_traffic(#report.traffic.latencies)),
     json.encode(total_checks()),
