@@ -68,14 +68,20 @@ pub async fn node(State(node): State<Arc<Node>>, Extension(role): Extension<Role
 
 fn halted_rooms(node: &Node) -> Option<String> {
     let site = node.site.load();
-    let halted =
-        site.handles().filter(|handle| handle.room.snapshot().view.figures.recovery.is_halted()).count();
-    (halted > 0).then(|| {
-        format!(
-            "Redis has lost data, and {halted} room(s) with stock wait for you. Check their sales against the shop, \
-             and then run `ropeline resume --halted`"
-        )
-    })
+    let views = site.handles().map(|handle| handle.room.snapshot().view);
+    let are_paused: Vec<bool> =
+        views.filter(|view| view.figures.recovery.is_halted()).map(|view| view.rules.paused).collect();
+    // `--halted` leaves alone a room that the operator has paused too.
+    let commands = match (are_paused.contains(&false), are_paused.contains(&true)) {
+        (false, false) => return None,
+        (true, false) => "`ropeline resume --halted`",
+        (true, true) => "`ropeline resume --halted`, and `ropeline resume ROOM` for each that is paused too",
+        (false, true) => "`ropeline resume ROOM` for each, which also ends its pause",
+    };
+    Some(format!(
+        "Redis has lost data, and {} room(s) with stock wait for you. Check their sales against the shop, and then run {commands}",
+        are_paused.len()
+    ))
 }
 
 /// Every room.
