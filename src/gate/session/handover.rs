@@ -50,9 +50,8 @@ pub fn carry_ticket_over(session: &Session<'_>) -> Option<Token> {
     if is_good {
         hold_newcomers(session);
     }
-    // A position in another line says nothing about this one.
-    let told = token.progress();
-    let progress = if line == token.line { told } else { Progress { first: None, lowest: None, ..told } };
+    // Its position here is not known until the others have come over too.
+    let progress = Progress { first: None, lowest: None, ..token.progress() };
     // This store has yet to hear of it, so it is due for renewal.
     let (stage, reported_at) = (Stage::Ticket(progress), token.number.time());
     is_good.then_some(Token { line, stage, reported_at, ..token })

@@ -15,7 +15,7 @@ use crate::line::model::sources::{Addresses, Summary};
 use crate::line::model::traffic::{Traffic, Unanswered};
 use crate::line::model::trickle::Trickle;
 use crate::line::model::{
-    Early, LineId, NodeId, Number, Overrides, Period, Rate, Rules, Score, Span, Timestamp, Window,
+    Early, LineId, NodeId, Number, Overrides, Period, Position, Rate, Rules, Score, Span, Timestamp, Window,
 };
 use crate::line::store::{Call, Checks, Figures, LineFigures, Seen, StoreError, Survey, Unreached};
 
@@ -100,8 +100,10 @@ pub struct View {
     pub figures: Figures,
     pub latency: Latency,
 
-    /// The rest is as of the last survey.
+    /// While the line is rebuilt, it is the last from before the loss.
     pub(super) survey: Option<Arc<Survey>>,
+    /// The rest is as of the last survey.
+    pub(super) newest_survey: Option<Arc<Survey>>,
     pub(super) flow: Flow,
     /// How long the quicker buyers have lately taken.
     pub(super) quick_turn: Option<Span>,
@@ -140,6 +142,7 @@ impl View {
             figures: Figures::default(),
             latency: Latency::default(),
             survey: None,
+            newest_survey: None,
             flow: Flow::default(),
             quick_turn: None,
             reporters: Arc::default(),
@@ -312,8 +315,16 @@ impl View {
     }
 
     fn index_of(&self, line: LineId) -> Option<&RankIndex> {
-        let line = self.rules.line_for(line);
-        Some(&self.survey.as_ref()?.lines.iter().find(|surveyed| surveyed.id == line)?.index)
+        self.survey.as_ref()?.index_of(self.rules.line_for(line))
+    }
+
+    /// Among those whom the store has in its lines. While those have gaps, the ticket stands at least this far back.
+    pub(super) fn position_among_returned(&self, line: LineId, score: Score, now: Timestamp) -> Position {
+        let index_of = |line| self.newest_survey.as_ref()?.index_of(self.rules.line_for(line));
+        Position {
+            ahead: self.rules.lines_ahead(line, now).filter_map(index_of).map(RankIndex::waiting).sum(),
+            in_line: index_of(line).map_or(1, |index| index.position(score)),
+        }
     }
 
     pub(super) fn surveyed_in(&self, line: LineId) -> u64 {

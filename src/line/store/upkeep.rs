@@ -136,6 +136,12 @@ pub struct Survey {
     pub lines: Vec<SurveyedLine>,
 }
 
+impl Survey {
+    pub fn index_of(&self, line: LineId) -> Option<&RankIndex> {
+        Some(&self.lines.iter().find(|surveyed| surveyed.id == line)?.index)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 pub struct SurveyedLine {
     pub id: LineId,

@@ -74,7 +74,7 @@ fn placed(facts: &Facts<'_>, token: Token, mut position: Position) -> Decision {
         if ticket::is_place_unknown(&token) {
             return ticket::waiting_at_unknown_place(facts, token, true).into();
         }
-        position.in_line = token.progress().lowest.unwrap_or(position.in_line);
+        position.in_line = position.in_line.max(token.progress().lowest.unwrap_or(0));
         position.ahead = position.ahead.max(view.surveyed_ahead(token.line, now));
     }
     ticket::waiting(facts, token, position, true).into()

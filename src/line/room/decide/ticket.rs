@@ -135,13 +135,15 @@ pub(super) fn position(facts: &Facts<'_>, token: &Token, score: Score) -> Positi
     Position { ahead: view.surveyed_ahead(token.line, now), in_line }
 }
 
-/// As the ticket was last told, unless a survey from before the loss puts it further ahead.
+/// As the ticket was last told, unless a survey from before the loss puts it further ahead, or more than that are back.
 fn position_despite_gaps(facts: &Facts<'_>, token: &Token, score: Score) -> Position {
     let view = facts.view;
     let surveyed = position(facts, token, score);
     let told = token.progress().lowest.unwrap_or(surveyed.in_line);
     let is_survey_good = has_survey_from_before_loss(view) && view.surveyed_in(token.line) > 0;
-    Position { in_line: if is_survey_good { surveyed.in_line.min(told) } else { told }, ..surveyed }
+    let in_line = if is_survey_good { surveyed.in_line.min(told) } else { told };
+    let returned = view.position_among_returned(token.line, score, facts.now);
+    Position { ahead: surveyed.ahead.max(returned.ahead), in_line: in_line.max(returned.in_line) }
 }
 
 /// The outcome for a visitor at `position`. With `renew`, the ticket is issued again.

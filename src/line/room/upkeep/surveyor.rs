@@ -224,8 +224,9 @@ impl Surveyor {
             // A survey from before a loss of data is better than one of a half-rebuilt line.
             let is_from_before =
                 view.survey.as_ref().is_some_and(|old| view.figures.recovery.may_have_lost(old.at));
+            view.newest_survey = Some(Arc::new(survey));
             if !(view.is_rebuilding() && is_from_before) {
-                view.survey = Some(Arc::new(survey));
+                view.survey = view.newest_survey.clone();
             }
             // Unless this node's recovery has just found the same loss.
             if view.last_loss.map(|loss| loss.until) < last_reported_at {
