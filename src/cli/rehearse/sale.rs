@@ -190,7 +190,7 @@ impl<'a> Sale<'a> {
             match step.join(&Join { line: group.line, draw, origin, ..Join::new(id, Entry::PageLoad) }) {
                 Standing::Turn(_) => self.enter(step, id, now, now),
                 Standing::Waiting { number, score, line, position, .. } => {
-                    step.renew_lease(Place { id, line, number, score: Some(score), lease: None });
+                    step.renew_leases(&[Place { id, line, number, score: Some(score), lease: None }]);
                     let gives_up = kind != Kind::Scalper && self.random.random_bool(self.options.give_up);
                     let since = now.max(opening);
                     self.waiting.insert(id, Waiting { since, gives_up });

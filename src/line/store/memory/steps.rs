@@ -25,7 +25,7 @@ impl Store for MemoryStore {
     }
 
     async fn renew_leases(&self, call: Call<'_>, tickets: &[Place]) -> Stored<()> {
-        self.run(call, |step| tickets.iter().for_each(|ticket| step.renew_lease(*ticket))).await
+        self.run(call, |step| step.renew_leases(tickets)).await
     }
 
     async fn promote_tickets(&self, call: Call<'_>, promotions: &[Promotion]) -> Stored<Vec<Standing>> {

@@ -68,9 +68,16 @@ impl Step<'_> {
         self.look(place)
     }
 
-    pub fn renew_lease(&mut self, place: Place) {
-        let lease = self.clock + place.lease.unwrap_or(self.rules.ticket_lease());
-        if !self.line(self.rules.line_for(place.line)).renew(place.id, lease) {
+    /// Those who are not in line are put back afterwards, so that one with two tickets gets the better place.
+    pub fn renew_leases(&mut self, places: &[Place]) {
+        let mut missing = Vec::new();
+        for place in places {
+            let lease = self.clock + place.lease.unwrap_or(self.rules.ticket_lease());
+            if !self.line(self.rules.line_for(place.line)).renew(place.id, lease) {
+                missing.push(*place);
+            }
+        }
+        for place in missing {
             self.look(place);
         }
     }
