@@ -10,6 +10,7 @@
 mod dice;
 mod known;
 mod ledger;
+mod mishaps;
 mod plan;
 mod promises;
 mod sabotage;

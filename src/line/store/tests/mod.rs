@@ -10,6 +10,7 @@ macro_rules! on_both_stores {
 mod comparison;
 mod contract;
 mod fairness;
+mod faults;
 mod promises;
 mod restarts;
 

@@ -1,10 +1,12 @@
-//! All that is excused. Only a partition or a real loss of data can force an excuse.
+//! All that is excused. Only a partition or a real loss of data can force an excuse, or the ledger's own blindness: it
+//! sees no turn before its visitor does, and takes anyone who is later told to wait for someone who waited all along.
 
 use super::accounts::TOO_MANY;
 use super::breach::Promise::*;
 use super::breach::{Breach, Finding, Promise};
 use super::order::TOO_FAR_BACK;
-use crate::simulation::sales::ledger::{Ledger, Purchase, SPREAD, Trouble};
+use super::turns::turns;
+use crate::simulation::sales::ledger::{Ledger, Purchase, SPREAD, Stay, Trouble};
 use crate::simulation::sales::plan::{Event, Selling, StoreKind};
 use crate::simulation::sales::time::{Period, Seconds};
 
@@ -41,6 +43,11 @@ const EXCUSES: &[Excuse] = &[
         let has_failover = ledger.plan.has_event(|event| matches!(event, Event::Failover(_)));
         has_failover && losses(ledger).any(|loss| loss.widened(0.5, 0.0).contains(finding.period.until))
     }),
+    // So is one that was offered just before the opening was put off. Until then its visitor was truly out of the line.
+    (&[Position, Order, Draw], |ledger, finding| {
+        let is_just_before = |edit: Period| edit.widened(1.5, 0.5).contains(finding.period.until);
+        !finding.text.contains(TOO_FAR_BACK) && postponements(ledger).any(is_just_before)
+    }),
     // A plain line may keep moving through a partition. Its nodes then cannot count together, or hear of an edit.
     (&[Rate, Cap, NoSecondTurn, OnePurchase, Entry], |ledger, finding| {
         !ledger.settings().is_disputed()
@@ -69,6 +76,16 @@ const EXCUSES: &[Excuse] = &[
     (&[Draw], |ledger, finding| {
         let was_away = !ledger.stays[finding.stays[1]].absences.is_empty();
         was_away && is_near(ledger, Trouble::is_partition, finding.period, SPREAD)
+    }),
+    // A user who leaves through a node that is cut off, and comes back through another, goes on with the same turn.
+    // The store counts that once, and the shop twice.
+    (&[Report], |ledger, finding| {
+        let entered = ledger.accounts.report.as_ref().and_then(|report| report["entered"].as_u64());
+        let seen_by_shop = turns(ledger).iter().filter(|turn| turn.sale == Some(ledger.resets.len())).count();
+        let is_too_few = finding.text.contains("/entered") && !finding.text.contains(TOO_MANY);
+        is_too_few
+            && entered
+                .is_some_and(|entered| entered as usize + returns_in_a_partition(ledger) >= seen_by_shop)
     }),
     // A sale was known to one process alone when that ended.
     (&[Stock, OnePurchase, NoSecondTurn, Feed, Report], |ledger, finding| {
@@ -113,6 +130,27 @@ fn losses(ledger: &Ledger) -> impl Iterator<Item = Period> {
 
 fn ends(ledger: &Ledger) -> impl Iterator<Item = Period> {
     ledger.troubles(|trouble| matches!(trouble, Trouble::Stopped(_) | Trouble::Killed(_)))
+}
+
+/// Edits that shut a room which was open.
+fn postponements(ledger: &Ledger) -> impl Iterator<Item = Period> {
+    let pairs = ledger.changes.windows(2).map(|pair| (&pair[0].settings, &pair[1].settings, pair[1].made));
+    pairs
+        .filter(|(old, new, made)| old.opening(None) < made.until && new.opening(None) > made.until)
+        .map(|(.., made)| made)
+}
+
+/// How often someone with a lasting id came back to the shop, while the end of their last turn may have been held up.
+fn returns_in_a_partition(ledger: &Ledger) -> usize {
+    let is_return = |(index, stay): &(usize, &Stay)| {
+        let last = ledger.stays[..*index].iter().rfind(|earlier| earlier.person == stay.person);
+        let left_at = last.filter(|last| last.shopped_at.is_some()).map(|last| Period::at(last.ended_at()));
+        let is_lasting = ledger.plan.room.logins || ledger.person(*index).invitation.is_some();
+        is_lasting
+            && stay.shopped_at.is_some()
+            && left_at.is_some_and(|left_at| is_near(ledger, Trouble::is_partition, left_at, 1.0))
+    };
+    ledger.stays.iter().enumerate().filter(is_return).count()
 }
 
 /// The node was killed before it could pass on the shop's answer, or ended while it could not reach the store.

@@ -11,9 +11,7 @@ mod places;
 mod progress;
 mod turns;
 
-pub use accounts::TOO_MANY;
 pub use breach::{Breach, Promise};
-pub use order::{TOO_GOOD, TOO_GOOD_BY_ONE};
 
 use super::ledger::Ledger;
 

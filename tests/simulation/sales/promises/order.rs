@@ -13,8 +13,6 @@ const NEWS: Seconds = 0.7;
 const MOST_PAIRS: usize = 300_000;
 /// Chance puts one group of this size wholly before another once in 90,000 draws.
 const TELLING_GROUP: usize = 10;
-pub const TOO_GOOD: &str = "too good";
-pub const TOO_GOOD_BY_ONE: &str = "too good by one";
 pub const TOO_FAR_BACK: &str = "too far back";
 
 #[derive(PartialEq)]
@@ -190,11 +188,7 @@ fn untrue_position(ledger: &Ledger, index: usize, told: &Told) -> Option<Finding
     // A position is exact in the first 100, and within 2% behind.
     let margin = |count: usize| if count > 100 { count / 50 } else { 0 };
     let text = if !(least - margin(least)..=most + margin(most)).contains(&(position as usize)) {
-        let error = match least.saturating_sub(position as usize) {
-            0 => TOO_FAR_BACK,
-            1 => TOO_GOOD_BY_ONE,
-            _ => TOO_GOOD,
-        };
+        let error = if (position as usize) < least { "too good" } else { TOO_FAR_BACK };
         format!("was told position {position}, which is {error}: the truth is from {least} to {most}")
     } else {
         let length = told.waiting.filter(|length| (*length as usize) < waiting - margin(waiting))?;

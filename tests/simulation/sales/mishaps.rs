@@ -1,0 +1,79 @@
+//! Small sales in which a fault or an edit strikes at a bad moment. Each is played with several shifts of that moment,
+//! so that it falls on either side of a tick.
+
+use super::plan::Kind::*;
+use super::plan::{Early, Edit, Event, Lane, Plan, Rate, Settings};
+use super::promises::judge;
+use super::scenarios::{at, room};
+use super::time::Seconds;
+use super::world::play;
+use super::{require_all, story};
+
+const SHIFTS: [Seconds; 4] = [0.0, 0.03, 0.06, 0.09];
+
+fn keeps_every_promise(plan: impl Fn(Seconds) -> Plan) {
+    let cases = SHIFTS.map(|shift| (format!("{shift} s later"), plan(shift)));
+    require_all(cases.into(), |_, plan| {
+        let ledger = play(plan);
+        let breaches = judge(&ledger);
+        (!breaches.is_empty()).then(|| story::tell(&ledger, &Vec::from_iter(&breaches)))
+    });
+}
+
+/// Twenty shoppers, who load pages until the sale ends.
+fn busy_shop(length: Seconds) -> Plan {
+    let plan = Plan::of(Settings { rate: Rate::per_second(20), ..room() });
+    Plan { length, ..plan }.with(20, at(0.5, Patient).browsing(length), 2.0)
+}
+
+#[test]
+fn winners_keep_their_turns_while_no_reply_reaches_any_node() {
+    keeps_every_promise(|shift| {
+        let draw = Settings { opens_at: Some(6.0), rate: None, cap: Some(4), stock: Some(4), ..room() };
+        Plan::of(draw).shared_by(2).with(10, at(1.0, Patient), 2.0).at(5.95 + shift, Event::LostReplies(7.0))
+    });
+}
+
+#[test]
+fn a_failover_does_not_undo_a_reset() {
+    keeps_every_promise(|shift| {
+        let plan = Plan::of(Settings { stock: Some(6), ..room() }).shared_by(2);
+        let plan = plan.with(5, at(1.0, Patient), 2.0).with(6, at(17.0, Patient), 2.0);
+        plan.at(10.0, Event::Failover(2.0)).at(11.81 + shift, Event::Reset { is_forced: true })
+    });
+}
+
+#[test]
+fn those_who_were_offered_turns_stay_first_when_the_opening_is_put_off() {
+    keeps_every_promise(|shift| {
+        let fifo = Settings { opens_at: Some(6.0), early: Early::Fifo, rate: None, cap: Some(4), ..room() };
+        let plan = Plan::of(fifo).with(10, at(1.0, Patient), 2.0);
+        plan.at(6.1 + shift, Event::Edit(Edit::OpensAt(11.5)))
+    });
+}
+
+#[test]
+fn positions_count_those_who_join_a_lane_ahead_while_the_line_is_rebuilt() {
+    keeps_every_promise(|shift| {
+        // The room holds for as long as the turn of the absent visitor might still be taken.
+        let times = Settings { hold_turn: 20.0, absent_after: Some(40.0), ..room() };
+        let lanes = vec![Lane::named("fans")];
+        let plan =
+            Plan::of(Settings { rate: None, cap: Some(1), stock: Some(20), lanes, ..times }).shared_by(1);
+        let plan = plan.with(1, at(0.5, Patient), 0.0).with(1, at(0.7, Absent(0.0)), 0.0);
+        let plan = plan.with(5, at(1.0, Patient), 1.0).with(2, at(9.0, Patient).invited_to("fans"), 1.0);
+        plan.at(5.0 + shift, Event::Wipe)
+    });
+}
+
+#[test]
+fn the_report_has_a_gap_soon_after_the_only_node_on_redis_is_killed() {
+    keeps_every_promise(|shift| busy_shop(5.0).shared_by(1).at(4.7 + shift, Event::Kill(0, 0.3)));
+}
+
+#[test]
+fn the_report_has_a_gap_for_a_process_that_is_killed_just_after_its_start() {
+    keeps_every_promise(|shift| {
+        busy_shop(8.0).at(3.0, Event::Restart(0, 0.2)).at(5.0 + shift, Event::Kill(0, 0.3))
+    });
+}
