@@ -5,8 +5,9 @@ use crate::line::model::{Early, LineId, Score, Span, VisitorId};
 use crate::line::token::Token;
 
 pub fn lot(session: &Session<'_>, line: LineId, id: VisitorId) -> Score {
-    let reset = session.handle.room.snapshot().view.void_up_to();
-    session.request.site.keys.draw(&session.handle.config.name, reset, line, id)
+    let view = session.handle.room.snapshot().view;
+    let sale = view.void_up_to().max(view.figures.redrawn_at);
+    session.request.site.keys.draw(&session.handle.config.name, sale, line, id)
 }
 
 /// Whoever was in line before a draw was announced is in that draw, as if they had just come.

@@ -54,6 +54,8 @@ pub struct Figures {
     pub change_marker: Option<ChangeMarker>,
     /// Tokens numbered up to this are void.
     pub reset_at: Option<Number>,
+    /// When a line that had moved was last given a new opening, with nobody in line. Lots are new from then on.
+    pub redrawn_at: Option<Number>,
     pub recovery: Recovery,
     /// In the order in which they are served.
     pub lines: Vec<LineFigures>,
@@ -188,6 +190,7 @@ pub struct Reported {
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Remembered {
     pub frontiers: Vec<Frontier>,
+    pub redrawn_at: Option<Number>,
     pub halted: bool,
     /// There may be sales that the node has not heard of.
     pub may_have_sold: bool,

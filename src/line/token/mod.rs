@@ -181,11 +181,11 @@ impl Keys {
         Some((key, String::from_utf8(BASE64.decode(claims).ok()?).ok()?))
     }
 
-    /// A visitor's lot in one line of the sale that followed `reset`. It does not depend on the time of the opening,
+    /// A visitor's lot in one line of the sale that began at `sale`. It does not depend on the time of the opening,
     /// so a change of that gives nobody a second lot to choose from.
-    pub fn draw(&self, room: &str, reset: Option<Number>, line: LineId, id: VisitorId) -> Score {
+    pub fn draw(&self, room: &str, sale: Option<Number>, line: LineId, id: VisitorId) -> Score {
         let lane = if line.is_privileged() { line } else { LineId::ORDINARY };
-        let message = format!("lot {room} {} {} {id}", reset.unwrap_or_default().time().as_micros(), lane.0);
+        let message = format!("lot {room} {} {} {id}", sale.unwrap_or_default().time().as_micros(), lane.0);
         Score::drawn(keyed_bits(&self.signing, &message))
     }
 

@@ -53,6 +53,19 @@ fn those_who_were_offered_turns_stay_first_when_the_opening_is_put_off() {
 }
 
 #[test]
+fn users_have_new_lots_in_a_later_sale_of_a_room_that_was_not_reset() {
+    let plan = Plan::of(Settings { opens_at: Some(4.0), logins: true, rate: Rate::per_second(50), ..room() });
+    // Each has a turn, and is back in line at once. The later sale is announced while the room is stalled and empty.
+    let plan = Plan { length: 12.0, ..plan }.with(4, at(1.0, Looper), 1.0);
+    let ledger = play(&plan.at(6.0, Event::Stall(1.5)).at(7.0, Event::Edit(Edit::OpensAt(30.0))));
+    for person in 0..4 {
+        let stays = ledger.stays.iter().filter(|stay| stay.person == person);
+        let lots = Vec::from_iter(stays.filter_map(|stay| stay.lot.filter(|lot| lot.is_drawn())));
+        assert!(lots.len() >= 2 && lots.first() != lots.last(), "{lots:?}");
+    }
+}
+
+#[test]
 fn positions_count_those_who_join_a_lane_ahead_while_the_line_is_rebuilt() {
     keeps_every_promise(|shift| {
         // The room holds for as long as the turn of the absent visitor might still be taken.

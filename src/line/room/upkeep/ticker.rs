@@ -288,6 +288,7 @@ fn remembered(view: &View, taken: u64, now: Timestamp) -> Remembered {
         figures.lines.iter().filter_map(|line| Some(Frontier { line: line.id, score: line.frontier? }));
     Remembered {
         frontiers: frontiers.collect(),
+        redrawn_at: figures.redrawn_at,
         halted: figures.recovery.is_halted(),
         may_have_sold: has_had_turns || view.had_opened_by(now),
         overrides: view.overrides.clone(),

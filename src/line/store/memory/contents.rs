@@ -51,7 +51,7 @@ mod tests {
     const SAVED_BY_RELEASES: [(&str, &str); 4] = [
         (
             "room",
-            "revoked responses budget totals recovery change_marker adjusted reset_at reset_by \
+            "revoked responses budget totals recovery change_marker adjusted reset_at reset_by redrawn_at \
              turn_timeouts sweep_at stalled called_at counted_up_to kills",
         ),
         (

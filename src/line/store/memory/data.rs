@@ -145,6 +145,7 @@ persistent! {
         pub(super) adjusted: Option<Adjusted>,
         pub(super) reset_at: Option<Number>,
         pub(super) reset_by: Option<AttemptId>,
+        pub(super) redrawn_at: Option<Number>,
         pub(super) turn_timeouts: Option<TurnTimeouts>,
         /// None if the lines are never searched for silence.
         pub(super) sweep_at: Option<Uptime>,
@@ -192,6 +193,7 @@ impl RoomData {
             adjusted: None,
             reset_at: None,
             reset_by: None,
+            redrawn_at: None,
             turn_timeouts: None,
             sweep_at: Some(Uptime::default()),
             refused_at: Timestamp::default(),

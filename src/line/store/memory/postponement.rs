@@ -1,5 +1,5 @@
 //! A line whose opening is put off starts again: the turns that wait for its visitors become places once more.
-//! Mirrors `postponement.lua`.
+//! If nobody is then in line, the opening is that of a new sale, with new lots. Mirrors `postponement.lua`.
 
 use super::data::{Stage, Step, TurnRecord};
 use crate::line::model::VisitorId;
@@ -14,6 +14,10 @@ impl Step<'_> {
             self.take_back_turn(id, record);
             self.data.visitors.unreached.remove(id);
             self.enqueue(self.rules.line_for(record.line), id, score, self.rules.ticket_lease());
+        }
+        if self.waiting() == 0 && !self.data.recovery.is_rebuilding(self.now) {
+            self.data.redrawn_at = Some(self.stamp());
+            self.write_through();
         }
     }
 

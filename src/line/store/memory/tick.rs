@@ -265,6 +265,7 @@ impl Step<'_> {
             now: self.now,
             change_marker: Some(data.change_marker),
             reset_at: data.reset_at,
+            redrawn_at: data.redrawn_at,
             recovery: data.recovery,
             lines,
             waiting: self.waiting() + visitors.unreached.len(),

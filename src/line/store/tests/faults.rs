@@ -7,6 +7,7 @@ use crate::line::model::{AttemptId, Early, NodeId};
 on_both_stores! {
     a_held_turn_does_not_lapse_while_no_reply_reaches_any_node,
     held_turns_are_places_again_when_the_opening_is_put_off,
+    a_new_opening_has_new_lots_only_once_the_line_is_empty_and_they_outlast_a_wipe,
     a_reset_that_a_failover_has_lost_is_made_again,
     a_lost_reset_forgets_no_later_sale_and_halts_the_room,
     an_entry_that_the_journal_has_is_not_counted_again_after_a_failover,
@@ -77,6 +78,24 @@ async fn held_turns_are_places_again_when_the_opening_is_put_off(mut store: Subj
     assert_eq!((figures.active, figures.waiting), (1, 2));
     assert!(matches!(store.look(last).await, Standing::Waiting { position: 2, .. }));
     assert_eq!(store.run(4 * SECOND).await, [id(1)]);
+}
+
+async fn a_new_opening_has_new_lots_only_once_the_line_is_empty_and_they_outlast_a_wipe(mut store: Subject) {
+    offer_two_turns(&mut store, Rules::default()).await;
+    store.rules.opens_at = Some(store.now + SECOND);
+    assert_eq!(store.figures().await.redrawn_at, None);
+
+    store.rules.max_active = Some(3);
+    for visitor in store.run(2 * SECOND).await {
+        store.take(visitor).await;
+    }
+    store.rules.opens_at = Some(store.now + 60 * SECOND);
+    let redrawn_at = store.figures().await.redrawn_at;
+    assert!(redrawn_at.is_some());
+    store.store.wipe();
+    store.recover().await;
+    store.run(5 * SECOND).await;
+    assert_eq!(store.figures().await.redrawn_at, redrawn_at);
 }
 
 async fn a_reset_that_a_failover_has_lost_is_made_again(mut store: Subject) {

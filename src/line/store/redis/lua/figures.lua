@@ -27,6 +27,7 @@ function figures.gather(outpaced)
     now = room.now,
     change_marker = { version = { born = state.born, last = state.last }, changes = state.stirs },
     reset_at = optional("reset_at"),
+    redrawn_at = optional("redrawn_at"),
     recovery = recovery.figures(),
     lines = of_lines,
     waiting = waiting,

@@ -1,9 +1,11 @@
 -- A line whose opening is put off starts again: the turns that wait for its visitors become places once more.
+-- If nobody is then in line, the opening is that of a new sale, with new lots.
 -- There may be many turns, so they are walked over several ticks.
 
 local admission = require("admission")
 local keys = require("keys")
 local lines = require("line")
+local recovery = require("recovery")
 local room = require("room")
 local rules = require("rules")
 local turns = require("turns")
@@ -43,6 +45,15 @@ local function find_early_offers(records)
   return found
 end
 
+local function is_anyone_in_line()
+  for _, line in ipairs(lines.all) do
+    if lines.length_of(line) > 0 then
+      return true
+    end
+  end
+  return recovery.is_rebuilding()
+end
+
 -- Returns whether the walk goes on.
 function postponement.take_back_offers()
   if rewind_early_lines() then
@@ -57,6 +68,9 @@ function postponement.take_back_offers()
     lines.enqueue(offer.line, offer.id, offer.turn.score, rules.ticket_lease)
   end
   state.taking_back = tonumber(cursor)
+  if state.taking_back == 0 and not is_anyone_in_line() then
+    state.redrawn_at = room.next_number()
+  end
   return state.taking_back ~= 0
 end
 
