@@ -8,6 +8,7 @@ pub mod invitations;
 mod metrics;
 mod named;
 mod openapi;
+pub mod orders;
 pub mod plot;
 mod problem;
 pub mod report;
@@ -45,6 +46,8 @@ pub fn router(
         .route("/rooms/{room}", get(api::room).patch(api::change).put(put_room).delete(rooms::remove))
         .route("/rooms/{room}/overrides", delete(api::clear_overrides))
         .route("/rooms/{room}/sales", get(sales::sales).post(reported_sales::report))
+        .route("/rooms/{room}/orders", get(orders::unknown_orders))
+        .route("/rooms/{room}/orders/{order}", delete(orders::cancel_order))
         .route("/rooms/{room}/history", get(api::history))
         .route("/rooms/{room}/report", get(report::report))
         .route("/rooms/{room}/reset", post(api::reset))

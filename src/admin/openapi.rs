@@ -6,7 +6,7 @@ use utoipa::openapi::path::{Operation, ParameterBuilder, ParameterIn};
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 use utoipa::openapi::{Object, RefOr, Required, Type};
 
-use super::{api, invitations, report, reported_sales, rooms, sales, visitors};
+use super::{api, invitations, orders, report, reported_sales, rooms, sales, visitors};
 
 const TOKEN: &str = "Ropeline-Token";
 const ROUTES_WITH_TOKEN: [&str; 6] = ["join", "status", "events", "leave", "claim", "verify"];
@@ -15,6 +15,8 @@ const ROUTES_WITH_TOKEN: [&str; 6] = ["join", "status", "events", "leave", "clai
 #[openapi(paths(
     sales::sales,
     reported_sales::report,
+    orders::unknown_orders,
+    orders::cancel_order,
     report::report,
     visitors::find,
     visitors::admit,

@@ -1,6 +1,9 @@
 //! Sales that the shop, or its payment provider's webhook, reports by API.
 
+use std::sync::Arc;
+
 use axum::Json;
+use axum::extract::{Path, State};
 use bytes::Bytes;
 use http::StatusCode;
 use serde::{Deserialize, Serialize};
@@ -13,6 +16,7 @@ use crate::config::values::MAX_COUNT;
 use crate::http::rule::bounded_order_name;
 use crate::line::model::VisitorId;
 use crate::line::room::ReportedSale;
+use crate::node::Node;
 
 const MAX_USER: usize = 256;
 
@@ -36,20 +40,36 @@ pub struct Recorded {
     recorded: bool,
 }
 
-/// Does what `Ropeline-Done` does. A repeat is safe.
+/// Does what `Ropeline-Done` does, also for a room that has been removed. A repeat is safe.
 #[utoipa::path(post, path = "/api/rooms/{room}/sales", tag = "admin", security(("admin_token" = [])), params(("room" = String, Path)), request_body = NewSale, responses(
     (status = 200, description = "The store has it, now or from an earlier report", body = Recorded),
     (status = 400, description = "A bad value", body = Problem),
     (status = 503, description = "The store has not confirmed it. Send it again", body = Problem),
 ))]
-pub async fn report(Named(handle): Named, body: Bytes) -> Result<Json<Recorded>, Problem> {
+pub async fn report(
+    State(node): State<Arc<Node>>,
+    Path(name): Path<String>,
+    room: Result<Named, Problem>,
+    body: Bytes,
+) -> Result<Json<Recorded>, Problem> {
+    let handle = match room {
+        Err(_) if node.site.load().by_api.removed.contains(&name) => None,
+        room => Some(room?.0),
+    };
     let sale: NewSale = serde_json::from_slice(&body).map_err(|error| {
         let fix = format!(
             "the body must be JSON such as {{\"visitor\": \"…\", \"order\": \"A17\", \"items\": 2}}: {error}"
         );
         Problem::new(StatusCode::BAD_REQUEST, fix)
     })?;
-    if handle.room.sales.take_report(sale.checked()?).await {
+    let sale = sale.checked()?;
+    let Some(handle) = handle else {
+        if sale.items > 0 {
+            node.record_in_removed_room(&name, vec![sale.into()]).await?;
+        }
+        return Ok(Json(Recorded { recorded: true }));
+    };
+    if handle.room.sales.take_report(sale).await {
         return Ok(Json(Recorded { recorded: true }));
     }
     let fix = "the store has not confirmed the sale. This node keeps trying while it runs. Send it again: a repeat is safe";

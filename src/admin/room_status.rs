@@ -39,7 +39,10 @@ pub struct RoomReport {
     pub waiting: u64,
     /// Turns, held or taken.
     pub active: u64,
+    /// Without the items of cancelled orders.
     pub sold: u64,
+    /// Checkouts with no answer, which hold their items until they are reported or cancelled.
+    pub unknown_orders: u64,
     pub admit: Option<u64>,
     pub every: Option<String>,
     pub max_active: Option<u64>,
@@ -195,6 +198,7 @@ impl RoomReport {
             waiting: figures.waiting,
             active: figures.active,
             sold: figures.sold,
+            unknown_orders: figures.unknown_orders,
             admit: rules.admit,
             every: rules.every.map(|every| every.to_string()),
             max_active: rules.max_active,

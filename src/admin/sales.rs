@@ -107,18 +107,13 @@ pub fn csv_rows(sales: &[Sale]) -> String {
         let time = Timestamp::default() + Span::millis(id.parse::<SaleId>().unwrap_or_default().millisecond);
         let reference = VisitorId::parse(visitor).map(|id| Reference(id).to_string());
         let [user, order, claim_id] = [user, order, claim_id].map(|text| text.as_deref().unwrap_or_default());
-        let row = [
-            id,
-            &time.rfc3339(),
-            visitor,
-            &reference.unwrap_or_default(),
-            &items.to_string(),
-            user,
-            order,
-            claim_id,
-        ];
+        let items = items.to_string();
+        let row =
+            [id, &time.rfc3339(), visitor, &reference.unwrap_or_default(), &items, user, order, claim_id];
         // Writing to a vector cannot fail.
-        let _ = writer.write_record(row.map(|cell| as_text(cell).into_owned()));
+        let _ = writer.write_record(
+            row.map(|cell| if cell == items { cell.into() } else { as_text(cell).into_owned() }),
+        );
     }
     String::from_utf8_lossy(&writer.into_inner().unwrap_or_default()).into_owned()
 }

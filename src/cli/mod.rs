@@ -8,6 +8,7 @@ mod demo;
 mod doctor;
 mod find;
 mod invite;
+mod orders;
 mod output;
 mod rehearse;
 mod report;
@@ -65,6 +66,10 @@ enum Command {
     Room(room::Command),
     /// Say where a visitor stands and what last happened to them, or help them
     Find(find::Options),
+    /// List the orders whose outcome is unknown
+    Orders(api::Target),
+    /// Cancel an order, so that its items go back on sale
+    Cancel(orders::CancelOptions),
     /// Sum up a whole sale
     Report(report::Options),
     #[command(flatten)]
@@ -91,6 +96,8 @@ pub fn main() -> ExitCode {
         Command::Invite(options) => block_on(invite::run(options)),
         Command::Room(command) => block_on(room::run(command)),
         Command::Find(options) => block_on(find::run(options)),
+        Command::Orders(target) => block_on(orders::list(target)),
+        Command::Cancel(options) => block_on(orders::cancel(options)),
         Command::Report(options) => block_on(report::run(options)),
         Command::Admin(command) => block_on(admin::run(command)),
         Command::Completions { shell } => completions(shell),

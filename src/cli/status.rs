@@ -34,8 +34,12 @@ fn trouble(report: &RoomReport) -> Option<String> {
         _ if report.fault.is_some() => Some("this node cannot run it".into()),
         Limit::StoreDown | Limit::CutOff | Limit::DiskFailure => Some(outage(report)),
         Limit::DataLoss | Limit::StoreLatency | Limit::Health => Some(limit(report)),
-        _ => shop_trouble(report).map(|trouble| format!("the shop has {trouble}")),
+        _ => shop_trouble(report).map(|trouble| format!("the shop has {trouble}")).or(unknown_orders(report)),
     }
+}
+
+fn unknown_orders(RoomReport { unknown_orders, .. }: &RoomReport) -> Option<String> {
+    (*unknown_orders > 0).then(|| format!("{unknown_orders} order(s) with no answer. See `ropeline orders`"))
 }
 
 fn shop_trouble(RoomReport { shop, .. }: &RoomReport) -> Option<String> {
@@ -131,6 +135,7 @@ pub fn describe(report: &RoomReport) -> String {
         times
             .chain(dry_run)
             .chain(trouble)
+            .chain(unknown_orders(report).map(|text| ("unknown", text)))
             .chain(fairness(report))
             .map(|(name, text)| format!("  {name:<12}{text}")),
     );

@@ -127,9 +127,9 @@ pub fn fast_path(request: &RequestContext<'_>) -> Decision {
 
 impl From<Grant> for Decision {
     fn from(grant: Grant) -> Self {
-        match grant.checkout_of() {
-            Some(_) => Self::Pending(Pending::Checkout(grant.into())),
-            None => Self::Forward(grant),
+        match grant.candidates.need_locks() {
+            true => Self::Pending(Pending::Checkout(grant.into())),
+            false => Self::Forward(grant),
         }
     }
 }
@@ -173,7 +173,7 @@ pub async fn decide(request: &RequestContext<'_>, pending: Pending, body: &mut A
         }
         Some((_, outcome)) if !outcome.is_void() => outcome,
         _ if !client::is_arrival(request) => return Box::pin(without_turn(session)).await,
-        _ => order::join_unless_repeat(session, VisitorId::anonymous()).await?,
+        _ => order::join_as_newcomer(session).await?,
     };
     // A WebSocket starts with a GET, but can go on to buy.
     let only_reads = || {
@@ -272,9 +272,9 @@ async fn check_network(session: &Session<'_>, id: VisitorId, network: IpAddr) ->
 
 /// A checkout goes on once it is its turn's only one.
 async fn lock_checkout(request: &RequestContext<'_>, mut grant: Grant) -> OrReply<Grant> {
-    if let Some((attribution, token)) = grant.checkout_of() {
-        let session = &attribution.session(request);
-        grant.checkout = Box::pin(order::take_lock(session, token, grant.pass.is_some())).await?;
+    if grant.candidates.need_locks() {
+        let pass = grant.pass.as_ref().map(|pass| &pass.token);
+        Box::pin(order::take_locks(request, &mut grant.candidates, pass)).await?;
     }
     Ok(grant)
 }

@@ -257,6 +257,14 @@ impl Store for Link {
         self.deliver(call, finishes, |store, call, finishes| store.finish(call, finishes)).await
     }
 
+    async fn unknown_orders(&self, call: Call<'_>) -> Stored<Vec<SentOrder>> {
+        self.deliver(call, &(), |store, call, ()| store.unknown_orders(call)).await
+    }
+
+    async fn cancel(&self, call: Call<'_>, cancellation: &Cancellation) -> Stored<Cancelled> {
+        self.deliver(call, cancellation, |store, call, cancellation| store.cancel(call, cancellation)).await
+    }
+
     async fn claim(&self, call: Call<'_>, claims: &[Claim]) -> Stored<Vec<Claimed>> {
         self.deliver(call, claims, |store, call, claims| store.claim(call, claims)).await
     }

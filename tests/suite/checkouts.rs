@@ -15,24 +15,27 @@ use crate::support::browser::Browser;
 use crate::support::jar::{FETCH, Jar, NAVIGATION};
 use crate::support::link::Link;
 
-const BY_LOCATION: &str =
+pub const BY_LOCATION: &str =
     "done_when = [{ path = '/pay', methods = ['POST'], status = [303], location = '/order/{order}' }]\n";
-const BY_PAGE: &str = "checkout = [{ path = '/pay' }]\ndone_when = [{ path = '/order/{order}', methods = ['GET'], status = [200] }]\n";
+pub const BY_PAGE: &str = "checkout = [{ path = '/pay' }]\ndone_when = [{ path = '/order/{order}', methods = ['GET'], status = [200] }]\n";
 
-/// `POST /pay` places an order, or with `?declined` fails to. It is not answered while `is_open` is false.
-struct Till {
-    shop: Shop,
-    is_open: watch::Sender<bool>,
+/// `POST /pay` places an order, with `?declined` fails to, and with `?elsewhere` leads to a bank. It is not answered
+/// while `is_open` is false.
+pub struct Till {
+    pub shop: Shop,
+    pub is_open: watch::Sender<bool>,
 }
 
 impl Till {
-    async fn start() -> Self {
+    pub async fn start() -> Self {
         let (is_open, mut opened) = watch::channel(true);
         let orders = Arc::new(AtomicU32::new(0));
         let pay = async move |RawQuery(query): RawQuery| {
             let _ = opened.wait_for(|is_open| *is_open).await;
-            if query.is_some() {
-                return StatusCode::PAYMENT_REQUIRED.into_response();
+            match query.as_deref() {
+                Some("elsewhere") => return Redirect::to("https://bank.test/order/77").into_response(),
+                Some(_) => return StatusCode::PAYMENT_REQUIRED.into_response(),
+                None => {}
             }
             let order = orders.fetch_add(1, Relaxed) + 1;
             ([("set-cookie", format!("receipt=secret-{order}"))], Redirect::to(&format!("/order/A{order}")))
@@ -50,12 +53,20 @@ impl Till {
                 }),
             )
             .route("/report/{order}", get(report).post(report))
+            .route(
+                "/retry/{order}",
+                post(async |Path(order): Path<String>| Redirect::to(&format!("/order/{order}"))),
+            )
+            .route(
+                "/sold-in/{room}",
+                post(async |Path(room)| [("ropeline-done", "1".to_owned()), ("ropeline-room", room)]),
+            )
             .route("/done", get(async || [("ropeline-done", "1")]).post(async || [("ropeline-done", "1")]))
             .fallback(async move || Html(form));
         Self { shop: Shop::serving(routes).await, is_open }
     }
 
-    fn payments(&self) -> usize {
+    pub fn payments(&self) -> usize {
         self.shop.targets().iter().filter(|target| target.starts_with("/pay")).count()
     }
 
@@ -77,19 +88,19 @@ impl Till {
     }
 }
 
-async fn shopper(gateway: &Gateway) -> Jar {
+pub async fn shopper(gateway: &Gateway) -> Jar {
     let jar = Jar::new(&gateway.url());
     assert_eq!(jar.open("/").await.status, 200);
     jar
 }
 
-async fn orders(gateway: &Gateway) -> Vec<Value> {
+pub async fn orders(gateway: &Gateway) -> Vec<Value> {
     let feed = gateway.admin(Method::GET, "/api/rooms/shop/sales", Value::Null).await.json;
     feed["sales"].as_array().unwrap().iter().map(|sale| sale["order"].clone()).collect()
 }
 
 /// Finishes go to the store in order, so once this one is counted all before it have been.
-async fn until_all_is_counted(gateway: &Gateway, sold_before_this: u64) {
+pub async fn until_all_is_counted(gateway: &Gateway, sold_before_this: u64) {
     gateway.visitor().post("/report/last").await;
     eventually("the last report is counted", async || orders(gateway).await.contains(&json!("last"))).await;
     gateway.until("sold", sold_before_this + 2).await;
@@ -178,7 +189,7 @@ async fn after_a_failure_the_waiting_checkout_goes_ahead() {
 }
 
 #[tokio::test]
-async fn a_lock_outlasts_its_lease_while_its_node_lives_and_lapses_when_it_dies() {
+async fn a_lock_outlasts_its_lease_while_its_node_lives_and_leaves_the_order_unknown_when_it_dies() {
     let (till, redis) = (Till::start().await, Redis::start());
     let mut nodes = fleet(2, &till.shop, &redis.url(), &format!("{OPEN_ROOM}{BY_LOCATION}")).await;
     let jar = shopper(&nodes[0]).await;
@@ -194,7 +205,8 @@ async fn a_lock_outlasts_its_lease_while_its_node_lives_and_lapses_when_it_dies(
         nodes[0].process.kill();
         till.is_open.send_replace(true);
     });
-    assert_eq!((second.status, second.state()), (303, ""));
+    assert!(second.status == 409 && second.text.contains("may have gone through"), "{second:?}");
+    assert_eq!(till.payments(), 1);
 }
 
 #[tokio::test]
@@ -229,6 +241,7 @@ async fn an_order_is_one_sale_and_frees_one_turn_whoever_loads_it() {
     let config = format!("{OPEN_ROOM}done_grace = '0s'\nbypass = [{{ path = '/order' }}]\n{BY_PAGE}");
     let gateway = Gateway::start(&till.shop.url, &config).await;
     let (buyer, friend) = (shopper(&gateway).await, shopper(&gateway).await);
+    join_all([buyer.submit("/pay?elsewhere"), friend.submit("/pay?elsewhere")]).await;
     join_all([buyer.open("/order/A1"), buyer.open("/order/A1")]).await;
     gateway.until("sold", 1).await;
     gateway.until("active", 1).await;
@@ -251,6 +264,7 @@ async fn an_order_counts_when_its_buyer_comes_back_after_the_turn_has_run_out() 
     let config = format!("{OPEN_ROOM}idle_timeout = '1s'\nbypass = [{{ path = '/order' }}]\n{BY_PAGE}");
     let gateway = Gateway::start(&till.shop.url, &config).await;
     let buyer = shopper(&gateway).await;
+    buyer.submit("/pay?elsewhere").await;
     gateway.until("active", 1).await;
     gateway.until("active", 0).await;
     for order in ["A1", "A1", "made-up"] {
@@ -286,14 +300,13 @@ async fn a_thank_you_page_that_reports_a_sale_may_be_reloaded() {
 }
 
 #[tokio::test]
-async fn after_buying_only_a_checkout_or_a_repeat_is_held_back_in_an_empty_room() {
+async fn after_buying_only_a_repeat_is_held_back_in_an_empty_room() {
     let till = Till::start().await;
     let gateway = Gateway::start(&till.shop.url, &format!("{OPEN_ROOM}{BY_LOCATION}")).await;
     let buyer = shopper(&gateway).await;
     buyer.submit("/done").await;
     let repeat = buyer.submit("/done").await;
     assert!(repeat.state() == "done" && repeat.text.contains("Your order went through"), "{}", repeat.text);
-    assert_eq!((buyer.submit("/pay").await.state(), till.payments()), ("done", 0));
 
     assert_eq!(buyer.submit("/cart").await.status, 200);
     assert_eq!(buyer.submit("/pay").await.header("location"), "/order/A1");

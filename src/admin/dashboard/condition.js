@@ -13,7 +13,7 @@ const LIMITS = {
   nothing: ["quiet", "Quiet: nobody waits"],
   rate: ["busy", "Limited by the rate"],
   cap: ["busy", "Limited by the cap"],
-  stock: ["busy", "Every item is in someone’s turn"],
+  stock: ["busy", "Every item is reserved"],
   observing: ["busy", "Dry run: nobody is held"],
   health: ["warning", "Slowed for the shop’s health"],
   pause: ["warning", "Paused"],
@@ -70,7 +70,8 @@ function byLimit(room) {
 
 /** @param {Room} room */
 export function condition(room) {
-  const [[ownKind, ownText], trouble] = [byLimit(room), shopTrouble(room)];
+  const unknown = room.unknown_orders ? `${whole(room.unknown_orders)} order(s) with no answer: see “ropeline orders”` : null;
+  const [[ownKind, ownText], trouble] = [byLimit(room), shopTrouble(room) ?? unknown];
   const kind = trouble ? "trouble" : ownKind;
   const startsIn = ownKind === "upcoming" ? Math.max(secondsUntil(room, room.gate_from), secondsUntil(room, room.opens_at)) : 0;
   return { kind, text: trouble ? `${trouble}. ${ownText}` : ownText, urgency: KINDS.indexOf(kind), startsIn };

@@ -40,6 +40,7 @@ export interface Room {
   waiting: number;
   active: number;
   sold: number;
+  unknown_orders: number;
   stock: number | null;
   max_active: number | null;
   eta_seconds: number | null;

@@ -16,13 +16,16 @@ use crate::node::Site;
 
 type Reading = (&'static str, &'static str, fn(&Room, &View) -> Option<f64>);
 
-const GAUGES: [Reading; 15] = [
+const GAUGES: [Reading; 16] = [
     ("waiting", "Visitors in line, on all nodes", |_, view| Some(view.figures.waiting as f64)),
     ("active", "Turns held or taken, on all nodes", |_, view| Some(view.figures.active as f64)),
     ("max_active", "The cap in force", |_, view| Some(view.rules.max_active? as f64)),
     ("admit_per_second", "The rate in force", |_, view| Some(view.rate?.over(SECOND))),
     ("stock", "The stock in force", |_, view| Some(view.rules.stock? as f64)),
     ("sold", "Items sold since the last reset", |_, view| Some(view.figures.sold as f64)),
+    ("unknown_orders", "Checkouts with no answer, which wait to be reported or cancelled", |_, view| {
+        Some(view.figures.unknown_orders as f64)
+    }),
     ("paused", "1 while the room is paused", |_, view| Some(view.is_paused().into())),
     ("wait_seconds", "What a newcomer would wait", |_, view| view.newcomers_wait(view.figures.now)),
     ("staff", "Turns of staff, which are outside the cap, on all nodes", |_, view| {

@@ -41,8 +41,9 @@ pub struct SaleReport {
     pub peak_waiting: u64,
     pub peak_active: u64,
     pub orders: u64,
-    /// Items.
+    /// Items, without those that were `cancelled`. The lanes and the series have them still.
     pub sold: u64,
+    pub cancelled: u64,
     pub stock: Option<u64>,
     /// `orders` over `entered`.
     pub conversion: Option<f64>,
@@ -147,7 +148,8 @@ impl SaleReport {
         let waiting = (in_line + held).min(arrivals - entered - left_in_line);
         let abandoned = arrivals - entered - left_in_line - waiting;
 
-        let (first_arrival, sold) = (counts.time(Count::Since), items.max(figures.sold));
+        let (first_arrival, sold) =
+            (counts.time(Count::Since), items.saturating_sub(figures.cancelled).max(figures.sold));
         let sold_out_at = counts.time(Count::SoldAt).filter(|_| rules.unsold(figures.sold) == Some(0));
         let openings = rules.lines.iter().map(|line| rules.opening(*line)).min().flatten();
         let start = openings.max(first_arrival);
@@ -171,6 +173,7 @@ impl SaleReport {
             peak_active: journal.peak_active,
             orders,
             sold,
+            cancelled: figures.cancelled,
             stock: rules.stock,
             conversion: share(orders, entered),
             sold_out_at: sold_out_at.map(Timestamp::rfc3339),

@@ -45,6 +45,9 @@ pub fn headlines(report: &SaleReport) -> Vec<[String; 3]> {
         grouped(report.sold),
         report.stock.map(|stock| format!("of {}", grouped(stock))).unwrap_or_default(),
     ));
+    rows.extend(
+        (report.cancelled > 0).then(|| ("Items cancelled", grouped(report.cancelled), String::new())),
+    );
     rows.extend(report.sold_out_seconds.map(|took| ("Sold out in", seconds(took), String::new())));
     rows.extend(report.dry_run.as_ref().map(|run| {
         (

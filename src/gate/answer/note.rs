@@ -14,11 +14,18 @@ pub(super) fn about_form(session: &Session<'_>) -> Option<&'static str> {
     if session.request.is_read_only() {
         return None;
     }
-    let may_have_reached_shop = match session.token() {
-        Ok(token) => session.handle.room.visits.may_have_entered(&token),
-        Err(_) => session.handle.room.arrivals.may_have_let_in_a_form(),
+    Some(if may_have_been_sent(session) { MAYBE_SENT } else { NOT_SENT })
+}
+
+/// Whether a form may be a second click, or a reload, whose first reached the shop.
+pub fn may_have_been_sent(session: &Session<'_>) -> bool {
+    let Session { request, handle, .. } = *session;
+    let may_have_entered = match session.token() {
+        Ok(token) => token.id.is_in_doubt() || handle.room.visits.may_have_entered(&token),
+        Err(_) => handle.room.arrivals.may_have_let_in_a_form(),
     };
-    Some(if may_have_reached_shop { MAYBE_SENT } else { NOT_SENT })
+    // Whoever has a checkout's form has had a turn, whatever token they have now.
+    may_have_entered || handle.config.is_checkout(&request.target())
 }
 
 pub(super) fn in_query(request: &RequestContext<'_>) -> Option<&'static str> {

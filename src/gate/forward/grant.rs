@@ -2,21 +2,19 @@
 
 use std::sync::Arc;
 
-use crate::gate::order::Attribution;
+use crate::gate::order::{Attribution, Candidates};
 use crate::gate::request::RequestContext;
 use crate::gate::session::Session;
 use crate::http::headers::{FORWARDED_FOR, FORWARDED_HOST};
 use crate::http::rule::Target;
-use crate::line::room::{CheckoutLock, State};
+use crate::line::room::State;
 use crate::line::token::Token;
 use crate::node::RoomHandle;
 
 pub struct Grant {
     /// None for a request that needs no turn.
     pub pass: Option<Pass>,
-    /// None for a request that belongs to no room.
-    pub attribution: Option<Attribution>,
-    pub checkout: Option<CheckoutLock>,
+    pub candidates: Candidates,
 }
 
 pub struct Pass {
@@ -29,25 +27,18 @@ pub struct Pass {
 
 impl Grant {
     pub fn with_pass(session: &Session<'_>, target: &Target<'_>, pass: Pass) -> Self {
-        let attribution = Some(Attribution::admitted(session, target, !pass.in_grace));
-        Self { pass: Some(pass), attribution, checkout: None }
+        let candidates = Attribution::admitted(session, target, !pass.in_grace).into();
+        Self { pass: Some(pass), candidates }
     }
 
     /// A room covers the request, but it needs no turn.
     pub fn exempt(session: &Session<'_>, target: &Target<'_>) -> Self {
-        Self { pass: None, attribution: Some(Attribution::exempt(session, target)), checkout: None }
+        Self { pass: None, candidates: Attribution::exempt(session, target).into() }
     }
 
     pub fn uncovered(request: &RequestContext<'_>, target: &Target<'_>) -> Self {
         warn_of_replaced_host(request, target);
-        Self { pass: None, attribution: Attribution::uncovered(request, target), checkout: None }
-    }
-
-    /// The room and the token of the turn, if the request must take that turn's checkout lock.
-    pub fn checkout_of(&self) -> Option<(&Attribution, &Token)> {
-        let attribution = self.attribution.as_ref().filter(|attribution| attribution.needs_lock())?;
-        let token = self.pass.as_ref().map(|pass| &pass.token).or(attribution.carried_token.as_ref())?;
-        Some((attribution, token))
+        Self { pass: None, candidates: Candidates::uncovered(request, target) }
     }
 }
 

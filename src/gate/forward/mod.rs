@@ -2,6 +2,7 @@
 
 mod grant;
 mod scrub;
+mod token_headers;
 
 use std::convert::identity;
 use std::sync::Arc;
@@ -11,35 +12,26 @@ use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use futures_util::{FutureExt, TryFutureExt};
 pub use grant::{Grant, Pass};
-use http::header::{ACCESS_CONTROL_EXPOSE_HEADERS, CACHE_CONTROL, UPGRADE};
+use http::header::UPGRADE;
 use http::request::Parts;
 use http::{HeaderMap, HeaderValue, Request, Response, StatusCode};
 use http_body::Body;
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 pub use scrub::is_forged;
+use token_headers::{add_token_headers, clears_cookies};
 use tower::{Service, ServiceExt};
 
 use super::answer::{self, BoxedAnswer, GateBody, Reply, error};
 use super::body::read_answer;
-use super::order::{Attribution, Reported};
+use super::order::{self, Candidates, Reported};
 use super::request::{Peer, RequestContext, Source};
 use super::session::{Session, TokenHeaders, Treatment};
 use crate::http::body::ReadAhead;
 use crate::http::extensions::{HeldTurn, TunnelTurn, UploadTime};
 use crate::http::headers;
-use crate::line::room::{CheckoutLock, OpenRequest, State};
+use crate::line::room::{OpenRequest, State};
 use crate::node::in_flight::Permit;
 use crate::node::{Node, network};
-
-/// These would let a shared cache store a response in spite of `Cache-Control`.
-const CDN_CACHING: [&str; 6] = [
-    "cdn-cache-control",
-    "cloudflare-cdn-cache-control",
-    "surrogate-control",
-    "edge-control",
-    "x-accel-expires",
-    "expires",
-];
 
 /// A user's name may be any text. With these escaped, and all that is not ASCII, it fits in a header.
 const ESCAPED_IN_USER: &AsciiSet = &CONTROLS.add(b'%').add(b' ');
@@ -56,18 +48,22 @@ pub struct Forwarding {
     permit: Permit,
     /// Only a request with a pass has one.
     open_request: Option<Arc<OpenRequest>>,
-    attribution: Option<Attribution>,
-    checkout: Option<CheckoutLock>,
+    candidates: Candidates,
+    /// For a request that may change things, whose answer may name any room.
+    node: Option<Arc<Node>>,
     new_token: Option<TokenHeaders>,
     /// A listed origin may read the new token.
     exposes_token: bool,
+    only_reads: bool,
+    /// The pass is lost if the browser drops its cookies. A user gets theirs back by signing in.
+    needs_cookie: bool,
 }
 
 impl Forwarding {
     /// An error is the answer to a request that must not be sent now.
     pub fn begin(request: &RequestContext<'_>, grant: Grant) -> Result<Self, Box<Reply>> {
-        let Grant { pass, attribution, checkout } = grant;
-        let pass = pass.zip(attribution.as_ref().map(|attribution| attribution.session(request)));
+        let Grant { pass, candidates } = grant;
+        let pass = pass.zip(candidates.own.as_ref().map(|own| own.session(request)));
         let issued = pass.as_ref().filter(|(pass, _)| pass.issued);
         let new_token = issued
             .and_then(|(pass, session)| TokenHeaders::new(session, &pass.token, session.handle.room.now()));
@@ -76,8 +72,9 @@ impl Forwarding {
         let Some(permit) = request.node.in_flight.permit(request.source.client.map(network), limits) else {
             return Err(not_sent(request, new_token).into());
         };
-        let mut open_request = None;
+        let (mut open_request, mut needs_cookie) = (None, false);
         if let Some((Pass { token, .. }, Session { handle, treatment, .. })) = pass {
+            needs_cookie = token.user.is_none() && !request.has(headers::TOKEN);
             let most_open = match treatment {
                 Treatment::Enforce => limits.open_requests_per_pass,
                 Treatment::Observe => usize::MAX,
@@ -90,7 +87,18 @@ impl Forwarding {
             open_request = Some(Arc::new(open));
         }
         let exposes_token = new_token.is_some() && request.listed_origin().is_some();
-        Ok(Self { permit, open_request, attribution, checkout, new_token, exposes_token })
+        let only_reads = request.is_read_only();
+        let node = (!only_reads).then(|| request.node.clone());
+        Ok(Self {
+            permit,
+            open_request,
+            candidates,
+            node,
+            new_token,
+            exposes_token,
+            only_reads,
+            needs_cookie,
+        })
     }
 
     /// The head that the shop is to see.
@@ -107,7 +115,9 @@ impl Forwarding {
 
     /// Tells the shop whose turn it is.
     fn add_turn_headers(&self, headers: &mut HeaderMap) {
-        let (Some(open_request), Some(attribution)) = (&self.open_request, &self.attribution) else { return };
+        let (Some(open_request), Some(attribution)) = (&self.open_request, &self.candidates.own) else {
+            return;
+        };
         let (token, handle) = (open_request.token(), &attribution.handle);
         headers.insert(headers::ROOM, handle.name_header.clone());
         let user = token.user.as_deref().map(|user| utf8_percent_encode(user, ESCAPED_IN_USER).to_string());
@@ -127,23 +137,28 @@ impl Forwarding {
     pub fn delegate_to_proxy(self, headers: &mut HeaderMap) {
         self.add_turn_headers(headers);
         if let Some(token) = self.new_token {
-            add_token_headers(headers, token, self.exposes_token);
+            add_token_headers(headers, token, self.exposes_token, self.only_reads);
         }
     }
 
-    pub fn run<S, In, Out>(self, node: &Node, inner: S, request: Request<In>) -> BoxedAnswer<Out, S::Error>
+    pub fn run<S, In, Out>(
+        mut self,
+        node: &Node,
+        inner: S,
+        request: Request<In>,
+    ) -> BoxedAnswer<Out, S::Error>
     where
         S: Service<Request<In>, Response = Response<Out>, Future: Send, Error: Send> + Send + 'static,
         In: Send + 'static,
         Out: Body<Data = Bytes, Error: Send> + Send + 'static,
     {
-        let may_sell = self.attribution.as_ref().is_some_and(Attribution::may_sell);
+        self.candidates.note_sent();
+        let may_sell = self.candidates.may_sell();
         let (client, answer) = (self.permit.client, inner.oneshot(request));
         if !may_sell {
             return Box::pin(answer.map(move |answer| self.handle_answer(answer, ReadAhead::unread)));
         }
-        let reads_answer = self.attribution.as_ref().is_some_and(Attribution::reads_answer);
-        let allowance = reads_answer.then(|| node.answer_memory.allowance(client));
+        let allowance = self.candidates.read_answer().then(|| node.answer_memory.allowance(client));
         let answer = answer.and_then(|response| read_answer(response, allowance).map(Ok));
         let answer = answer.map(move |answer| self.handle_answer(answer, identity));
         // A visitor may close the tab while the shop takes their order. The sale must still be
@@ -161,17 +176,16 @@ impl Forwarding {
 
         let reported = Reported::take_from(response.headers_mut());
         let admitted = self.open_request.as_ref().map(|open_request| open_request.token());
-        match &self.attribution {
-            Some(attribution) => attribution.record_answer(admitted, reported, &response),
-            None => reported.warn_of_unrecorded(),
-        }
-
         let upload_time = response.extensions().get().map_or(Duration::ZERO, |UploadTime(time)| *time);
         self.note_answer(response.status().is_server_error(), upload_time);
-        // The outcome is on its way to the store, so the turn's next checkout will hear of it.
-        drop(self.checkout);
+        order::record_answer(self.candidates, admitted, self.node.as_deref(), &reported, &response);
+        if let Some(open_request) = self.open_request.as_ref().filter(|_| self.needs_cookie)
+            && clears_cookies(response.headers())
+        {
+            open_request.give_up_turn();
+        }
         if let Some(token) = self.new_token {
-            add_token_headers(response.headers_mut(), token, self.exposes_token);
+            add_token_headers(response.headers_mut(), token, self.exposes_token, self.only_reads);
         }
         Ok(response.map(|body| GateBody::shop(wrap(body), self.open_request, self.permit)))
     }
@@ -193,16 +207,4 @@ fn not_sent(request: &RequestContext<'_>, new_token: Option<TokenHeaders>) -> Re
         token.add_to(reply.headers_mut());
     }
     answer::retry_after(RETRY_UNSENT_SECONDS, reply)
-}
-
-/// A cache that kept this response would give the token to everyone, so it is made private.
-fn add_token_headers(headers: &mut HeaderMap, token: TokenHeaders, exposed: bool) {
-    for name in CDN_CACHING {
-        headers.remove(name);
-    }
-    headers.insert(CACHE_CONTROL, HeaderValue::from_static("private, no-store"));
-    if exposed {
-        headers.append(ACCESS_CONTROL_EXPOSE_HEADERS, HeaderValue::from_static("Ropeline-Token"));
-    }
-    token.add_to(headers);
 }

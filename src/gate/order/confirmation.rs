@@ -2,18 +2,19 @@
 //! answer, with its redirect and its cookies, so the second is given them instead.
 
 use http::header::{LOCATION, SET_COOKIE};
-use http::{HeaderMap, HeaderValue, Method, StatusCode, Uri};
+use http::{HeaderValue, Method, Response, StatusCode, Uri};
 use serde::{Deserialize, Serialize};
 
 use crate::gate::answer::library::{self, Library};
 use crate::gate::answer::{self, JSON, Reply, Status, reply};
-use crate::gate::request::{client, urls};
+use crate::gate::request::{RequestContext, client, urls};
 use crate::gate::session::Session;
+use crate::http::parse::answer::JsonAnswer;
 use crate::line::model::{Id, Number, RequestHash, VisitorId};
 use crate::line::room::{Outcome, State};
 use crate::line::token::{Keys, Token};
 
-/// Of the location and the cookies together. Past it, a second click is only told of the order.
+/// Of the location, the cookies and the JSON together. Past it, a second click is only told of the order.
 const MAX_BYTES: usize = 8 << 10;
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -22,36 +23,55 @@ pub enum CheckoutResult {
     Ordered,
     /// The shop ended the turn with no sale, or sent the visitor to a page that may show one.
     Answered,
-    /// The shop did not answer.
-    Unknown,
 }
 
 #[derive(Serialize, Deserialize)]
 pub struct Confirmation {
-    /// Its [`fingerprint`].
-    pub request: RequestHash,
+    /// Of the method and URL whose answer this was.
+    #[serde(rename = "request")]
+    url: Id,
+    /// False in those that 0.1.0 stored, which knew a repeat by its URL alone.
+    #[serde(default)]
+    pub compares_bodies: bool,
     result: CheckoutResult,
     location: Option<String>,
     cookies: Vec<String>,
+    /// With its status, if a rule has read it. The page's script finds its way on in there.
+    json: Option<(u16, String)>,
     /// The cookies are for the device that showed this token, and for no other of the same user.
     token_number: Number,
 }
 
 impl Confirmation {
-    pub fn new(
+    pub fn new<B>(
         token: &Token,
-        request: RequestHash,
+        method: &Method,
+        uri: &Uri,
         result: CheckoutResult,
         location: Option<&str>,
-        answer: &HeaderMap,
+        answer: &Response<B>,
     ) -> Self {
-        let cookies = answer.get_all(SET_COOKIE).into_iter().filter_map(|cookie| cookie.to_str().ok());
+        let cookies =
+            answer.headers().get_all(SET_COOKIE).into_iter().filter_map(|cookie| cookie.to_str().ok());
         let mut cookies: Vec<String> = cookies.map(String::from).collect();
         let mut location = location.map(String::from);
-        if cookies.iter().chain(&location).map(String::len).sum::<usize>() > MAX_BYTES {
+        let bytes = cookies.iter().chain(&location).map(String::len).sum::<usize>();
+        let json =
+            answer.extensions().get::<JsonAnswer>().filter(|json| bytes + json.text.len() <= MAX_BYTES);
+        let json =
+            json.map(|json| (answer.status().as_u16(), String::from_utf8_lossy(&json.text).into_owned()));
+        if bytes > MAX_BYTES {
             (cookies, location) = (Vec::new(), None);
         }
-        Self { request, result, location, cookies, token_number: token.number }
+        Self {
+            url: url_hash(method, uri),
+            compares_bodies: true,
+            result,
+            location,
+            cookies,
+            json,
+            token_number: token.number,
+        }
     }
 
     pub fn seal(&self, keys: &Keys, owner: VisitorId) -> Option<String> {
@@ -62,14 +82,13 @@ impl Confirmation {
         serde_json::from_slice(&keys.unseal(owner, sealed)?).ok()
     }
 
+    pub fn has_url_of(&self, request: &RequestContext<'_>) -> bool {
+        self.url == url_hash(&request.head.method, &request.head.uri)
+    }
+
     /// The answer to a repeated checkout. `overlapped` is for one that waited for the first.
     pub fn reply(&self, session: &Session<'_>, number: Number, overlapped: bool) -> Reply {
         let Session { request, handle, .. } = *session;
-        if self.result == CheckoutResult::Unknown {
-            let message = "The shop did not answer an earlier attempt at this order, so this one was not \
-                           sent. That attempt may have gone through: check before you order again";
-            return answer::readable_error(request, StatusCode::CONFLICT, message);
-        }
         let (outcome, snapshot) = (Outcome::from(State::Done), handle.room.snapshot());
         let location = self.location.as_deref();
         let status = Status {
@@ -79,11 +98,14 @@ impl Confirmation {
         };
         // An app that sends a finished pass expects a refusal, and finds the location in it.
         let follows_redirect = overlapped || client::is_page_load(request) || client::is_browser(request);
-        let mut reply = match location {
-            Some(location) if library::detect(request) == Some(Library::Htmx) => {
+        // As with the cookies, another device of the user's is told only of the order.
+        let json = self.json.clone().filter(|_| number == self.token_number);
+        let mut reply = match (json, location) {
+            (Some((code, json)), _) => reply(StatusCode::from_u16(code).unwrap_or_default(), JSON, json),
+            (_, Some(location)) if library::detect(request) == Some(Library::Htmx) => {
                 library::redirect(request, Library::Htmx, location, StatusCode::OK, Vec::new())
             }
-            Some(_) if follows_redirect => reply(StatusCode::SEE_OTHER, JSON, status.json()),
+            (_, Some(_)) if follows_redirect => reply(StatusCode::SEE_OTHER, JSON, status.json()),
             _ => answer::refusal_for_client(session, &outcome, &status),
         };
         let headers = reply.headers_mut();
@@ -98,7 +120,12 @@ impl Confirmation {
     }
 }
 
-/// The same for requests with the same method, path and query.
-pub fn fingerprint(method: &Method, uri: &Uri) -> RequestHash {
-    RequestHash(Id::hashed(&format!("{method} {}", urls::path_and_query(uri))))
+fn url_hash(method: &Method, uri: &Uri) -> Id {
+    Id::hashed(&format!("{method} {}", urls::path_and_query(uri)))
+}
+
+/// The same for a request and its true repeat. None if its body is not known.
+pub fn fingerprint(request: &RequestContext<'_>) -> Option<RequestHash> {
+    let url = url_hash(&request.head.method, &request.head.uri);
+    Some(request.site.keys.request_hash(&[url.as_str().as_bytes(), &request.body_fingerprint()?].concat()))
 }

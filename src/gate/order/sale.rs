@@ -1,196 +1,253 @@
-//! The shop's answer may end a turn and report a sale. This finds out whose, and records it.
+//! What the shop's answer makes of an order, and whose sale it is.
 
 use std::sync::Arc;
 
 use http::header::LOCATION;
-use http::{HeaderMap, HeaderValue, Response, StatusCode, Uri};
+use http::{Method, Request, Response, StatusCode};
+use url::{Position, Url};
 
-use super::confirmation::{CheckoutResult, Confirmation, fingerprint};
-use crate::config::values::MAX_COUNT;
-use crate::gate::request::RequestContext;
+use super::attribution::{Attribution, Candidates};
+use super::confirmation::{CheckoutResult, Confirmation};
+use super::reported::Reported;
 use crate::gate::request::urls::{local_path, path_and_query};
-use crate::gate::session::{Session, Treatment, cookies};
 use crate::http::extensions::Unanswered;
-use crate::http::headers;
-use crate::http::rule::{PossibleSales, Sale, Target, bounded_order_name};
+use crate::http::rule::{DoneWhen, Sale, Target};
 use crate::line::model::Receipt;
 use crate::line::room::Conclusion;
-use crate::line::store::{Order, Purchase};
+use crate::line::store::{AttemptOutcome, Order, Purchase, ThankYouPage};
 use crate::line::token::{Stage, Token};
-use crate::node::RoomHandle;
-
-/// The room and the visitor to whom a sale would belong, as things stood when the request began.
-pub struct Attribution {
-    pub handle: Arc<RoomHandle>,
-    treatment: Treatment,
-    /// A token that the request carried without needing it. An admitted request's is in its open request.
-    pub carried_token: Option<Token>,
-    /// The token's turn was under way.
-    has_turn: bool,
-    is_checkout: bool,
-    method: http::Method,
-    uri: Uri,
-    /// The `done_when` rules that fit the request, whatever its answer.
-    rules: PossibleSales,
-}
+use crate::node::{Node, RoomHandle};
 
 /// How a sale has come to be known.
 #[derive(Clone, Copy, PartialEq)]
 enum Evidence {
     /// The shop said so, in `Ropeline-Done`.
     Reported,
-    /// A `done_when` rule fits.
-    Inferred,
+    /// A `done_when` rule fits the answer to a request that may change things.
+    Answer,
+    /// A checkout's answer leads to a thank-you page.
+    Redirect,
+    /// A `done_when` rule fits a page, which anyone can ask for.
+    Page,
+}
+
+/// A room that may take the answer for its sale.
+struct Claimant<'a> {
+    room: &'a mut Attribution,
+    token: Option<Token>,
+    sale: Option<(Sale, Evidence)>,
+}
+
+/// Ends the turn and records the sale, if the answer is one. `pass` is that of the request's own room.
+/// With `node`, the shop can name a room that is no candidate.
+pub fn record_answer<B>(
+    mut candidates: Candidates,
+    pass: Option<&Token>,
+    node: Option<&Node>,
+    reported: &Reported,
+    answer: &Response<B>,
+) {
+    if reported.items.is_none() && !candidates.iter_mut().any(|room| room.fits_a_rule()) {
+        return;
+    }
+    let mut claimants = Vec::from_iter(candidates.iter_mut().map(|room| {
+        let token = room.token(pass).cloned();
+        Claimant { sale: room.judge(token.as_ref(), reported, answer), token, room }
+    }));
+    let is_named =
+        |claimant: &Claimant<'_>| reported.room.as_ref() == Some(&claimant.room.handle.config.name);
+    let named_outsider = reported.room.as_deref().filter(|_| !claimants.iter().any(is_named));
+    let outsider = named_outsider.and_then(|name| node?.site.load().handle(name).cloned());
+    if outsider.is_some() || claimants.iter().any(is_named) {
+        claimants.iter_mut().filter(|claimant| !is_named(claimant)).for_each(|claimant| claimant.sale = None);
+    }
+    match outsider {
+        Some(handle) => record_for_no_visitor(&handle, reported),
+        None if claimants.is_empty() => reported.warn_of_unrecorded(),
+        None => {}
+    }
+
+    // A room whose rule fits comes first, and then one in which the visitor has a turn.
+    let rank = |Claimant { room, token, sale }: &Claimant<'_>| {
+        sale.is_some().then(|| (room.fits_a_rule(), room.has_turn, token.is_some()))
+    };
+    let best = claimants.iter().filter_map(rank).max();
+    let is_tie = claimants.iter().filter(|claimant| best.is_some() && rank(claimant) == best).count() > 1;
+    if is_tie {
+        tracing::warn!(
+            "a sale is not recorded, since it may belong to several rooms. Have the shop name one in `Ropeline-Room`"
+        );
+    }
+    for claimant in claimants {
+        let is_best = rank(&claimant) == best;
+        let Claimant { room, token, sale } = claimant;
+        let outcome = match sale {
+            Some(_) if is_best && is_tie => AttemptOutcome::Unknown,
+            Some((sale, evidence)) if is_best => {
+                room.record_sale(token.as_ref(), sale, evidence, answer);
+                AttemptOutcome::Settled
+            }
+            _ if best.is_some() => AttemptOutcome::Settled,
+            _ => room.note_no_sale(token.as_ref(), answer),
+        };
+        room.set_outcome(outcome);
+    }
+}
+
+fn record_for_no_visitor(handle: &Arc<RoomHandle>, Reported { items, order, .. }: &Reported) {
+    if let Some(items @ 1..) = *items {
+        let receipt = order.as_deref().map_or_else(Receipt::unique, Receipt::of_order);
+        let order = order.clone().map(|name| Order::new(name, false, false));
+        handle.room.sales.record_sale(Purchase::new(receipt, items), order);
+    }
 }
 
 impl Attribution {
-    pub fn admitted(session: &Session<'_>, target: &Target<'_>, has_turn: bool) -> Self {
-        let Session { request, handle, treatment } = *session;
-        Self {
-            handle: handle.clone(),
-            treatment,
-            carried_token: None,
-            has_turn,
-            is_checkout: handle.config.is_checkout(target),
-            method: request.head.method.clone(),
-            uri: request.head.uri.clone(),
-            rules: handle.config.possible_sales(target),
-        }
-    }
-
-    /// For a request that needs no turn, but may have one.
-    pub fn exempt(session: &Session<'_>, target: &Target<'_>) -> Self {
-        let token = session.token().ok();
-        let has_turn = token.as_ref().is_some_and(|token| session.handle.room.visits.has_turn(token));
-        Self { carried_token: token, ..Self::admitted(session, target, has_turn) }
-    }
-
-    /// A purchase may be confirmed on a page that no room covers. If the host has several rooms, it
-    /// belongs to one with a rule that fits, then to one with a turn, and then to the last renewed.
-    pub fn uncovered(request: &RequestContext<'_>, target: &Target<'_>) -> Option<Self> {
-        let site = request.site;
-        if let Some(handle) = site.router.only_room_on(request.hosts()) {
-            return Some(Self::exempt(&Session::new(request, handle), target));
-        }
-        let mut rooms = site.router.rooms_with_sale_rules_for(request.hosts(), target);
-        let is_here = |handle: &&Arc<RoomHandle>| {
-            site.router.is_gating(handle) && request.hosts().any(|host| handle.config.is_on(host))
+    /// The sale that the answer would be, if it is this room's.
+    fn judge<B>(
+        &self,
+        token: Option<&Token>,
+        reported: &Reported,
+        answer: &Response<B>,
+    ) -> Option<(Sale, Evidence)> {
+        let inferred = self.rules.judge_by_rule(answer);
+        let inferred = inferred.and_then(|(sale, rule)| Some((sale, self.evidence_of(rule)?)));
+        let inferred =
+            inferred.or_else(|| Some((self.sale_on_next_page(token, answer)?, Evidence::Redirect)));
+        let order = reported.order.clone().or_else(|| inferred.as_ref()?.0.order.clone());
+        let (items, evidence) = match reported.items {
+            Some(items) => (items, Evidence::Reported),
+            None => inferred.map(|(sale, evidence)| (sale.items, evidence))?,
         };
-        rooms.extend(cookies::rooms_with_tokens(request).filter(is_here));
-        rooms.dedup_by_key(|handle| Arc::as_ptr(handle));
-        let candidates = rooms.into_iter().map(|handle| Self::exempt(&Session::new(request, handle), target));
-        candidates
-            .filter(|candidate| candidate.carried_token.is_some() || candidate.fits_a_rule())
-            .max_by_key(|candidate| {
-                let renewed_at = candidate.carried_token.as_ref().map(|token| token.reported_at);
-                (candidate.fits_a_rule(), candidate.has_turn, renewed_at)
-            })
+        let sale = Sale { items, order };
+        self.may_be_new(token, &sale, evidence).then_some((sale, evidence))
     }
 
-    pub fn session<'a>(&'a self, request: &'a RequestContext<'a>) -> Session<'a> {
-        Session { request, handle: &self.handle, treatment: self.treatment }
-    }
-
-    /// It is a checkout, and must wait for its turn's others.
-    pub fn needs_lock(&self) -> bool {
-        self.is_checkout && self.has_turn && self.treatment == Treatment::Enforce
-    }
-
-    fn fits_a_rule(&self) -> bool {
-        self.is_checkout || !self.rules.is_empty()
-    }
-
-    fn only_reads(&self) -> bool {
-        matches!(self.method, http::Method::GET | http::Method::HEAD)
-    }
-
-    /// Whether the answer matters even if the visitor does not wait for it.
-    pub fn may_sell(&self) -> bool {
-        let has_stock = || self.handle.room.snapshot().view.rules.stock.is_some();
-        !self.only_reads() || self.fits_a_rule() || has_stock()
-    }
-
-    pub fn reads_answer(&self) -> bool {
-        self.rules.reads_answer()
-    }
-
-    /// Ends the turn and records the sale, if the shop has `reported` one or a rule fits its answer.
-    pub fn record_answer<B>(&self, admitted: Option<&Token>, reported: Reported, answer: &Response<B>) {
-        let token = admitted.or(self.carried_token.as_ref());
-        let inferred = self.rules.judge(answer);
-        let (sale, evidence) = match (reported.items, inferred) {
-            (Some(items), inferred) => {
-                let order = reported.order.or(inferred.and_then(|sale| sale.order));
-                (Sale { items, order }, Evidence::Reported)
-            }
-            (None, Some(sale)) => (Sale { order: reported.order.or(sale.order), ..sale }, Evidence::Inferred),
-            (None, None) => return self.note_checkout_without_sale(token, answer),
-        };
-        if self.only_reads() && !self.may_show_new_sale(token, &sale, evidence) {
-            return;
+    /// A request can fit a rule for another method, as by `_method`. That must not make a page worth more.
+    fn evidence_of(&self, DoneWhen { request, answer, .. }: &DoneWhen) -> Option<Evidence> {
+        let is_for_pages = request.methods.contains(&Method::GET);
+        match self.only_reads() {
+            true if is_for_pages || answer.is_none() => Some(Evidence::Page),
+            false if is_for_pages && request.methods.iter().all(Method::is_safe) => None,
+            _ => Some(Evidence::Answer),
         }
+    }
+
+    /// A buyer need not follow a redirect, so the page that it leads to is judged as if it had been shown.
+    fn sale_on_next_page<B>(&self, token: Option<&Token>, answer: &Response<B>) -> Option<Sale> {
+        let url = self.destination(answer).filter(|url| self.is_own_site(url))?;
+        let (page, ()) = Request::get(&url[..Position::AfterQuery]).body(()).ok()?.into_parts();
+        let rules = self.handle.config.possible_sales(&Target::new(&page, None));
+        let sale = rules.judge(&Response::new(()))?;
+        (sale.order.is_some() || token.is_some()).then_some(sale)
+    }
+
+    /// Where a checkout's answer leads.
+    fn destination<B>(&self, answer: &Response<B>) -> Option<Url> {
+        let (location, host) = redirect(answer).zip(self.hosts.last())?;
+        let mut url = Url::parse(&format!("http://{host}/")).ok()?;
+        url.set_path(self.uri.path());
+        url.join(location).ok()
+    }
+
+    fn is_own_site(&self, url: &Url) -> bool {
+        let (host, config) = (url.host_str().unwrap_or_default(), &self.handle.config);
+        self.hosts.iter().any(|own| own.eq_ignore_ascii_case(host))
+            || (!config.hosts.is_empty() && config.is_on(host))
+    }
+
+    /// A page can be loaded again and again, and by anyone who has its address.
+    fn may_be_new(&self, token: Option<&Token>, sale: &Sale, evidence: Evidence) -> bool {
+        let is_reload = token.is_some_and(|token| self.handle.room.visits.was_finished(token));
+        // A buyer's turn may have run out while they were away paying.
+        let has_had_turn = token.is_some_and(|token| !matches!(token.stage, Stage::Ticket(_)));
+        match (evidence, &sale.order) {
+            _ if self.has_turn => true,
+            (Evidence::Reported, None) => !(self.only_reads() && is_reload),
+            (Evidence::Page, order) => order.is_some() && has_had_turn && !is_reload,
+            _ => true,
+        }
+    }
+
+    fn record_sale<B>(&self, token: Option<&Token>, sale: Sale, evidence: Evidence, answer: &Response<B>) {
         let purchase = (sale.items > 0).then(|| self.purchase(token, &sale, evidence));
-        let order = sale.order.map(|name| Order::new(name, token.is_some(), self.only_reads()));
+        let order = sale.order.map(|name| {
+            // A request that names its order, such as a payment's retry, is about one that exists.
+            let is_in_url = path_and_query(&self.uri).split(['/', '?', '&', '=']).any(|part| part == name);
+            let is_view = is_in_url || evidence == Evidence::Page || self.is_reported_on_page(evidence);
+            Order::new(name, token.is_some(), is_view)
+        });
         match (token, purchase) {
-            (Some(token), purchase) => {
-                let result = if sale.items > 0 { CheckoutResult::Ordered } else { CheckoutResult::Answered };
-                let (ends_turn, is_in_doubt) = (self.has_turn, false);
+            (Some(token), sale) => {
+                let result = if sale.is_some() { CheckoutResult::Ordered } else { CheckoutResult::Answered };
+                let (ends_turn, request) = (self.has_turn, self.request);
                 let confirmation = if ends_turn { self.confirmation(token, result, answer) } else { None };
-                let conclusion = Conclusion { ends_turn, sale: purchase, order, confirmation, is_in_doubt };
-                self.handle.room.sales.conclude(token, conclusion);
+                self.handle
+                    .room
+                    .sales
+                    .conclude(token, Conclusion { ends_turn, sale, order, confirmation, request });
             }
             (None, Some(purchase)) => self.handle.room.sales.record_sale(purchase, order),
             (None, None) => {}
         }
     }
 
-    /// A confirmation page can be loaded again and again, and by anyone who has its address.
-    fn may_show_new_sale(&self, token: Option<&Token>, sale: &Sale, evidence: Evidence) -> bool {
-        let is_reload = token.is_some_and(|token| self.handle.room.visits.was_finished(token));
-        // A buyer's turn may have run out while they were away paying.
-        let has_had_turn = token.is_some_and(|token| !matches!(token.stage, Stage::Ticket(_)));
-        match (evidence, &sale.order) {
-            _ if self.has_turn => true,
-            (Evidence::Reported, Some(_)) => true,
-            (Evidence::Reported, None) => !is_reload,
-            (Evidence::Inferred, Some(_)) => has_had_turn && !is_reload,
-            (Evidence::Inferred, None) => false,
-        }
+    fn is_reported_on_page(&self, evidence: Evidence) -> bool {
+        evidence == Evidence::Reported && self.only_reads()
     }
 
     /// Reports with one receipt are one sale.
     fn purchase(&self, token: Option<&Token>, sale: &Sale, evidence: Evidence) -> Purchase {
-        let page_receipt = token.filter(|_| self.only_reads()).map(|token| match evidence {
-            Evidence::Inferred => Receipt::of_turn(token.id, token.number),
-            Evidence::Reported => Receipt::of_page(token.id, token.number, path_and_query(&self.uri)),
-        });
-        let (receipt, turn_receipt) = match &sale.order {
-            // Some shops show their thank-you page for any order's name.
-            Some(name) => (Receipt::of_order(name), page_receipt.filter(|_| evidence == Evidence::Inferred)),
-            None => (page_receipt.unwrap_or_else(Receipt::unique), None),
+        let receipt = match (&sale.order, token, evidence) {
+            (Some(name), ..) => Receipt::of_order(name),
+            (None, Some(token), Evidence::Page | Evidence::Redirect) => {
+                Receipt::of_turn(token.id, token.number)
+            }
+            (None, Some(token), _) if self.is_reported_on_page(evidence) => {
+                Receipt::of_page(token.id, token.number, path_and_query(&self.uri))
+            }
+            _ => Receipt::unique(),
         };
+        let page = token.filter(|_| evidence == Evidence::Page).map(|token| ThankYouPage {
+            turn_receipt: Receipt::of_turn(token.id, token.number),
+            needs_checkout: !self.handle.config.checkout.is_empty() && !self.is_checkout,
+            turn_began_at: token.taken_at().unwrap_or(token.number.time()),
+        });
         Purchase {
-            turn_receipt,
+            page,
             user: token.and_then(|token| token.user.clone()),
             ..Purchase::new(receipt, sale.items)
         }
     }
 
     /// A checkout that is no sale may be no failure either.
-    fn note_checkout_without_sale<B>(&self, token: Option<&Token>, answer: &Response<B>) {
-        let Some(token) = token.filter(|_| self.is_checkout && self.has_turn) else { return };
-        let is_in_doubt = answer.extensions().get::<Unanswered>().is_some()
-            || answer.status() == StatusCode::GATEWAY_TIMEOUT
-            || self.rules.cannot_judge(answer);
-        // The sale is counted when that page is loaded. But after a second click, the browser never loads it.
-        let leads_to_order =
-            redirect(answer).is_some_and(|location| self.handle.config.is_confirmation(location));
-        if is_in_doubt || leads_to_order {
-            let result = if is_in_doubt { CheckoutResult::Unknown } else { CheckoutResult::Answered };
-            let confirmation = self.confirmation(token, result, answer);
-            let conclusion = Conclusion { confirmation, is_in_doubt, ..Conclusion::default() };
-            self.handle.room.sales.conclude(token, conclusion);
+    fn note_no_sale<B>(&self, token: Option<&Token>, answer: &Response<B>) -> AttemptOutcome {
+        let Some(token) = token.filter(|_| self.is_checkout) else { return AttemptOutcome::Settled };
+        let is_unanswered = answer.extensions().get::<Unanswered>().is_some()
+            || answer.status() == StatusCode::GATEWAY_TIMEOUT;
+        if is_unanswered || self.rules.cannot_judge(answer) {
+            return AttemptOutcome::Unknown;
         }
+        let (config, room) = (&self.handle.config, &self.handle.room);
+        // After a second click, the browser never loads the page that would show the order.
+        let leads_to_order = redirect(answer).is_some_and(|location| config.is_confirmation(location));
+        if leads_to_order && self.has_turn {
+            let confirmation = self.confirmation(token, CheckoutResult::Answered, answer);
+            room.sales
+                .conclude(token, Conclusion { confirmation, request: self.request, ..Conclusion::default() });
+        }
+        // Where a rule says how this checkout succeeds, any other answer is a failure, but for one that leads to paying.
+        let leads_elsewhere = self.destination(answer).is_some_and(|url| !self.is_own_site(&url));
+        let may_have_ordered = leads_to_order || leads_elsewhere || self.rules.is_empty();
+        let has_thank_you_page =
+            config.done_when.iter().any(|rule| rule.request.methods.contains(&Method::GET));
+        if answer.status().as_u16() >= 400 || !may_have_ordered || !has_thank_you_page {
+            return AttemptOutcome::Settled;
+        }
+        if self.lock.is_none() && !matches!(token.stage, Stage::Ticket(_)) {
+            room.checkouts.note_answered(token.id, self.request);
+        }
+        AttemptOutcome::Answered
     }
 
     fn confirmation<B>(&self, token: &Token, result: CheckoutResult, answer: &Response<B>) -> Option<String> {
@@ -198,8 +255,7 @@ impl Attribution {
         let this_page =
             (self.only_reads() && !self.is_checkout).then(|| local_path(path_and_query(&self.uri)));
         let location = redirect(answer).or(this_page.as_deref());
-        let request = fingerprint(&self.method, &self.uri);
-        Confirmation::new(token, request, result, location, answer.headers())
+        Confirmation::new(token, &self.method, &self.uri, result, location, answer)
             .seal(&self.handle.keys, token.id)
     }
 }
@@ -209,44 +265,4 @@ fn redirect<B>(answer: &Response<B>) -> Option<&str> {
     let location =
         answer.headers().get(LOCATION).filter(|_| matches!(answer.status().as_u16(), 201 | 301..=303));
     location.or(answer.headers().get("hx-redirect"))?.to_str().ok()
-}
-
-/// What the shop has told the gate in its answer's headers.
-pub struct Reported {
-    items: Option<u64>,
-    order: Option<String>,
-}
-
-impl Reported {
-    /// Reads `Ropeline-Done` and `Ropeline-Order`, and takes them out of the response.
-    pub fn take_from(response: &mut HeaderMap) -> Self {
-        let order = response.remove(headers::ORDER).and_then(|name| {
-            let name = String::from_utf8_lossy(name.as_bytes());
-            (!name.trim().is_empty()).then(|| bounded_order_name(name.trim()))
-        });
-        let items = response.remove(headers::DONE).map(|value| items_in(&value));
-        Self { items, order }
-    }
-
-    /// For an answer that belongs to no room.
-    pub fn warn_of_unrecorded(&self) {
-        if let Some(items @ 1..) = self.items {
-            tracing::warn!(
-                items,
-                "a sale is not recorded, since no room covers its path. Add the path to a room's \
-                 `paths` and `bypass`"
-            );
-        }
-    }
-}
-
-fn items_in(value: &HeaderValue) -> u64 {
-    let items = value.to_str().unwrap_or_default().trim().parse().ok();
-    items.filter(|items| *items <= MAX_COUNT).unwrap_or_else(|| {
-        tracing::warn!(
-            ?value,
-            "Ropeline-Done must be the number of items sold. The turn is ended, and no sale is counted"
-        );
-        0
-    })
 }

@@ -102,7 +102,13 @@ impl PossibleSales {
 
     /// The sale that this answer means, by the first rule that it fits.
     pub fn judge<B>(&self, answer: &Response<B>) -> Option<Sale> {
-        self.rules.iter().find_map(|possible| possible.judge(answer, self.request_url.as_deref()))
+        self.judge_by_rule(answer).map(|(sale, _)| sale)
+    }
+
+    /// The same, with that rule.
+    pub fn judge_by_rule<B>(&self, answer: &Response<B>) -> Option<(Sale, &DoneWhen)> {
+        let url = self.request_url.as_deref();
+        self.rules.iter().find_map(|possible| Some((possible.judge(answer, url)?, &*possible.rule)))
     }
 
     /// Whether an answer that fits no rule may be a sale all the same, since it has no JSON that could tell.

@@ -13,6 +13,8 @@ const LENGTH: usize = 14;
 const ALPHABET: &[u8; 64] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_";
 /// Ends the id of an invitation, so that the store knows one with no record of it.
 const INVITATION_MARK: &[u8; 3] = b"inv";
+/// Ends the id of one who joined with a form that may have been sent before. Their tickets then remember that.
+const DOUBT_MARK: &[u8; 3] = b"dbt";
 
 /// 84 bits, six to a character, the lowest first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -112,7 +114,7 @@ id_types! {
     NetworkHash,
     /// A hash of the response to a human check.
     ResponseHash,
-    /// A hash of a request's method and URL.
+    /// A keyed hash of a request's method, URL and body.
     RequestHash,
     /// A hash of the names of a node's rooms.
     RoomsHash,
@@ -132,8 +134,15 @@ impl VisitorId {
     }
 
     pub fn of_invitation(key: &str) -> Self {
-        let Id(mut text) = Id::hashed(&format!("invitation {key}"));
-        text[LENGTH - INVITATION_MARK.len()..].copy_from_slice(INVITATION_MARK);
+        Self::marked(Id::hashed(&format!("invitation {key}")), INVITATION_MARK)
+    }
+
+    pub fn in_doubt() -> Self {
+        Self::marked(Id::random(), DOUBT_MARK)
+    }
+
+    fn marked(Id(mut text): Id, mark: &[u8; 3]) -> Self {
+        text[LENGTH - mark.len()..].copy_from_slice(mark);
         Self(Id(text))
     }
 
@@ -144,6 +153,10 @@ impl VisitorId {
 
     pub fn is_invitation(self) -> bool {
         self.0.0.ends_with(INVITATION_MARK)
+    }
+
+    pub fn is_in_doubt(self) -> bool {
+        self.0.0.ends_with(DOUBT_MARK)
     }
 
     pub fn from_bits(bits: u128) -> Self {

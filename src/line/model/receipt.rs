@@ -1,7 +1,7 @@
 //! What makes two reports one sale. Receipts are stored, so the texts that they are hashed from never change.
 //! `docs/formats.md` lists them.
 
-use super::id::{Id, Receipt, VisitorId};
+use super::id::{AttemptId, Id, Receipt, VisitorId};
 use super::number::Number;
 
 impl Receipt {
@@ -18,6 +18,16 @@ impl Receipt {
     /// An order frees one turn.
     pub fn of_turn_freed_by(order: &str) -> Self {
         Self(Id::hashed(&format!("turn of order {order}")))
+    }
+
+    /// Its own, and that of the turn that it frees.
+    pub fn all_of_order(name: &str) -> [Self; 2] {
+        [Self::of_order(name), Self::of_turn_freed_by(name)]
+    }
+
+    /// For a checkout with no answer, once the shop or the operator has settled it.
+    pub fn of_attempt(attempt: AttemptId) -> Self {
+        Self(attempt.0)
     }
 
     /// For a report to the admin API that names no order.

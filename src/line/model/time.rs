@@ -175,6 +175,9 @@ impl Period {
 pub struct Uptime(i64);
 
 impl Uptime {
+    /// The latest that a score in Redis holds exactly.
+    pub const NEVER: Self = Self(1 << 53);
+
     /// `stalled` is the length of all outages so far.
     pub fn at(time: Timestamp, stalled: Span) -> Self {
         Self((time - stalled).0)

@@ -1,8 +1,9 @@
 //! One checkout at a time for each turn, over all nodes.
 //!
 //! A checkout first takes this node's lock, so that of many at once only one asks the store. The
-//! store's lock has a lease, which the node renews. In an outage the node's own lock has to do,
-//! unless an item or a person's one purchase is at stake. The checkout then waits for the store.
+//! store's lock has a lease, which the node renews. If that lapses, the order is unknown. In an outage the
+//! node's own lock has to do, unless an item or a person's one purchase is at stake.
+//! The checkout then waits for the store.
 
 use std::collections::hash_map::Entry;
 use std::sync::Arc;
@@ -18,32 +19,56 @@ use super::cache::VisitorCache;
 use super::decide;
 use super::link::StoreLink;
 use super::view::Snapshot;
-use crate::line::model::{AttemptId, Id, Number, VisitorId};
-use crate::line::store::{Checkout, CheckoutStanding, Finish, Intent, Stored};
+use crate::line::model::{AttemptId, Id, Number, RequestHash, Span, Timestamp, VisitorId};
+use crate::line::store::{
+    AttemptEnd, AttemptOutcome, Checkout, CheckoutStanding, Confirmed, Fact, Finish, Intent, SentOrder,
+    StoreError, Stored,
+};
 use crate::line::token::Token;
 
 const ASK_AGAIN_AFTER: Duration = Duration::from_millis(100);
 /// Longer than a failover takes, and shorter than a buyer or a proxy waits.
 const WAIT_FOR_STORE: Duration = Duration::from_secs(10);
+/// Long enough for a checkout that waits on another node to hear of the first, and for a second click to arrive.
+pub(super) const SECOND_CLICK_WITHIN: Span = Span::secs(5);
 /// For one visitor on one node. A browser has at most 128 requests open on a connection.
 const MAX_WAITING: usize = 256;
 
 /// How a request's wait for its turn's other checkouts has ended.
 pub enum Wait<Lock> {
     Clear(Lock),
-    /// The turn has had its checkout, or is over.
+    /// It may not go to the shop.
     Over(Earlier),
-    /// Another checkout is still with the shop.
-    GaveUp,
     /// Only the store knows whether this would sell something twice, and it cannot say.
     Unsure,
 }
 
-pub struct Earlier {
-    /// As it was given to [`Sales::conclude`](super::sales::Sales::conclude), if it is still kept.
-    pub confirmation: Option<String>,
-    /// The earlier checkout was still with the shop when this request came.
-    pub overlapped: bool,
+/// What became of a turn's last checkout.
+pub enum Earlier {
+    /// It is still with the shop.
+    Sent,
+    Unknown,
+    Confirmed {
+        /// As it was given to [`Sales::conclude`](super::sales::Sales::conclude).
+        sealed: String,
+        request: Option<RequestHash>,
+        /// It was still with the shop when this request came.
+        overlapped: bool,
+    },
+    /// There was none, or it is no longer kept.
+    Forgotten,
+}
+
+impl Earlier {
+    fn of(standing: CheckoutStanding, overlapped: bool) -> Self {
+        match standing {
+            CheckoutStanding::Unknown => Self::Unknown,
+            CheckoutStanding::Over { confirmation: Some(sealed), request } => {
+                Self::Confirmed { sealed, request, overlapped }
+            }
+            _ => Self::Forgotten,
+        }
+    }
 }
 
 #[derive(Default)]
@@ -68,47 +93,52 @@ impl Checkouts {
     }
 
     /// Waits, for no longer than `patience`, until the token's turn has no other checkout with the shop.
-    pub async fn begin(self: &Arc<Self>, token: &Token, patience: Duration) -> Wait<CheckoutLock> {
-        let Some(queued) = Queued::enter(self, token.id) else { return Wait::GaveUp };
+    pub async fn begin(
+        self: &Arc<Self>,
+        token: &Token,
+        request: Option<RequestHash>,
+        patience: Duration,
+    ) -> Wait<CheckoutLock> {
+        let Some(queued) = Queued::enter(self, token.id) else { return Wait::Over(Earlier::Sent) };
         let begin = async {
-            let (local, attempt) = (queued.lock.clone().lock_owned().await, AttemptId(Id::random()));
-            let overlapped = !queued.is_first;
+            let (local, overlapped) = (queued.lock.clone().lock_owned().await, !queued.is_first);
             if self.cache.has_ended(token) {
                 drop(local);
                 return Wait::Over(self.follow_checkouts(token.id, token.number, overlapped).await);
             }
-            let mut lock = CheckoutLock { attempt, is_in_store: false, _local: local, queued };
-            let checkout = Checkout { id: token.id, number: token.number, attempt, intent: Intent::Begin };
-            match self.ask_to_begin(checkout, &mut lock, overlapped).await {
+            let order = SentOrder { user: token.user.clone(), ..self.new_order(token.id) };
+            let checkout = Checkout { order, number: token.number, request, intent: Intent::Begin };
+            let outcome = AttemptOutcome::Settled;
+            let mut lock = CheckoutLock { checkout, outcome, is_in_store: false, _local: local, queued };
+            match self.ask_to_begin(&mut lock, overlapped).await {
                 Wait::Clear(()) => {
-                    self.set_holder(token.id, Some(Checkout { intent: Intent::Follow, ..checkout }));
+                    self.set_holder(
+                        token.id,
+                        Some(Checkout { intent: Intent::Renew, ..lock.checkout.clone() }),
+                    );
                     Wait::Clear(lock)
                 }
                 Wait::Over(earlier) => Wait::Over(earlier),
-                Wait::GaveUp => Wait::GaveUp,
                 Wait::Unsure => Wait::Unsure,
             }
         };
-        timeout(patience, begin).await.unwrap_or(Wait::GaveUp)
+        timeout(patience, begin).await.unwrap_or(Wait::Over(Earlier::Sent))
     }
 
-    async fn ask_to_begin(&self, checkout: Checkout, lock: &mut CheckoutLock, overlapped: bool) -> Wait<()> {
-        let give_up_at = Instant::now() + WAIT_FOR_STORE;
+    fn new_order(&self, id: VisitorId) -> SentOrder {
+        SentOrder { id, attempt: AttemptId(Id::random()), sent_at: self.link.now(), user: None }
+    }
+
+    async fn ask_to_begin(&self, lock: &mut CheckoutLock, overlapped: bool) -> Wait<()> {
+        let (id, give_up_at) = (lock.checkout.order.id, Instant::now() + WAIT_FOR_STORE);
         while Instant::now() < give_up_at {
-            let (needs_store, is_up, is_settling) = {
-                let Snapshot { view, now } = self.link.snapshot();
-                let is_settling = view.figures.recovery.is_settling(now);
-                (decide::checkout_needs_store(&view, checkout.id, now), view.outage.is_none(), is_settling)
-            };
-            if !needs_store || (is_up && !is_settling) {
+            let is_up = self.link.view().outage.is_none();
+            if !self.is_store_incomplete(id) && (is_up || !self.needs_store(id)) {
                 lock.is_in_store |= is_up;
-                match self.ask_until_free(checkout, overlapped).await {
-                    Some((CheckoutStanding::Over { confirmation }, overlapped)) => {
-                        lock.is_in_store = false;
-                        return Wait::Over(Earlier { confirmation, overlapped });
-                    }
-                    None if needs_store => {}
-                    _ => return Wait::Clear(()),
+                match self.ask_until_free(&lock.checkout, overlapped).await {
+                    None if self.needs_store(id) || self.is_store_incomplete(id) => {}
+                    None | Some((CheckoutStanding::Granted, _)) => return Wait::Clear(()),
+                    Some((standing, overlapped)) => return Wait::Over(Earlier::of(standing, overlapped)),
                 }
             }
             self.link.usage.note();
@@ -117,45 +147,59 @@ impl Checkouts {
         Wait::Unsure
     }
 
-    /// What became of the last checkout of a turn that is over. None if it is still with the shop.
-    pub async fn earlier(
-        self: &Arc<Self>,
-        id: VisitorId,
-        number: Number,
-        patience: Duration,
-    ) -> Option<Earlier> {
-        let queued = Queued::enter(self, id)?;
+    fn needs_store(&self, id: VisitorId) -> bool {
+        decide::checkout_needs_store(&self.link.view(), id, self.link.now())
+    }
+
+    /// The store is there, but another node may have yet to tell it of the visitor's checkout.
+    fn is_store_incomplete(&self, id: VisitorId) -> bool {
+        let Snapshot { view, now } = self.link.snapshot();
+        match &view.outage {
+            Some(outage) => outage.cause == Some(StoreError::Lost),
+            None => view.figures.recovery.is_settling(now) && (view.is_rebuilding() || self.needs_store(id)),
+        }
+    }
+
+    /// The shop ended the token's turn so lately that this may be a second click.
+    pub fn has_just_ended(&self, token: &Token) -> bool {
+        let end = self.cache.turns.read().recall(token).end;
+        end.is_some_and(|end| end.graced && self.link.now() < end.up_to.time() + SECOND_CLICK_WITHIN)
+    }
+
+    /// For a turn that is over.
+    pub async fn earlier(self: &Arc<Self>, id: VisitorId, number: Number, patience: Duration) -> Earlier {
+        let Some(queued) = Queued::enter(self, id) else { return Earlier::Sent };
         let follow = async {
             drop(queued.lock.lock().await);
             self.follow_checkouts(id, number, !queued.is_first).await
         };
-        timeout(patience, follow).await.ok()
+        timeout(patience, follow).await.unwrap_or(Earlier::Sent)
     }
 
     async fn follow_checkouts(&self, id: VisitorId, number: Number, overlapped: bool) -> Earlier {
-        let checkout = Checkout { id, number, attempt: AttemptId(Id::random()), intent: Intent::Follow };
-        match self.ask_until_free(checkout, overlapped).await {
-            Some((CheckoutStanding::Over { confirmation }, overlapped)) => {
-                Earlier { confirmation, overlapped }
-            }
-            _ => Earlier { confirmation: None, overlapped },
-        }
+        let checkout = Checkout { order: self.new_order(id), number, request: None, intent: Intent::Follow };
+        let answer = self.ask_until_free(&checkout, overlapped).await;
+        answer.map_or(Earlier::Forgotten, |(standing, overlapped)| Earlier::of(standing, overlapped))
     }
 
     /// Returns the first answer that is not `Busy`, and whether any was. None if the store cannot say.
     async fn ask_until_free(
         &self,
-        checkout: Checkout,
+        checkout: &Checkout,
         mut was_busy: bool,
     ) -> Option<(CheckoutStanding, bool)> {
         let mut is_held_elsewhere = false;
         loop {
             self.link.usage.note();
-            let unsent = self.link.outbox.confirmation_for(checkout.id, checkout.number, self.link.now());
-            let standing = match unsent {
-                Some(confirmation) => CheckoutStanding::Over { confirmation: Some(confirmation) },
-                None => match self.questions.ask(checkout).await {
+            let (unsent, now) = (self.link.outbox.finishes_of(checkout.order.id), self.link.now());
+            let standing = match unsent.iter().find_map(|finish| confirmation_in(finish, checkout, now)) {
+                Some(standing) => standing,
+                None if is_held_elsewhere && self.is_store_incomplete(checkout.order.id) => {
+                    CheckoutStanding::Busy
+                }
+                None => match self.questions.ask(checkout.clone()).await {
                     Some(Ok(standing)) => standing,
+                    _ if unsent.iter().any(leaves_order_unknown) => CheckoutStanding::Unknown,
                     // The store went away while another node had the lock, which it may have still.
                     _ if is_held_elsewhere => CheckoutStanding::Busy,
                     _ => return None,
@@ -169,20 +213,26 @@ impl Checkouts {
         }
     }
 
+    /// For a checkout that took no lock, as in a dry run. Its thank-you page may follow.
+    pub fn note_answered(&self, id: VisitorId, request: Option<RequestHash>) {
+        let attempt_end =
+            AttemptEnd { attempt: AttemptId(Id::random()), outcome: AttemptOutcome::Answered, request };
+        self.link.usage.note();
+        self.link.outbox.finish(Finish { attempt_end: Some(attempt_end), ..Finish::of(id) });
+    }
+
     /// Renews the store's lease on each checkout that is with the shop.
     pub async fn renew_locks(&self) -> Stored<()> {
-        self.send_locks(Intent::Follow).await
-    }
-
-    /// For a store that has lost them.
-    pub async fn restore_locks(&self) -> Stored<()> {
-        self.send_locks(Intent::Begin).await
-    }
-
-    async fn send_locks(&self, intent: Intent) -> Stored<()> {
-        let holder = |queue: &Queue| Some(Checkout { intent, ..queue.holder? });
-        let held: Vec<Checkout> = self.queues.lock().values().filter_map(holder).collect();
+        let held: Vec<Checkout> =
+            self.queues.lock().values().filter_map(|queue| queue.holder.clone()).collect();
         self.link.in_batches(&held, |store, call, held| store.checkout(call, held)).await.map(drop)
+    }
+
+    /// For a store that has lost them. Each is in the outbox before its outcome can be.
+    pub fn restore_locks(&self) {
+        for Checkout { order, .. } in self.queues.lock().values().filter_map(|queue| queue.holder.clone()) {
+            self.link.outbox.finish(Finish::stating(order.id, Fact::Sent { order, is_with_shop: true }));
+        }
     }
 
     pub(super) async fn serve(&self) {
@@ -231,9 +281,24 @@ impl Drop for Queued {
     }
 }
 
-/// While this is held, the turn's other checkouts wait. Drop it after the outcome has been reported.
+/// One that the store has yet to be given.
+fn confirmation_in(finish: &Finish, checkout: &Checkout, now: Timestamp) -> Option<CheckoutStanding> {
+    let Confirmed { up_to, until, sealed, request } = finish.confirmation.as_ref()?;
+    let is_repeat = request.is_some() && *request == checkout.request;
+    let applies = checkout.number <= *up_to && now < *until && (finish.ending.is_some() || is_repeat);
+    (applies && !finish.is_only_shown())
+        .then(|| CheckoutStanding::Over { confirmation: Some(sealed.clone()), request: *request })
+}
+
+fn leaves_order_unknown(finish: &Finish) -> bool {
+    finish.attempt_end.is_some_and(|end| end.outcome == AttemptOutcome::Unknown)
+}
+
+/// While this is held, the turn's other checkouts wait. Drop it after a sale has been reported.
 pub struct CheckoutLock {
-    attempt: AttemptId,
+    checkout: Checkout,
+    /// What the store is told when this is dropped.
+    pub outcome: AttemptOutcome,
     /// The store may have its lock too. A request that is dropped while it asks cannot know.
     is_in_store: bool,
     _local: OwnedMutexGuard<()>,
@@ -242,10 +307,14 @@ pub struct CheckoutLock {
 
 impl Drop for CheckoutLock {
     fn drop(&mut self) {
-        let Queued { checkouts, id, .. } = &self.queued;
+        let (Queued { checkouts, id, .. }, Checkout { order, request, .. }) = (&self.queued, &self.checkout);
         checkouts.set_holder(*id, None);
-        if self.is_in_store {
-            checkouts.link.outbox.finish(Finish { unlocks: Some(self.attempt), ..Finish::of(*id) });
+        if self.is_in_store || self.outcome != AttemptOutcome::Settled {
+            let attempt_end =
+                Some(AttemptEnd { attempt: order.attempt, outcome: self.outcome, request: *request });
+            let is_unknown = self.outcome == AttemptOutcome::Unknown;
+            let fact = is_unknown.then(|| Fact::Sent { order: order.clone(), is_with_shop: false });
+            checkouts.link.outbox.finish(Finish { attempt_end, fact, ..Finish::of(*id) });
         }
     }
 }

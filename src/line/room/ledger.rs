@@ -1,11 +1,11 @@
-//! What a room knows for good: revocations, buyers, counted orders, and whose each invitation is.
+//! What a room knows for good: revocations, buyers, counted and unknown orders, and whose each invitation is.
 //!
 //! The store has all of it. A node keeps a copy to go by in an outage, and to give back after a loss of data.
 
 use foldhash::{HashMap, HashSet};
 
 use crate::line::model::{Id, Number, Receipt, VisitorId};
-use crate::line::store::{Fact, Finish, Sale};
+use crate::line::store::{Fact, Finish, PlacedOrder, Sale, SentOrder};
 
 pub const MAX_REVOKED: usize = 100_000;
 /// Of each other kind. Past this, only the store knows of further ones.
@@ -24,7 +24,8 @@ pub struct Ledger {
 struct OfOneSale {
     /// With the id of their claim, where there is one.
     buyers: HashMap<VisitorId, Option<Id>>,
-    orders: HashSet<[Receipt; 2]>,
+    orders: HashMap<[Receipt; 2], PlacedOrder>,
+    unknown_orders: Vec<SentOrder>,
     users_by_invitation: HashMap<VisitorId, VisitorId>,
 }
 
@@ -38,15 +39,24 @@ impl Ledger {
 
     /// Only an order that the store has counted may be noted, or its receipt would stop it from counting.
     pub fn follow_sale(&mut self, sale: &Sale, is_lasting: impl Fn(VisitorId) -> bool) {
+        let Some(buyer) = VisitorId::parse(&sale.visitor) else { return };
         let claim_id = sale.claim_id.as_deref().and_then(Id::parse);
-        if let Some(buyer) =
-            VisitorId::parse(&sale.visitor).filter(|id| claim_id.is_some() || is_lasting(*id))
-        {
+        if sale.items < 0 {
+            self.forget_buyer(buyer);
+        } else if claim_id.is_some() || is_lasting(buyer) {
             self.note_buyer(buyer, claim_id);
         }
         if let Some(name) = sale.order.as_ref().filter(|_| self.sale.orders.len() < MAX_KEPT) {
-            self.sale.orders.insert([Receipt::of_order(name), Receipt::of_turn_freed_by(name)]);
+            self.sale.orders.insert(Receipt::all_of_order(name), PlacedOrder { buyer, items: sale.items });
         }
+    }
+
+    pub fn follow_unknown_orders(&mut self, orders: Vec<SentOrder>) {
+        self.sale.unknown_orders = orders;
+    }
+
+    pub fn forget_buyer(&mut self, id: VisitorId) {
+        self.sale.buyers.remove(&id);
     }
 
     pub fn note_buyer(&mut self, id: VisitorId, claim_id: Option<Id>) {
@@ -72,14 +82,22 @@ impl Ledger {
 
     /// For a store that has lost data.
     pub fn all(&self) -> impl Iterator<Item = Finish> {
-        let OfOneSale { buyers, orders, users_by_invitation } = &self.sale;
+        let OfOneSale { buyers, orders, unknown_orders, users_by_invitation } = &self.sale;
         let revoked = self.revoked.iter().map(|&id| (id, Fact::Revoked));
-        let orders = orders.iter().map(|&receipts| (receipts[0].buyer(), Fact::Counted { receipts }));
+        let orders =
+            orders.iter().map(|(&receipts, &order)| (order.buyer, Fact::Counted { receipts, order }));
+        let unknown =
+            unknown_orders.iter().cloned().map(|order| (order.id, Fact::Sent { order, is_with_shop: false }));
         let buyers =
             buyers.iter().map(|(&id, claim)| (id, Fact::Buyer { claim_id: claim.map(|id| id.to_string()) }));
         let invited =
             users_by_invitation.iter().map(|(&invitation, &user)| (user, Fact::Invited { invitation }));
         // They are sent from the back, and a revocation has to find its invitation's user.
-        revoked.chain(orders).chain(buyers).chain(invited).map(|(id, fact)| Finish::stating(id, fact))
+        revoked
+            .chain(unknown)
+            .chain(orders)
+            .chain(buyers)
+            .chain(invited)
+            .map(|(id, fact)| Finish::stating(id, fact))
     }
 }

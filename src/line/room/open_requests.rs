@@ -232,6 +232,10 @@ impl OpenRequest {
         }
     }
 
+    pub fn give_up_turn(&self) {
+        self.requests.cache.give_up(&self.token);
+    }
+
     /// Waits until the turn is over.
     pub async fn turn_ended(&self) {
         loop {

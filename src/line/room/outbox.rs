@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
 
-use crate::line::model::{Number, Timestamp, VisitorId};
+use crate::line::model::VisitorId;
 use crate::line::store::{BATCH, Finish, Place, TurnExtension};
 use crate::log::Throttle;
 
@@ -202,22 +202,16 @@ impl Outbox {
             .collect()
     }
 
-    /// One that the store has yet to be given. An order that was only shown may be no news, and is left to the store.
-    pub fn confirmation_for(&self, id: VisitorId, number: Number, now: Timestamp) -> Option<String> {
+    /// Those that the store has yet to be given, the newest first.
+    pub fn finishes_of(&self, id: VisitorId) -> Vec<Finish> {
         let turns = self.turns.lock();
         let newest = turns.finishes.iter().rev().take(CONFIRMATION_SEARCH);
-        let own = newest
-            .filter(|finish| finish.id == id && !finish.order.as_ref().is_some_and(|order| order.is_view));
-        let confirmed = own.filter_map(|finish| finish.confirmation.as_ref()).next()?;
-        (number <= confirmed.up_to && now < confirmed.until).then(|| confirmed.sealed.clone())
+        newest.filter(|finish| finish.id == id).cloned().collect()
     }
 
-    pub fn unsent_sales(&self) -> Vec<Finish> {
-        self.turns.lock().finishes.iter().filter(|finish| finish.sale.is_some()).cloned().collect()
-    }
-
-    pub fn forget_finishes(&self) {
-        self.turns.lock().finishes.clear();
+    /// Drops the other finishes.
+    pub fn take_sales(&self) -> Vec<Finish> {
+        self.turns.lock().finishes.drain(..).filter(|finish| finish.sale.is_some()).collect()
     }
 
     /// For a node that must exit while its store is away.

@@ -4,16 +4,15 @@ use std::sync::Arc;
 
 use super::batcher::STORE_WAIT;
 use super::cache::VisitorCache;
+use super::checkouts::SECOND_CLICK_WITHIN;
 use super::link::StoreLink;
-use crate::line::model::{Number, Receipt, Span, VisitorId};
+use super::view::View;
+use crate::line::model::{Number, Receipt, RequestHash, VisitorId};
 use crate::line::store::{
-    ApiReport, BATCH, Call, Confirmed, Ending, Finish, Order, Purchase, Sale, SaleId, Seen, StoreError,
+    ApiReport, Cancellation, Cancelled, Confirmed, Ending, Finish, Order, Purchase, Sale, SaleId, SentOrder,
     Stored, UnnamedSale,
 };
 use crate::line::token::Token;
-
-/// Long enough for a checkout that waits on another node to hear of it, and for a second click to arrive.
-const SHORTEST_CONFIRMATION: Span = Span::secs(5);
 
 const REPORT_WAIT: std::time::Duration = std::time::Duration::from_secs(3);
 
@@ -25,8 +24,8 @@ pub struct Conclusion {
     pub order: Option<Order>,
     /// For a repeat of the checkout. It is kept for `done_grace`.
     pub confirmation: Option<String>,
-    /// The checkout may have failed, so its confirmation must not hold up another try for long.
-    pub is_in_doubt: bool,
+    /// By this a repeat is known.
+    pub request: Option<RequestHash>,
 }
 
 /// A sale as the admin API is told of it, with no token.
@@ -35,6 +34,23 @@ pub struct ReportedSale {
     pub order: Option<String>,
     pub items: u64,
     pub user: Option<String>,
+}
+
+impl From<ReportedSale> for Finish {
+    fn from(ReportedSale { visitor, order, items, user }: ReportedSale) -> Self {
+        let receipt = match &order {
+            Some(name) => Receipt::of_order(name),
+            None => Receipt::of_sale_to(visitor),
+        };
+        let unnamed = visitor.map(UnnamedSale::to);
+        let by_api = Some(ApiReport {
+            turn_freed: visitor.filter(|_| order.is_none()).map(Receipt::of_turn_freed_for),
+        });
+        let sale = (items > 0).then(|| Purchase { user, unnamed, ..Purchase::new(receipt, items) });
+        // A webhook may repeat itself hours later, when the visitor has another turn.
+        let order = order.map(|name| Order::new(name, visitor.is_some(), true));
+        Self { sale, order, by_api, ..Self::of(visitor.unwrap_or(receipt.buyer())) }
+    }
 }
 
 pub struct Sales {
@@ -48,21 +64,10 @@ impl Sales {
     }
 
     /// Returns whether the store has confirmed it.
-    pub async fn take_report(&self, ReportedSale { visitor, order, items, user }: ReportedSale) -> bool {
-        let receipt = match &order {
-            Some(name) => Receipt::of_order(name),
-            None => Receipt::of_sale_to(visitor),
-        };
-        let unnamed = visitor.map(UnnamedSale::to);
-        let by_api = Some(ApiReport {
-            turn_freed: visitor.filter(|_| order.is_none()).map(Receipt::of_turn_freed_for),
-        });
-        let sale = (items > 0).then(|| Purchase { user, unnamed, ..Purchase::new(receipt, items) });
-        // A webhook may repeat itself hours later, when the visitor has another turn.
-        let order = order.map(|name| Order::new(name, visitor.is_some(), true));
+    pub async fn take_report(&self, sale: ReportedSale) -> bool {
         let now = Number::at(self.link.now());
-        let ending = visitor.map(|_| Ending { number: now, up_to: now, graced: true, restored: false });
-        self.report(Finish { ending, sale, order, by_api, ..Finish::of(visitor.unwrap_or(receipt.buyer())) });
+        let ending = sale.visitor.map(|_| Ending { number: now, up_to: now, graced: true, restored: false });
+        self.report(Finish { ending, ..sale.into() });
         let is_confirmed = self.link.view().outage.is_none()
             && tokio::time::timeout(REPORT_WAIT, self.link.outbox.until_finishes_are_sent()).await.is_ok();
         if is_confirmed {
@@ -74,25 +79,44 @@ impl Sales {
     }
 
     pub fn conclude(&self, token: &Token, conclusion: Conclusion) {
-        let Conclusion { ends_turn, sale, order, confirmation, is_in_doubt } = conclusion;
+        let Conclusion { ends_turn, sale, order, confirmation, request } = conclusion;
         let sale = sale.map(|sale| Purchase { unnamed: Some(UnnamedSale::to(token.id)), ..sale });
         let now = self.link.now();
         let up_to = Number::at(now).max(token.number);
         // A turn that is over already starts no new grace.
         let ends_turn = ends_turn && !self.cache.has_ended(token);
-        // Only the store knows whether an order that was merely shown is a new one.
-        if ends_turn && !order.as_ref().is_some_and(|order| order.is_view) {
+        let ending =
+            ends_turn.then_some(Ending { number: token.number, up_to, graced: true, restored: false });
+        let until = now + self.link.view().rules.done_grace.max(SECOND_CLICK_WITHIN);
+        let confirmation = confirmation.map(|sealed| Confirmed { up_to, until, sealed, request });
+        let finish = Finish { ending, sale, order, confirmation, ..Finish::of(token.id) };
+        if ends_turn && !finish.is_only_shown() {
             self.cache.turns.write().end(token.id, up_to, true, now);
-            if sale.is_some() {
+            if finish.sale.is_some() {
                 self.cache.note_buyer(token.id, None);
             }
         }
-        let ending =
-            ends_turn.then_some(Ending { number: token.number, up_to, graced: true, restored: false });
-        let grace = if is_in_doubt { Span::ZERO } else { self.link.view().rules.done_grace };
-        let until = now + grace.max(SHORTEST_CONFIRMATION);
-        let confirmation = confirmation.map(|sealed| Confirmed { up_to, until, sealed });
-        self.report(Finish { ending, sale, order, confirmation, ..Finish::of(token.id) });
+        self.report(finish);
+    }
+
+    pub async fn unknown_orders(&self) -> Stored<Vec<SentOrder>> {
+        self.link.usage.note();
+        self.link.step(|view| async move { self.link.store.unknown_orders(view.call()).await }).await
+    }
+
+    /// It waits for the figures that show it.
+    pub async fn cancel(&self, cancellation: &Cancellation) -> Stored<Cancelled> {
+        self.link.usage.note();
+        // The sale itself may still be on its way.
+        let _ = tokio::time::timeout(STORE_WAIT, self.link.outbox.until_finishes_are_sent()).await;
+        let cancel = |view: Arc<View>| async move { self.link.store.cancel(view.call(), cancellation).await };
+        let cancelled = self.link.step(cancel).await?;
+        if let Cancelled::Done { buyer, is_repeat: false, .. } = cancelled {
+            self.cache.ledger.write().forget_buyer(buyer);
+            let cancelled_at = self.link.now();
+            self.link.until_figures(|figures| figures.now > cancelled_at).await;
+        }
+        Ok(cancelled)
     }
 
     /// For a sale with no visitor, such as one that a webhook reports.
@@ -105,20 +129,14 @@ impl Sales {
         self.link.step(|_| self.link.store.sales(after)).await
     }
 
-    /// For a room that has been removed, and whose last requests are over. The store may have been emptied or be
-    /// another room's by now, so it is told nothing of what this node has seen. Returns whether there were any.
-    pub async fn record_late_sales(&self) -> Stored<bool> {
-        let (sales, view, store) = (self.link.outbox.unsent_sales(), self.link.view_now(), &self.link.store);
-        let mut call = Call { seen: Seen::default(), ..view.call() };
-        for batch in sales.chunks(BATCH) {
-            if let Err(error) = store.finish(call, batch).await {
-                let StoreError::Outdated(adjusted) = error else { return Err(error) };
-                call.seen.adjusted_at = Some(adjusted.at);
-                store.finish(call, batch).await?;
-            }
-        }
-        self.link.outbox.forget_finishes();
-        Ok(!sales.is_empty())
+    /// For a room that has been removed, and so sends nothing by itself.
+    pub fn take_unsent(&self) -> Vec<Finish> {
+        self.link.outbox.take_sales()
+    }
+
+    /// For those that could not be recorded. They are logged if the room is dropped with them.
+    pub fn return_unsent(&self, sales: Vec<Finish>) {
+        sales.into_iter().for_each(|sale| self.link.outbox.finish(sale));
     }
 
     fn report(&self, finish: Finish) {

@@ -172,6 +172,9 @@ impl View {
 
     /// The store has counted `sold` since that reset. Older news changes nothing.
     pub(super) fn note_sold(&mut self, reset_at: Option<Number>, sold: u64) {
+        if reset_at > self.seen.reset_at {
+            self.seen.cancelled = 0;
+        }
         (self.seen.reset_at, self.seen.sold) = (self.seen.reset_at, self.seen.sold).max((reset_at, sold));
     }
 

@@ -25,8 +25,9 @@ pub struct Seen {
     /// The change that made the overrides in `rules`.
     pub adjusted_at: Option<Number>,
     pub reset_at: Option<Number>,
-    /// Since that reset.
+    /// Since that reset, with those that were cancelled. So it never falls.
     pub sold: u64,
+    pub cancelled: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

@@ -9,6 +9,7 @@ mod call;
 mod document;
 mod fairness;
 pub mod memory;
+mod orders;
 pub mod redis;
 mod replica;
 mod sales;
@@ -24,6 +25,7 @@ use async_trait::async_trait;
 pub use call::*;
 pub use document::*;
 pub use fairness::*;
+pub use orders::*;
 pub use replica::{Mergeable, Replica};
 pub use sales::*;
 pub use support::*;
@@ -62,6 +64,13 @@ pub mod tuning {
     pub const FULL_LINE_SEARCH: usize = 50;
     /// A checkout's lock lapses this long after its node was last heard from.
     pub const CHECKOUT_LEASE: Span = Span::secs(4);
+    /// Where neither an item nor a person's one purchase is at stake, a buyer who has been told that their
+    /// order may have gone through can try again this much later.
+    pub const RETRY_UNKNOWN_AFTER: Span = Span::secs(5);
+    /// A checkout that holds nothing is remembered for this long, since its thank-you page may come late.
+    pub const CHECKOUT_MEMORY: Span = Span::hours(24);
+    /// How many of the unknown orders are listed, and copied by each node.
+    pub const MAX_UNKNOWN_LISTED: usize = 1000;
     /// Longer than any provider accepts the response of a human check.
     pub const RESPONSE_MEMORY: Span = Span::minutes(10);
     /// A network counts against a pass for this long.
@@ -100,8 +109,12 @@ pub trait Store: Send + Sync {
     async fn extend_turns(&self, call: Call<'_>, extensions: &[TurnExtension]) -> Stored<()>;
     /// Gives each turn one checkout at a time, and tells a repeat what became of the last.
     async fn checkout(&self, call: Call<'_>, checkouts: &[Checkout]) -> Stored<Vec<CheckoutStanding>>;
-    /// Ends turns and places, and records sales and revocations. Returns the number sold.
+    /// Ends turns and places, and records sales and revocations. Returns the number sold, cancelled ones too.
     async fn finish(&self, call: Call<'_>, finishes: &[Finish]) -> Stored<u64>;
+    /// Those that hold an item or a person's one purchase, oldest first.
+    async fn unknown_orders(&self, call: Call<'_>) -> Stored<Vec<SentOrder>>;
+    /// Puts an order's items back on sale, and lets its buyer buy again.
+    async fn cancel(&self, call: Call<'_>, cancellation: &Cancellation) -> Stored<Cancelled>;
     /// Spends each turn on one item.
     async fn claim(&self, call: Call<'_>, claims: &[Claim]) -> Stored<Vec<Claimed>>;
     /// These visitors have requests open. If a turn has just ended its item stays reserved, and if it is

@@ -1,40 +1,12 @@
-//! What goes into and comes out of the steps for checkouts, sales and the ends of turns.
+//! What goes into and comes out of the steps for sales and the ends of turns.
 
 use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::line::model::{AttemptId, Number, Receipt, Timestamp, VisitorId};
-
-#[derive(Clone, Copy, Debug, Serialize)]
-pub struct Checkout {
-    pub id: VisitorId,
-    /// Of the token.
-    pub number: Number,
-    pub attempt: AttemptId,
-    pub intent: Intent,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Intent {
-    Begin,
-    /// Takes no lock, but renews the attempt's own.
-    Follow,
-}
-
-#[derive(Clone, Debug, PartialEq, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum CheckoutStanding {
-    Granted,
-    /// Another checkout of the turn is with the shop.
-    Busy,
-    /// There is no lock to have. The confirmation is that of the turn's last checkout, if it is still kept.
-    Over {
-        confirmation: Option<String>,
-    },
-}
+use super::orders::{AttemptEnd, PlacedOrder, SentOrder};
+use crate::line::model::{Number, Receipt, RequestHash, Timestamp, VisitorId};
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Finish {
@@ -44,8 +16,7 @@ pub struct Finish {
     pub sale: Option<Purchase>,
     pub order: Option<Order>,
     pub confirmation: Option<Confirmed>,
-    /// A checkout attempt that is over.
-    pub unlocks: Option<AttemptId>,
+    pub attempt_end: Option<AttemptEnd>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fact: Option<Fact>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -70,7 +41,9 @@ pub enum Fact {
     /// It is the user whose this invitation is.
     Invited { invitation: VisitorId },
     /// An order has been counted, and has freed its turn.
-    Counted { receipts: [Receipt; 2] },
+    Counted { receipts: [Receipt; 2], order: PlacedOrder },
+    /// Their order has no outcome yet.
+    Sent { order: SentOrder, is_with_shop: bool },
 }
 
 impl Finish {
@@ -82,7 +55,7 @@ impl Finish {
             sale: None,
             order: None,
             confirmation: None,
-            unlocks: None,
+            attempt_end: None,
             fact: None,
             by_api: None,
         }
@@ -90,6 +63,13 @@ impl Finish {
 
     pub fn stating(id: VisitorId, fact: Fact) -> Self {
         Self { fact: Some(fact), ..Self::of(id) }
+    }
+
+    /// A page has shown an order, and only the store knows whether that is news.
+    pub fn is_only_shown(&self) -> bool {
+        let needs_checkout = |sale: &Purchase| sale.page.is_some_and(|page| page.needs_checkout);
+        self.order.as_ref().is_some_and(|order| order.is_view)
+            || self.sale.as_ref().is_some_and(needs_checkout)
     }
 }
 
@@ -116,6 +96,8 @@ pub struct Confirmed {
     pub up_to: Number,
     pub until: Timestamp,
     pub sealed: String,
+    /// Of the checkout. With none, the store takes that of the visitor's last one that the shop answered.
+    pub request: Option<RequestHash>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -141,12 +123,22 @@ impl Ending {
 pub struct Purchase {
     /// Unique to this sale, so that a repeat records nothing.
     pub receipt: Receipt,
-    /// For a sale that a visitor could make up by asking for a page. Each turn may have one of those.
-    pub turn_receipt: Option<Receipt>,
+    /// For a sale that a visitor could make up by asking for a page.
+    pub page: Option<ThankYouPage>,
     /// By this a sale that is reported with its order and without counts once. None if it names no visitor.
     pub unnamed: Option<UnnamedSale>,
     pub items: u64,
     pub user: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct ThankYouPage {
+    /// Each turn may show one order.
+    pub turn_receipt: Receipt,
+    /// It counts only for a visitor who has sent a checkout.
+    pub needs_checkout: bool,
+    /// When the turn began. If the store has had a fault since, it may have missed that checkout.
+    pub turn_began_at: Timestamp,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -165,7 +157,7 @@ impl UnnamedSale {
 
 impl Purchase {
     pub fn new(receipt: Receipt, items: u64) -> Self {
-        Self { receipt, turn_receipt: None, unnamed: None, items, user: None }
+        Self { receipt, page: None, unnamed: None, items, user: None }
     }
 }
 
@@ -184,6 +176,7 @@ pub struct Claim {
 pub enum Claimed {
     Item {
         claim_id: String,
+        /// As in [`Seen`](super::Seen).
         sold: u64,
     },
     NoTurn,
@@ -198,7 +191,8 @@ pub struct Sale {
     /// The entry's id in the stream. Pass it as `after` to get later entries.
     pub id: String,
     pub visitor: String,
-    pub items: u64,
+    /// Negative where the entry cancels an order.
+    pub items: i64,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub user: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]

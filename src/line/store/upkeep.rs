@@ -67,9 +67,13 @@ pub struct Figures {
     pub staff: u64,
     /// How many addresses have a count of tickets.
     pub addresses: u64,
-    /// Items still reserved for turns that have just ended.
+    /// Items still reserved for turns that have just ended, or whose orders have no outcome.
     pub cooling: u64,
+    /// Without those that were cancelled.
     pub sold: u64,
+    pub cancelled: u64,
+    /// Those that hold an item or a person's one purchase.
+    pub unknown_orders: u64,
     pub totals: Totals,
     /// A newcomer would be admitted at once.
     pub quiet: bool,

@@ -20,7 +20,7 @@ use ipnet::IpNet;
 use sha2::Sha256;
 
 use crate::line::model::trickle::Due;
-use crate::line::model::{Id, LineId, NetworkHash, Number, Score, Timestamp, VisitorId};
+use crate::line::model::{Id, LineId, NetworkHash, Number, RequestHash, Score, Timestamp, VisitorId};
 
 /// `{"alg":"HS256"}`, and the dot after it.
 const HEADER: &str = "eyJhbGciOiJIUzI1NiJ9.";
@@ -197,6 +197,11 @@ impl Keys {
         };
         let message = [b"network ", &address.octets()[..], &[network.prefix_len()]].concat();
         NetworkHash(Id::from_digest(&sign(&self.signing, &message)))
+    }
+
+    /// It has a key, since a body may hold a card's number, which could be found by trying them all.
+    pub fn request_hash(&self, request: &[u8]) -> RequestHash {
+        RequestHash(Id::from_digest(&sign(&self.signing, &[b"request ", request].concat())))
     }
 
     /// The admin token of an operator who has set none.

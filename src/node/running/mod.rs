@@ -1,5 +1,6 @@
 //! What outlasts a reload, and how one site takes the place of another.
 
+mod removed_rooms;
 mod rooms_by_api;
 
 use std::sync::atomic::AtomicUsize;
@@ -41,6 +42,9 @@ pub struct Node {
     pub tasks: TaskTracker,
     /// Removed rooms whose last requests may yet be sales.
     closing: TaskTracker,
+    /// Those whose thank-you pages may yet be loaded.
+    pub removed_rooms: ArcSwap<Vec<Arc<RoomHandle>>>,
+    recording_late_sales: Mutex<()>,
     this: Weak<Self>,
     pub in_flight: Arc<InFlight>,
     pub request_memory: Arc<BodyMemory>,
@@ -85,6 +89,8 @@ impl Node {
             draining: CancellationToken::new(),
             tasks: TaskTracker::new(),
             closing: TaskTracker::new(),
+            removed_rooms: ArcSwap::default(),
+            recording_late_sales: Mutex::default(),
             this: this.clone(),
             in_flight: InFlight::new(),
             request_memory: Arc::default(),
@@ -161,7 +167,7 @@ impl Node {
                 && site.handle(&old.config.name).is_none_or(|new| !old.is_same_room(&new.config))
         };
         join_all(old.handles().filter(is_removed).map(|handle| handle.running.stop())).await;
-        old.handles().filter(is_removed).for_each(|handle| self.record_late_sales(handle.clone()));
+        old.handles().filter(is_removed).for_each(|handle| self.wind_down(handle.clone()));
         self.settle_in(registry, Some(&old)).await;
     }
 

@@ -2,24 +2,17 @@
 
 use std::sync::Arc;
 
-use tokio::time::{Duration, Instant, sleep, timeout};
-
 use super::Node;
 use crate::config::{Definition, Error, Mistakes};
 use crate::line::model::{Span, Timestamp};
 use crate::line::store::{Mergeable, Store, StoreError};
 use crate::node::registry::{RoomRegistry, read_room};
-use crate::node::room_handle::RoomHandle;
 use crate::node::sealed;
 
 /// The same as for a config file.
 const MAX_CATALOG: usize = 4 << 20;
 /// Every node that reaches Redis has closed a removed room by then.
 const CLOSING_TIME: Span = Span::millis(2500);
-/// Longer than a shop is waited for.
-const LAST_REQUESTS_TAKE: Duration = Duration::from_secs(600);
-/// Within the time for which the commands wait.
-const LATE_SALES_WAIT: Duration = Duration::from_secs(6);
 /// Each failed attempt means that another node has made or removed a room.
 const MAX_ATTEMPTS: usize = 30;
 
@@ -110,34 +103,6 @@ impl Node {
         self.erase(name, discards_sales).await
     }
 
-    /// A checkout that is with the shop when its room is removed is still a sale.
-    pub(super) fn record_late_sales(&self, handle: Arc<RoomHandle>) {
-        let node = self.this.clone();
-        self.closing.spawn(async move {
-            let (room, give_up_at) = (&handle.room, Instant::now() + LAST_REQUESTS_TAKE);
-            while (room.requests.has_unanswered() || !room.checkouts.is_empty())
-                && Instant::now() < give_up_at
-            {
-                sleep(Duration::from_millis(50)).await;
-            }
-            // What cannot be recorded is logged when the room is dropped.
-            if room.sales.record_late_sales().await == Ok(true)
-                && let Some(node) = node.upgrade()
-            {
-                let registry = node.registry.lock().await;
-                if !registry.catalog().has(room.name()) && node.site.load().handle(room.name()).is_none() {
-                    let _ = node.erase(room.name(), false).await;
-                }
-            }
-        });
-    }
-
-    /// Those that take longer are recorded all the same.
-    pub(super) async fn until_late_sales_are_recorded(&self) {
-        self.closing.close();
-        let _ = timeout(LATE_SALES_WAIT, self.closing.wait()).await;
-    }
-
     /// After a change of `secret`, so that the rooms do not depend on the previous one. A failure is tried again.
     pub(super) async fn reseal_secrets(&self, registry: &mut RoomRegistry) {
         if !registry.has_new_keys {
@@ -205,7 +170,7 @@ impl Node {
         }
     }
 
-    async fn erase(&self, name: &str, discards_sales: bool) -> Result<u64, Refusal> {
+    pub(super) async fn erase(&self, name: &str, discards_sales: bool) -> Result<u64, Refusal> {
         self.store_of_removed(name).await?.erase(discards_sales).await.map_err(Refusal::Unconfirmed)
     }
 

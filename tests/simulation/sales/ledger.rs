@@ -18,6 +18,8 @@ pub struct Ledger {
     pub stays: Vec<Stay>,
     pub requests: Vec<ShopRequest>,
     pub purchases: Vec<Purchase>,
+    /// The names of cancelled orders, each with when that was asked for.
+    pub cancellations: Vec<(Seconds, String)>,
     /// Spent tokens that worked again.
     pub revivals: Vec<Revival>,
     /// When a request may have got a place or a claim that its visitor knows nothing of.
@@ -163,6 +165,7 @@ impl Ledger {
             stays: Vec::new(),
             requests: Vec::new(),
             purchases: Vec::new(),
+            cancellations: Vec::new(),
             revivals: Vec::new(),
             strays: Vec::new(),
             incidents: Vec::new(),
@@ -177,6 +180,18 @@ impl Ledger {
 
     pub fn person(&self, stay: usize) -> &Person {
         &self.plan.crowd[self.stays[stay].person]
+    }
+
+    pub fn is_cancelled(&self, purchase: &Purchase, by: Seconds) -> bool {
+        self.cancellations.iter().any(|(at, name)| *at <= by && *name == purchase.name)
+    }
+
+    /// Those that have been made since the last reset, and not cancelled.
+    pub fn standing_purchases(&self) -> impl DoubleEndedIterator<Item = &Purchase> {
+        let since = self.resets.last().map_or(-NEVER, |reset| reset.from);
+        self.purchases
+            .iter()
+            .filter(move |purchase| purchase.period.from >= since && !self.is_cancelled(purchase, NEVER))
     }
 
     /// What the operator last asked for.

@@ -3,21 +3,16 @@
 
 use super::plan::Kind::*;
 use super::plan::{Early, Edit, Event, Lane, Plan, Rate, Settings};
-use super::promises::judge;
+use super::require_every_promise;
 use super::scenarios::{at, room};
 use super::time::Seconds;
 use super::world::play;
-use super::{require_all, story};
 
 const SHIFTS: [Seconds; 4] = [0.0, 0.03, 0.06, 0.09];
 
 fn keeps_every_promise(plan: impl Fn(Seconds) -> Plan) {
     let cases = SHIFTS.map(|shift| (format!("{shift} s later"), plan(shift)));
-    require_all(cases.into(), |_, plan| {
-        let ledger = play(plan);
-        let breaches = judge(&ledger);
-        (!breaches.is_empty()).then(|| story::tell(&ledger, &Vec::from_iter(&breaches)))
-    });
+    require_every_promise(cases.into());
 }
 
 /// Twenty shoppers, who load pages until the sale ends.

@@ -2,13 +2,11 @@
 //!
 //! A seed draws a [`plan`]. The [`world`] plays it and keeps a [`ledger`], from which the [`promises`] are judged.
 //!
-//! `ROPELINE_TEST_SEEDS` chooses the seeds: `5000` is that many, and `417..418` is one. With
-//! `ROPELINE_TEST_KNOWN=fail`, what is in [`known`] fails too, and so has its story told.
+//! `ROPELINE_TEST_SEEDS` chooses the seeds: `5000` is that many, and `417..418` is one.
 //! With `ROPELINE_TEST_STORY=all`, a story tells of every visitor.
 //! `ROPELINE_TEST_SCENARIO` chooses the [`scenarios`] that have it in their names.
 
 mod dice;
-mod known;
 mod ledger;
 mod mishaps;
 mod plan;
@@ -23,9 +21,8 @@ use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use known::KNOWN;
 use plan::{Plan, StoreKind};
-use promises::{Breach, JUDGES, Promise, judge, judge_except};
+use promises::{JUDGES, Promise, judge};
 use scenarios::SCENARIOS;
 use world::play;
 
@@ -38,10 +35,6 @@ fn seeds() -> Range<u64> {
     let number =
         |text: &str| text.parse().expect("ROPELINE_TEST_SEEDS is a count, or a range such as 417..418");
     number(from)..number(until)
-}
-
-fn tolerates_known() -> bool {
-    !std::env::var("ROPELINE_TEST_KNOWN").is_ok_and(|known| known == "fail")
 }
 
 /// Tries every case, on all cores. `complaint` says what is wrong with a case, if anything is.
@@ -68,42 +61,24 @@ fn seed_case(seed: u64) -> (String, Plan) {
     (format!("seed {seed}"), Plan::drawn(seed))
 }
 
-#[test]
-fn drawn_sales_keep_every_promise() {
-    require_all(seeds().map(seed_case).collect(), |_, plan| {
+fn require_every_promise(cases: Vec<(String, Plan)>) {
+    require_all(cases, |_, plan| {
         let ledger = play(plan);
-        let breaches = judge_except(&ledger, |breach| tolerates_known() && known::explains(&ledger, breach));
-        let news: Vec<&Breach> = breaches.iter().collect();
-        (!news.is_empty()).then(|| story::tell(&ledger, &news))
+        let breaches = judge(&ledger);
+        (!breaches.is_empty()).then(|| story::tell(&ledger, &Vec::from_iter(&breaches)))
     });
 }
 
 #[test]
-fn scenarios_keep_every_promise_but_those_that_they_are_known_to_break() {
-    let mut cases: Vec<_> = SCENARIOS.iter().map(|(name, plan)| (name.to_string(), plan())).collect();
-    for known in KNOWN.iter().filter(|known| SCENARIOS.iter().all(|(name, _)| *name != known.witness)) {
-        let seed = known.witness.strip_prefix("seed ").and_then(|seed| seed.parse().ok());
-        cases.push(seed_case(seed.unwrap_or_else(|| panic!("no scenario is called {}", known.witness))));
-    }
+fn drawn_sales_keep_every_promise() {
+    require_every_promise(seeds().map(seed_case).collect());
+}
+
+#[test]
+fn scenarios_keep_every_promise() {
     let chosen = std::env::var("ROPELINE_TEST_SCENARIO").unwrap_or_default();
-    cases.retain(|(name, _)| name.contains(&chosen));
-    require_all(cases, |name, plan| {
-        let ledger = play(plan);
-        let breaches = judge(&ledger);
-        let known = KNOWN.iter().filter(|known| known.witness == name && tolerates_known());
-        let expected: Vec<Promise> = known.flat_map(|known| known.breaks).copied().collect();
-        let is_broken = |promise: &Promise| breaches.iter().any(|breach| breach.promise == *promise);
-        if let Some(mended) = expected.iter().find(|promise| !is_broken(promise)) {
-            return Some(format!("  {mended:?} is kept now. Take it out of known.rs\n"));
-        }
-        // A drawn sale may meet other known faults too.
-        let is_known = |breach: &Breach| {
-            expected.contains(&breach.promise)
-                || (name.starts_with("seed ") && known::explains(&ledger, breach))
-        };
-        let news: Vec<&Breach> = breaches.iter().filter(|breach| !is_known(breach)).collect();
-        (!news.is_empty()).then(|| story::tell(&ledger, &news))
-    });
+    let scenarios = SCENARIOS.iter().filter(|(name, _)| name.contains(&chosen));
+    require_every_promise(scenarios.map(|(name, plan)| (name.to_string(), plan())).collect());
 }
 
 #[test]

@@ -184,6 +184,23 @@ pub const SCENARIOS: &[Scenario] = &[
         let hoarder = Person { shared_address: Some(2), ..at(1.0, Hoarder).browsing(8.0) };
         Plan { length: 20.0, ..Plan::of(room) }.with(10, hoarder, 1.0)
     }),
+    ("node_is_killed_with_checkouts_at_a_slow_shop", || {
+        let plan = Plan::of(Settings { stock: Some(6), logins: true, rate: Rate::per_second(10), ..room() });
+        let plan = plan.shared_by(2).with(6, at(1.0, DoubleClicker(8.0)), 0.5).with(6, at(3.0, Patient), 1.0);
+        Plan { checkout_time: 10.0, ..plan }.at(5.0, Event::Kill(0, 1.0))
+    }),
+    ("shop_takes_orders_and_does_not_answer", || {
+        let plan = Plan::of(Settings { stock: Some(3), ..room() }).shared_by(2);
+        plan.with(3, at(1.0, Unanswered), 1.0).with(3, at(3.0, Patient), 1.0)
+    }),
+    ("user_makes_up_orders", || {
+        let room = Settings { stock: Some(2), logins: true, selling: Selling::ThankYouPage, ..room() };
+        Plan::of(room).with(3, at(1.0, Forger), 1.0).with(2, at(15.0, Patient), 1.0)
+    }),
+    ("cancelled_buyer_buys_again", || {
+        let plan = Plan::of(Settings { stock: Some(1), logins: true, ..room() }).shared_by(2);
+        plan.with(1, at(1.0, Replayer(12.0)), 0.0).at(10.0, Event::Cancel)
+    }),
     ("buyer_skips_the_redirect", || {
         let room = Settings { stock: Some(2), logins: true, selling: Selling::ThankYouPage, ..room() };
         Plan::of(room).with(1, at(1.0, RedirectSkipper), 0.0)

@@ -27,7 +27,7 @@ pub fn try_to_sleep(link: &StoreLink) -> Option<Timestamp> {
     let is_recovering = view.is_rebuilding() || matches!(view.phase(), Phase::Down | Phase::Settling);
     // Sleeping nodes report nothing, so only the roster can say how many share the room.
     let has_roster = link.fleet.lists(&link.fleet.node());
-    let is_empty = figures.waiting == 0 && figures.cooling == 0;
+    let is_empty = figures.waiting == 0 && figures.cooling <= figures.unknown_orders;
     if !is_empty || !is_settled || is_recovering || view.is_slowed() || !has_roster {
         return None;
     }

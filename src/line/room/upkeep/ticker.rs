@@ -38,10 +38,10 @@ pub struct Ticker {
     forgot_at: Mutex<Timestamp>,
     /// The store has lost data, and has yet to be told of the turns that this node remembers.
     must_restore: AtomicBool,
-    must_restore_locks: AtomicBool,
     limit_warning: Throttle,
     log_warning: Throttle,
     address_warning: Throttle,
+    order_warning: Throttle,
 }
 
 impl Ticker {
@@ -53,15 +53,8 @@ impl Ticker {
         checkouts: &Arc<Checkouts>,
         surveyor: &Arc<Surveyor>,
     ) -> Self {
-        let (
-            cursor,
-            forgot_at,
-            must_restore,
-            must_restore_locks,
-            limit_warning,
-            log_warning,
-            address_warning,
-        ) = Default::default();
+        let (cursor, forgot_at, must_restore, limit_warning, log_warning, address_warning) =
+            Default::default();
         Self {
             link: link.clone(),
             cache: cache.clone(),
@@ -72,10 +65,10 @@ impl Ticker {
             cursor,
             forgot_at,
             must_restore,
-            must_restore_locks,
             limit_warning,
             log_warning,
             address_warning,
+            order_warning: Throttle::default(),
         }
     }
 
@@ -107,13 +100,8 @@ impl Ticker {
             take_figures(view, &ticked.figures);
         });
         if self.must_restore.swap(false, Relaxed) {
+            self.checkouts.restore_locks();
             self.cache.restore_turns().await;
-            self.must_restore_locks.store(true, Relaxed);
-        }
-        // No step but a tick is taken until the outage is over.
-        if self.link.view().outage.is_none() && self.must_restore_locks.load(Relaxed) {
-            self.checkouts.restore_locks().await?;
-            self.must_restore_locks.store(false, Relaxed);
         }
         Ok(ticked)
     }
@@ -155,6 +143,14 @@ impl Ticker {
                 room = self.link.name,
                 "{} addresses have taken tickets, and `tickets_per_address` counts no further one. Raise `max_waiting`",
                 new.addresses
+            );
+        }
+        if new.unknown_orders > view.figures.unknown_orders && self.order_warning.is_due() {
+            tracing::warn!(
+                room = self.link.name,
+                "{} order(s) have had no answer, and keep their items and their buyers waiting. `ropeline orders` \
+                 lists them. Report each that the shop has, and cancel the rest",
+                new.unknown_orders
             );
         }
         if new.recovery.is_halted() && !view.figures.recovery.is_halted() {
@@ -257,7 +253,10 @@ impl Ticker {
 
 fn take_figures(view: &mut View, figures: &Figures) {
     view.seen.data = figures.change_marker.map(|marker| marker.version);
-    view.note_sold(figures.reset_at, figures.sold);
+    view.note_sold(figures.reset_at, figures.sold + figures.cancelled);
+    if figures.reset_at == view.seen.reset_at {
+        view.seen.cancelled = figures.cancelled;
+    }
     view.figures = figures.clone();
 }
 

@@ -4,7 +4,7 @@
 use super::data::{KeptPlace, Stage, Step, TurnRecord};
 use super::line::Line;
 use crate::line::model::counts::Count;
-use crate::line::model::{LineId, Number, Score, Span, Timestamp, VisitorId, Window};
+use crate::line::model::{LineId, Number, Score, Span, Timestamp, Uptime, VisitorId, Window};
 use crate::line::store::tuning::{COOLING, MAX_OFFERS};
 use crate::line::store::{Cursor, Departure, Event, Happened, Sale, Standing, Turn};
 
@@ -193,7 +193,7 @@ impl Step<'_> {
         Some(Turn { number: record.number, line: record.line, score: record.score, taken_at, until })
     }
 
-    /// Frees a turn's place. With `cool`, its item stays reserved a little longer.
+    /// Frees a turn's place. With `cool`, its item stays reserved a little longer. An order with no outcome keeps it.
     pub(super) fn close_turn(&mut self, id: VisitorId, cool: bool) -> Option<TurnRecord> {
         self.data.visitors.active.remove(id);
         self.data.visitors.provisional.remove(id);
@@ -201,7 +201,9 @@ impl Step<'_> {
         self.data.visitors.networks.remove(&id);
         let record = self.data.visitors.turns.remove(&id)?;
         self.data.totals.ended += 1;
-        if cool && self.rules.stock.is_some() {
+        if self.data.visitors.unsettled.score(id).is_some() {
+            self.data.visitors.cooling.insert(id, Uptime::NEVER);
+        } else if cool && self.rules.stock.is_some() {
             self.data.visitors.cooling.insert(id, self.clock + COOLING);
         }
         Some(record)
@@ -277,12 +279,12 @@ impl Step<'_> {
     pub(super) fn record_sale(&mut self, buyer: VisitorId, sale: Sale, line: Option<LineId>) {
         self.note_change();
         self.count(Count::Orders(line), 1);
-        self.count(Count::Items(line), sale.items);
+        self.count(Count::Items(line), sale.items.unsigned_abs());
         let visitors = &mut self.data.visitors;
         if self.rules.unsold(visitors.sold) != Some(0) {
             visitors.counts.set_time(Count::SoldAt, self.now);
         }
-        visitors.sold += sale.items;
+        visitors.sold += sale.items.unsigned_abs();
         let claim_id = sale.claim_id.clone();
         visitors.sales.append(Sale { visitor: buyer.as_str().to_owned(), ..sale }, self.now);
         self.data.keep_buyer(buyer, claim_id);

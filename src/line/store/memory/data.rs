@@ -13,11 +13,11 @@ use crate::line::model::estimate::Totals;
 use crate::line::model::recovery::Recovery;
 use crate::line::model::retention::Retention;
 use crate::line::model::{
-    AttemptId, LineId, NetworkHash, Number, Rate, Receipt, ResponseHash, Rules, Score, Span, Timestamp,
-    Uptime, VisitorId,
+    AttemptId, LineId, NetworkHash, Number, Rate, Receipt, RequestHash, ResponseHash, Rules, Score, Span,
+    Timestamp, Uptime, VisitorId,
 };
 use crate::line::store::tuning::STALL;
-use crate::line::store::{Adjusted, Call, ChangeMarker, Departure, Event, Seen, Version};
+use crate::line::store::{Adjusted, Call, ChangeMarker, Departure, Event, PlacedOrder, Seen, Version};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -73,7 +73,22 @@ pub(super) enum CheckoutRecord {
     /// This attempt is with the shop.
     Locked(AttemptId),
     /// For tokens numbered up to `up_to`.
-    Confirmed { up_to: Number, sealed: String },
+    Confirmed { up_to: Number, sealed: String, request: Option<RequestHash> },
+}
+
+/// What a visitor's checkouts have left open.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct OpenOrder {
+    /// It is sent while it has the lock, and unknown without it.
+    pub attempt: Option<AttemptId>,
+    pub sent_at: Timestamp,
+    pub user: Option<String>,
+    /// When the buyer was first told that it is unknown.
+    pub told_at: Option<Uptime>,
+    /// An earlier checkout may have placed an order, which a thank-you page can show.
+    pub may_be_placed: bool,
+    /// Of the last that the shop answered.
+    pub request: Option<RequestHash>,
 }
 
 /// The tickets that an address has had.
@@ -106,6 +121,13 @@ persistent! {
         pub checkouts: Map<VisitorId, CheckoutRecord>,
         /// When each of `checkouts` lapses.
         pub checkout_ends: SortedSet<Uptime>,
+        pub orders: Map<VisitorId, OpenOrder>,
+        /// When each of `orders` is forgotten, unless it is `unsettled`.
+        pub order_ends: SortedSet<Uptime>,
+        /// The orders that hold an item or a person's one purchase, by when they are unknown.
+        pub unsettled: SortedSet<Uptime>,
+        /// By their receipts.
+        pub placed: Map<Receipt, PlacedOrder>,
         pub cooling: SortedSet<Uptime>,
         /// A visitor's tickets numbered up to this are spent.
         pub spent: SortedSet<Number>,
@@ -121,6 +143,7 @@ persistent! {
         pub log: Queue<Event>,
         pub sales: Feed,
         pub sold: u64,
+        pub cancelled: u64,
         pub buyers: Set<VisitorId>,
         /// The id of each buyer's claim, where there is one.
         pub claims: Map<VisitorId, Box<str>>,
@@ -224,7 +247,11 @@ impl RoomData {
     }
 
     pub(super) fn lacks_sales(&self, seen: Seen) -> bool {
-        self.is_same_sale(seen) && seen.sold > self.visitors.sold
+        self.is_same_sale(seen) && seen.sold > self.ever_sold()
+    }
+
+    pub(super) fn ever_sold(&self) -> u64 {
+        self.visitors.sold + self.visitors.cancelled
     }
 
     pub(super) fn lacks_overrides(&self, seen: Seen) -> bool {

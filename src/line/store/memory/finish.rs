@@ -1,65 +1,38 @@
-//! Checkouts, sales and the ends of turns. Mirrors `checkout.lua`, `finish.lua`, `ending.lua` and `claim.lua`.
+//! Sales and the ends of turns. Mirrors `finish.lua`, `ending.lua` and `claim.lua`.
 
 use super::data::{CheckoutRecord, Stage, Step, TurnRecord};
 use crate::line::model::{Score, Uptime, VisitorId};
-use crate::line::store::tuning::CHECKOUT_LEASE;
 use crate::line::store::{
-    Checkout, CheckoutStanding, Claim, Claimed, Departure, Ending, Fact, Finish, Intent, Order, Purchase,
-    Sale, UnnamedSale,
+    Claim, Claimed, Confirmed, Departure, Ending, Fact, Finish, Order, PlacedOrder, Purchase, Sale,
+    ThankYouPage, UnnamedSale,
 };
 
 impl Step<'_> {
-    fn read_checkout(&self, id: VisitorId) -> Option<&CheckoutRecord> {
-        let is_in_date = self.data.visitors.checkout_ends.score(id)? > self.clock;
-        self.data.visitors.checkouts.get(&id).filter(|_| is_in_date)
-    }
-
-    fn write_checkout(&mut self, id: VisitorId, record: CheckoutRecord, until: Uptime) {
-        self.data.visitors.checkouts.insert(id, record);
-        self.data.visitors.checkout_ends.insert(id, until);
-    }
-
-    pub(super) fn forget_checkout(&mut self, id: VisitorId) {
-        self.data.visitors.checkouts.remove(&id);
-        self.data.visitors.checkout_ends.remove(id);
-    }
-
-    pub fn checkout(&mut self, &Checkout { id, number, attempt, intent }: &Checkout) -> CheckoutStanding {
-        let is_held = match self.read_checkout(id) {
-            Some(CheckoutRecord::Confirmed { up_to, sealed }) if number <= *up_to => {
-                return CheckoutStanding::Over { confirmation: Some(sealed.clone()) };
-            }
-            Some(CheckoutRecord::Locked(holder)) if *holder != attempt => return CheckoutStanding::Busy,
-            Some(CheckoutRecord::Locked(_)) => true,
-            _ => false,
-        };
-        let may_begin = intent == Intent::Begin && !self.is_spent(id, number) && !self.has_bought(id);
-        if !is_held && !may_begin {
-            return CheckoutStanding::Over { confirmation: None };
-        }
-        self.write_checkout(id, CheckoutRecord::Locked(attempt), self.clock + CHECKOUT_LEASE);
-        CheckoutStanding::Granted
-    }
-
     pub fn finish(&mut self, finish: &Finish) {
-        let id = finish.id;
-        if finish.fact.is_some() || finish.sale.is_some() || finish.order.is_some() {
+        let (id, sale) = (finish.id, finish.sale.as_ref());
+        if finish.fact.is_some() || sale.is_some() || finish.order.is_some() {
             self.write_through();
         }
         if let Some(fact) = &finish.fact {
             self.note_fact(id, fact);
         }
-        if finish
-            .unlocks
-            .is_some_and(|attempt| self.read_checkout(id) == Some(&CheckoutRecord::Locked(attempt)))
-        {
-            self.forget_checkout(id);
+        if let Some(attempt_end) = finish.attempt_end {
+            self.end_attempt(id, attempt_end);
         }
-        let is_new_sale = finish.sale.as_ref().is_some_and(|sale| self.count_sale(finish, sale));
-        if !self.may_end_turn(finish) && !is_new_sale {
+        if sale.and_then(|sale| sale.page).is_some_and(|page| !self.may_have_ordered(id, page)) {
             return;
         }
-        if is_new_sale && self.rules.is_lasting(id) {
+        let last_request = self.data.visitors.orders.get(&id).and_then(|order| order.request);
+        let is_purchase = sale.is_some_and(|sale| self.count_sale(finish, sale) || self.name_buyer(id, sale));
+        let is_first = self.is_first_report(finish);
+        let denies_order = finish.by_api.is_some() && self.lock_holder(id).is_none();
+        if is_purchase || (is_first && (sale.is_some() || denies_order)) {
+            self.settle_order(id);
+        }
+        if !is_purchase && !(is_first && self.may_end_turn(finish)) {
+            return;
+        }
+        if is_purchase && self.rules.is_lasting(id) {
             // The purchase also ends whatever place they have taken since.
             let ending = Ending {
                 graced: finish.ending.is_some_and(|ending| ending.graced),
@@ -67,23 +40,23 @@ impl Step<'_> {
             };
             self.end_turn_or_place(id, ending, false, None);
         } else if let Some(ending) = finish.ending.filter(|ending| !self.is_spent(id, ending.number)) {
-            if finish.sale.is_some() {
-                // A webhook may have reported the order first, and it knew of no buyer.
+            if sale.is_some() {
                 self.data.keep_buyer(id, None);
             }
             // Of an end that is only being restored, nodes do not remember the cause.
-            self.end_turn_or_place(
-                id,
-                ending,
-                finish.sale.is_none(),
-                (!ending.restored).then_some(Departure::Left),
-            );
+            self.end_turn_or_place(id, ending, sale.is_none(), (!ending.restored).then_some(Departure::Left));
         }
-        if let Some(confirmed) = &finish.confirmation {
-            let record =
-                CheckoutRecord::Confirmed { up_to: confirmed.up_to, sealed: confirmed.sealed.clone() };
-            self.write_checkout(id, record, Uptime::at(confirmed.until, self.data.stalled));
+        if let Some(Confirmed { up_to, until, sealed, request }) = finish.confirmation.clone() {
+            let record = CheckoutRecord::Confirmed { up_to, sealed, request: request.or(last_request) };
+            self.write_checkout(id, record, Uptime::at(until, self.data.stalled));
         }
+    }
+
+    /// Some shops show their thank-you page for any order's name.
+    fn may_have_ordered(&self, id: VisitorId, page: ThankYouPage) -> bool {
+        let has_sent_checkout = self.data.visitors.orders.contains_key(&id);
+        let may_have_missed_it = self.data.recovery.may_have_lost(page.turn_began_at);
+        !self.has_bought(id) && (!page.needs_checkout || has_sent_checkout || may_have_missed_it)
     }
 
     fn note_fact(&mut self, id: VisitorId, fact: &Fact) {
@@ -104,11 +77,16 @@ impl Step<'_> {
             Fact::Invited { invitation } => {
                 self.data.visitors.invited.insert(*invitation, id);
             }
-            Fact::Counted { receipts } => {
+            Fact::Counted { receipts, order } => {
+                let visitors = &mut self.data.visitors;
                 for receipt in receipts {
-                    self.data.visitors.receipts.add(*receipt);
+                    visitors.receipts.add(*receipt);
+                }
+                if order.items < 0 || !visitors.placed.contains_key(&receipts[0]) {
+                    visitors.placed.insert(receipts[0], *order);
                 }
             }
+            Fact::Sent { order, is_with_shop } => self.restore_order(order, *is_with_shop),
         }
     }
 
@@ -128,25 +106,37 @@ impl Step<'_> {
 
     /// Returns whether the sale is new.
     fn count_sale(&mut self, finish: &Finish, sale: &Purchase) -> bool {
-        let is_turn_used =
-            sale.turn_receipt.is_some_and(|receipt| self.data.visitors.receipts.contains(&receipt));
-        if is_turn_used || !self.data.visitors.receipts.add(sale.receipt) {
+        let (id, visitors) = (finish.id, &mut self.data.visitors);
+        let turn_receipt = sale.page.map(|page| page.turn_receipt);
+        let is_turn_used = turn_receipt.is_some_and(|receipt| visitors.receipts.contains(&receipt));
+        if is_turn_used || !visitors.receipts.add(sale.receipt) {
             return false;
         }
-        if let Some(receipt) = sale.turn_receipt {
-            self.data.visitors.receipts.add(receipt);
+        if let Some(receipt) = turn_receipt {
+            visitors.receipts.add(receipt);
         }
+        let (order, items) =
+            (finish.order.as_ref().map(|order| order.name.clone()), sale.items.cast_signed());
+        if order.is_some() {
+            visitors.placed.insert(sale.receipt, PlacedOrder { buyer: id, items });
+        }
+        let line = visitors.turns.get(&id).map(|turn| turn.line);
+        let user = sale.user.clone().or_else(|| visitors.orders.get(&id)?.user.clone());
         if sale.unnamed.is_some_and(|unnamed| self.is_counted_already(finish, unnamed)) {
             return false;
         }
-        let order = finish.order.as_ref().map(|order| order.name.clone());
-        let line = self.data.visitors.turns.get(&finish.id).map(|turn| turn.line);
-        self.record_sale(
-            finish.id,
-            Sale { items: sale.items, user: sale.user.clone(), order, ..Sale::default() },
-            line,
-        );
-        self.data.visitors.cooling.remove(finish.id);
+        self.record_sale(id, Sale { items, user, order, ..Sale::default() }, line);
+        self.data.visitors.cooling.remove(id);
+        true
+    }
+
+    /// A webhook may have reported the order first, and known of no buyer. Returns whether it has one only now.
+    fn name_buyer(&mut self, id: VisitorId, sale: &Purchase) -> bool {
+        let (placed, nobody) = (&mut self.data.visitors.placed, sale.receipt.buyer());
+        let order = placed.get(&sale.receipt).filter(|order| order.buyer == nobody && order.items > 0);
+        let Some(&order) = order.filter(|_| id != nobody) else { return false };
+        placed.insert(sale.receipt, PlacedOrder { buyer: id, ..order });
+        self.data.keep_buyer(id, None);
         true
     }
 
@@ -164,18 +154,21 @@ impl Step<'_> {
     }
 
     /// An order frees one turn. Whoever looks at it afterwards keeps theirs.
-    fn may_end_turn(&mut self, finish: &Finish) -> bool {
-        let is_first = match (&finish.order, finish.by_api.and_then(|report| report.turn_freed)) {
+    fn is_first_report(&mut self, finish: &Finish) -> bool {
+        match (&finish.order, finish.by_api.and_then(|report| report.turn_freed)) {
             (Some(Order { turn_freed: Some(receipt), is_view, .. }), _) => {
                 self.data.visitors.receipts.add(*receipt) || !is_view
             }
             (_, Some(receipt)) => self.data.visitors.receipts.add(receipt),
             _ => true,
-        };
-        // The shop can know nothing of a place that a user has taken since, or of a turn that they have not heard of.
+        }
+    }
+
+    /// The shop can know nothing of a place that a user has taken since, or of a turn that they have not heard of.
+    fn may_end_turn(&self, finish: &Finish) -> bool {
         let has_turn =
             self.data.visitors.turns.get(&finish.id).is_some_and(|turn| !turn.is_unknown_to_visitor());
-        is_first && (finish.by_api.is_none() || !self.rules.is_lasting(finish.id) || has_turn)
+        finish.by_api.is_none() || !self.rules.is_lasting(finish.id) || has_turn
     }
 
     pub(super) fn end_turn_or_place(
@@ -203,7 +196,7 @@ impl Step<'_> {
     pub fn claim(&mut self, claim: &Claim) -> Claimed {
         let id = claim.id;
         if let Some(claim_id) = self.data.visitors.claims.get(&id) {
-            return Claimed::Item { claim_id: claim_id.to_string(), sold: self.data.visitors.sold };
+            return Claimed::Item { claim_id: claim_id.to_string(), sold: self.data.ever_sold() };
         }
         if !self.data.recovery.may_admit(self.now) {
             return Claimed::Retry;
@@ -223,7 +216,7 @@ impl Step<'_> {
         self.record_sale(id, Sale { items: 1, user, claim_id, ..Sale::default() }, Some(record.line));
         let up_to = self.stamp();
         self.spend(id, up_to, Some(Departure::Finished));
-        Claimed::Item { claim_id: claim.claim_id.clone(), sold: self.data.visitors.sold }
+        Claimed::Item { claim_id: claim.claim_id.clone(), sold: self.data.ever_sold() }
     }
 }
 

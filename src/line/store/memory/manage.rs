@@ -74,7 +74,9 @@ impl Step<'_> {
             SalesLost::None
         };
         self.note_change();
-        self.data.visitors.sold = self.data.visitors.sold.max(self.seen.sold);
+        let (ever_sold, visitors) = (self.data.ever_sold().max(self.seen.sold), &mut self.data.visitors);
+        visitors.cancelled = visitors.cancelled.max(self.seen.cancelled);
+        visitors.sold = ever_sold.saturating_sub(visitors.cancelled);
         // The journal has the counts up to then, so turns that are put back must not be counted again.
         let seen_up_to = self.seen.data.map(|version| version.last.time()).unwrap_or_default();
         self.data.counted_up_to = self.data.counted_up_to.max(seen_up_to);

@@ -2,6 +2,7 @@
 
 mod addresses;
 mod admission;
+mod cancel;
 mod contents;
 mod data;
 mod disk;
@@ -12,6 +13,7 @@ mod kill;
 mod line;
 mod lines;
 mod manage;
+mod orders;
 mod persist;
 mod postponement;
 mod provisional;

@@ -51,11 +51,19 @@ impl Store for MemoryStore {
     async fn finish(&self, call: Call<'_>, finishes: &[Finish]) -> Stored<u64> {
         let finish_all = |step: &mut Step<'_>| {
             finishes.iter().for_each(|finish| step.finish(finish));
-            step.data.visitors.sold
+            step.data.ever_sold()
         };
         let revokes = finishes.iter().any(|finish| finish.fact == Some(Fact::Revoked));
         let without_disk = if revokes { WithoutDisk::Hold } else { WithoutDisk::in_room(call.rules) };
         self.run_or(without_disk, call, finish_all).await
+    }
+
+    async fn unknown_orders(&self, call: Call<'_>) -> Stored<Vec<SentOrder>> {
+        self.run(call, |step| step.unknown_orders()).await
+    }
+
+    async fn cancel(&self, call: Call<'_>, cancellation: &Cancellation) -> Stored<Cancelled> {
+        self.run_or(WithoutDisk::Hold, call, |step| step.cancel(cancellation)).await
     }
 
     async fn claim(&self, call: Call<'_>, claims: &[Claim]) -> Stored<Vec<Claimed>> {

@@ -227,6 +227,8 @@ impl Step<'_> {
     fn trim(&mut self) -> bool {
         let lapsed = self.data.visitors.checkout_ends.up_to(self.clock, TRIM);
         lapsed.iter().for_each(|id| self.forget_checkout(*id));
+        let old_orders = self.data.visitors.order_ends.up_to(self.clock, TRIM);
+        old_orders.iter().for_each(|id| self.forget_order(*id));
         let more_addresses = self.trim_addresses();
         for response in self.data.responses.up_to(self.now - RESPONSE_MEMORY, TRIM) {
             self.data.responses.remove(response);
@@ -250,7 +252,7 @@ impl Step<'_> {
             visitors.aside.remove(*id);
             visitors.places.remove(id);
         }
-        more_addresses || [spent, aside, lapsed].iter().any(|dropped| dropped.len() == TRIM)
+        more_addresses || [spent, aside, lapsed, old_orders].iter().any(|dropped| dropped.len() == TRIM)
     }
 
     fn figures(&mut self, outpaced: bool) -> Figures {
@@ -277,6 +279,8 @@ impl Step<'_> {
             addresses: visitors.addresses.len(),
             cooling: visitors.cooling.len(),
             sold: visitors.sold,
+            cancelled: visitors.cancelled,
+            unknown_orders: self.count_unknown_orders(),
             totals: data.totals,
             quiet: self.is_quiet(LineId::ORDINARY),
             outpaced,

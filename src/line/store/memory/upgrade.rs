@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::data::RoomData;
 use super::feed::Feed;
 use crate::line::model::{Number, Receipt, Span, Timestamp, VisitorId};
-use crate::line::store::{Adjusted, Cursor, Event, Happened, Sale, SaleId};
+use crate::line::store::{Adjusted, Cursor, Event, Happened, PlacedOrder, Sale, SaleId};
 
 /// No token of an earlier buyer is likely to be in date.
 const BUYERS_STAY_SPENT: Span = Span::hours(25);
@@ -55,6 +55,9 @@ impl RoomData {
     fn upgrade_sale(&mut self, sale: &Sale, now: Timestamp) {
         let (visitors, sale_id) = (&mut self.visitors, sale.id.parse::<SaleId>().unwrap_or_default());
         visitors.sales = Feed::after(sale_id);
+        if let Some((name, buyer)) = sale.order.as_ref().zip(VisitorId::parse(&sale.visitor)) {
+            visitors.placed.insert(Receipt::of_order(name), PlacedOrder { buyer, items: sale.items });
+        }
         let at = Timestamp::default() + Span::millis(sale_id.millisecond + 1);
         let is_recent = at > now - BUYERS_STAY_SPENT && at < now;
         if let Some(id) = VisitorId::parse(&sale.visitor).filter(|_| is_recent) {

@@ -157,7 +157,7 @@ impl Step<'_> {
     }
 
     pub fn reserve(&mut self, id: VisitorId) {
-        if self.data.visitors.cooling.score(id).is_some() {
+        if self.data.visitors.cooling.score(id).is_some_and(|until| until < self.clock + COOLING) {
             self.data.visitors.cooling.insert(id, self.clock + COOLING);
         }
         if self.data.visitors.provisional.score(id).is_some() {

@@ -225,6 +225,14 @@ impl Store for RedisStore {
         self.run(Requests, &scripts::FINISH, call, finishes).await
     }
 
+    async fn unknown_orders(&self, call: Call<'_>) -> Stored<Vec<SentOrder>> {
+        self.run(Background, &scripts::UNKNOWN_ORDERS, call, ()).await
+    }
+
+    async fn cancel(&self, call: Call<'_>, cancellation: &Cancellation) -> Stored<Cancelled> {
+        self.run(Requests, &scripts::CANCEL, call, cancellation).await
+    }
+
     async fn claim(&self, call: Call<'_>, claims: &[Claim]) -> Stored<Vec<Claimed>> {
         self.run(Requests, &scripts::CLAIM, call, claims).await
     }

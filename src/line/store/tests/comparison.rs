@@ -9,7 +9,9 @@ use crate::line::model::adapt::Adapted;
 use crate::line::model::counts::{Count, Counts};
 use crate::line::model::sources::{Origin, Summary};
 use crate::line::model::traffic::{Traffic, Unanswered};
-use crate::line::model::{AttemptId, Early, Lane, NetworkHash, NodeId, Receipt, ResponseHash, VisitorId};
+use crate::line::model::{
+    AttemptId, Early, Lane, NetworkHash, NodeId, Receipt, RequestHash, ResponseHash, VisitorId,
+};
 
 const SEEDS: u64 = 40;
 pub const STEPS: usize = 400;
@@ -95,6 +97,46 @@ fn random_join(random: &mut StdRng, has_logins: bool) -> Join {
     }
 }
 
+fn random_request(random: &mut StdRng) -> Option<RequestHash> {
+    maybe(random, 0.7, |random| RequestHash(id(random.random_range(0..2)).0))
+}
+
+/// Checkouts begin and end, and orders are put back and cancelled.
+async fn order_steps(subject: &Subject, random: &mut StdRng, places: &[Place]) -> String {
+    let (store, call, mut transcript) = (subject.store(), subject.call(), String::new());
+    for &Place { id: visitor, number, .. } in places {
+        let (attempt, request) = (AttemptId(id(random.random_range(100..102)).0), random_request(random));
+        let user = maybe(random, 0.5, |_| "\"김\"".into());
+        let order = SentOrder { id: visitor, attempt, sent_at: subject.now, user };
+        transcript += &match random.random_range(0..10) {
+            0..5 => {
+                let intents = [Intent::Begin, Intent::Begin, Intent::Begin, Intent::Renew, Intent::Follow];
+                let checkout = Checkout { order, number, request, intent: *intents.choose(random).unwrap() };
+                format!("{:?}", store.checkout(call, &[checkout]).await)
+            }
+            5..8 => {
+                use AttemptOutcome::*;
+                let outcome = *[Settled, Answered, Unknown].choose(random).unwrap();
+                let fact = maybe(random, 0.2, |random| Fact::Sent { order, is_with_shop: random.random() });
+                let attempt_end = maybe(random, 0.9, |_| AttemptEnd { attempt, outcome, request });
+                format!(
+                    "{:?}",
+                    store.finish(call, &[Finish { attempt_end, fact, ..Finish::of(visitor) }]).await
+                )
+            }
+            8 => format!("{:?}", store.cancel(call, &Cancellation::Unknown { id: visitor, attempt }).await),
+            _ => {
+                let receipts = [0..40, 50..55].map(|range| Receipt(id(random.random_range(range)).0));
+                format!(
+                    "{:?}",
+                    store.cancel(call, &Cancellation::Placed { name: "7".into(), receipts }).await
+                )
+            }
+        };
+    }
+    format!("{transcript} {:?}", store.unknown_orders(call).await)
+}
+
 /// Starts afresh with the seed's rules. Returns what [`step`] needs.
 pub fn begin_seed(subject: &mut Subject, seed: u64) -> (StdRng, Vec<Place>) {
     let mut random = StdRng::seed_from_u64(seed);
@@ -165,12 +207,16 @@ pub async fn step(subject: &mut Subject, random: &mut StdRng, tokens: &mut Vec<P
                 graced: random.random(),
                 restored: random.random_bool(0.2),
             });
-            let sale = maybe(random, 0.5, |random| Purchase {
+            let sale = maybe(random, 0.4, |random| Purchase {
                 receipt: Receipt(id(random.random_range(0..40)).0),
-                turn_receipt: maybe(random, 0.3, |random| Receipt(id(random.random_range(40..45)).0)),
+                page: maybe(random, 0.4, |random| ThankYouPage {
+                    turn_receipt: Receipt(id(random.random_range(40..45)).0),
+                    needs_checkout: random.random(),
+                    turn_began_at: number.time(),
+                }),
                 unnamed: maybe(random, 0.5, |random| UnnamedSale::to(id(random.random_range(45..48)))),
                 items: 2,
-                user: Some("a b".into()),
+                user: maybe(random, 0.5, |_| "a b".into()),
             });
             let order = maybe(random, 0.5, |random| Order {
                 name: "주문 \"7\"".into(),
@@ -181,27 +227,17 @@ pub async fn step(subject: &mut Subject, random: &mut StdRng, tokens: &mut Vec<P
                 up_to,
                 until: now + span(random),
                 sealed: "a/b".into(),
+                request: random_request(random),
             });
-            let unlocks = maybe(random, 0.5, |random| AttemptId(id(random.random_range(0..2)).0));
             let by_api = maybe(random, 0.3, |random| ApiReport {
                 turn_freed: maybe(random, 0.5, |random| Receipt(id(random.random_range(55..99)).0)),
             });
-            let checkout = |&Place { id: visitor, number, .. }: &Place| Checkout {
-                id: visitor,
-                number,
-                attempt: AttemptId(id(random.random_range(0..2)).0),
-                intent: *[Intent::Begin, Intent::Begin, Intent::Follow].choose(random).unwrap(),
-            };
-            let checkouts: Vec<Checkout> = chosen.iter().chain(&chosen).map(checkout).collect();
-            let finish =
-                Finish { id: visitor, ending, sale, order, confirmation, unlocks, fact: None, by_api };
-            let (first, second) = checkouts.split_at(count);
-            format!(
-                "finish {:?} {:?} {:?}",
-                store.checkout(call, first).await,
-                store.finish(call, &[finish]).await,
-                store.checkout(call, second).await
-            )
+            let is_webhook = random.random_bool(0.2);
+            let visitor = sale.as_ref().filter(|_| is_webhook).map_or(visitor, |sale| sale.receipt.buyer());
+            let finish = Finish { ending, sale, order, confirmation, by_api, ..Finish::of(visitor) };
+            let before = order_steps(subject, random, &chosen).await;
+            let sold = store.finish(call, &[finish]).await;
+            format!("finish {before} {sold:?} {}", order_steps(subject, random, &chosen).await)
         }
         52..58 => {
             let claim = |Place { id, number, .. }: &Place| Claim {
@@ -308,7 +344,10 @@ pub async fn step(subject: &mut Subject, random: &mut StdRng, tokens: &mut Vec<P
                 ),
                 1 => Finish::stating(invitation, Fact::Buyer { claim_id: None }),
                 2 => Finish::stating(chosen[0].id, Fact::Invited { invitation }),
-                3 => Finish::stating(id(0), Fact::Counted { receipts: [receipt, Receipt(id(50).0)] }),
+                3 => {
+                    let order = PlacedOrder { buyer: chosen[0].id, items: *[1, -1].choose(random).unwrap() };
+                    Finish::stating(id(0), Fact::Counted { receipts: [receipt, Receipt(id(50).0)], order })
+                }
                 _ => Finish::stating(invitation, Fact::Revoked),
             };
             format!("fact {:?}", store.finish(call, &[finish]).await)

@@ -157,7 +157,13 @@ impl Subject {
         let figures = &ticked.figures;
         self.cursor = ticked.events.last().map(|event| event.cursor).or(self.cursor);
         let data = figures.change_marker.map(|change_marker| change_marker.version);
-        self.seen = Seen { data, reset_at: figures.reset_at, sold: figures.sold, ..self.seen };
+        self.seen = Seen {
+            data,
+            reset_at: figures.reset_at,
+            sold: figures.sold + figures.cancelled,
+            cancelled: figures.cancelled,
+            ..self.seen
+        };
         self.last_figures = figures.clone();
         Ok(ticked)
     }

@@ -97,6 +97,8 @@ const KINDS: &[fn(&mut Dice) -> Kind] = &[
     |dice| Kind::DoubleClicker(dice.pick(&[0.0, 0.05, 1.0])),
     |dice| Kind::Payer(dice.between(1.0, 5.0)),
     |_| Kind::StatusPoller,
+    |_| Kind::Forger,
+    |_| Kind::Unanswered,
 ];
 
 impl Plan {
@@ -177,6 +179,10 @@ fn draw_events(plan: &Plan) -> Vec<(Seconds, Event)> {
     }
     if plan.room.observe {
         events.push((dice.between(2.0, 7.0), Event::Edit(Edit::Observe(false))));
+    }
+    let dice = &mut Dice::new(plan.seed, "cancellations");
+    for _ in 0..dice.pick(&[0, 0, 0, 1, 2]) {
+        events.push((dice.between(12.0, 28.0), Event::Cancel));
     }
     events.sort_by(|one, other| one.0.total_cmp(&other.0));
     events

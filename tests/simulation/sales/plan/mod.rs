@@ -81,6 +81,10 @@ pub enum Kind {
     Payer(Seconds),
     /// Takes a turn, and then only asks for its status.
     StatusPoller,
+    /// Asks for the thank-you page of an order that nobody has placed, leaves and joins again.
+    Forger,
+    /// The shop takes their order and its answer is lost, so they click again. It reports the order a little later.
+    Unanswered,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -108,6 +112,8 @@ pub enum Event {
         is_forced: bool,
     },
     Remove,
+    /// The oldest order is cancelled, as when its payment never comes.
+    Cancel,
 }
 
 /// A bug, put in to see that a promise's judge finds it.

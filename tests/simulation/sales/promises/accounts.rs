@@ -32,9 +32,16 @@ pub fn feed(ledger: &Ledger) -> Vec<Finding> {
     let missing = |purchase: &Purchase| {
         Finding::new(purchase.period, [purchase.stay], format!("{} is not in the feed", purchase.name))
     };
-    let text = format!("the feed has {} sales, where the shop has at most {most}", feed.len());
-    let extra = (feed.len() > most).then(|| Finding::new(Period::at(ledger.ended_at), [], text));
-    sure.into_iter().filter(is_missing).map(missing).chain(extra).collect()
+    let (cancelled, sales): (Vec<_>, Vec<_>) = feed.iter().partition(|sale| sale["items"] == -1);
+    let text = format!("the feed has {} sales, where the shop has at most {most}", sales.len());
+    let extra = (sales.len() > most).then(|| Finding::new(Period::at(ledger.ended_at), [], text));
+    let miscancelled = sure.iter().filter_map(|purchase| {
+        let entries = cancelled.iter().filter(|sale| sale["order"] == purchase.name).count();
+        let text = format!("the feed cancels {} {entries} time(s)", purchase.name);
+        (entries != usize::from(ledger.is_cancelled(purchase, NEVER)))
+            .then(|| Finding::new(purchase.period, [purchase.stay], text))
+    });
+    sure.iter().copied().filter(is_missing).map(missing).chain(extra).chain(miscancelled).collect()
 }
 
 /// A report that lists a gap may be short.
@@ -65,8 +72,9 @@ pub fn report(ledger: &Ledger) -> Vec<Finding> {
     let most_turns = turns.len() * (1 + ledger.resets.len()) + unseen;
     let sure_requests = requests(surely).filter(|request| !request.path.contains("/thanks/")).count();
     let has_gaps = report["gaps"].as_array().is_some_and(|gaps| !gaps.is_empty());
+    let cancelled = sure_sales.iter().filter(|purchase| ledger.is_cancelled(purchase, NEVER)).count();
     let counts = [
-        ("/sold", sure_sales.len(), most_sales),
+        ("/sold", sure_sales.len() - cancelled, most_sales - cancelled),
         ("/entered", sure_turns, most_turns),
         ("/shop/requests", sure_requests, requests(maybe.widened(SPREAD, 0.0)).count()),
     ];
@@ -85,8 +93,9 @@ pub fn resets(ledger: &Ledger) -> Vec<Finding> {
         return Vec::new();
     }
     let destroyed = |reset: &Period| {
-        let purchase =
-            ledger.purchases.iter().find(|purchase| purchase.period.until + SPREAD < reset.from)?;
+        let mut standing =
+            ledger.purchases.iter().filter(|purchase| !ledger.is_cancelled(purchase, reset.until));
+        let purchase = standing.find(|purchase| purchase.period.until + SPREAD < reset.from)?;
         Some(Finding::new(*reset, [purchase.stay], "a reset that was not forced destroyed a sale"))
     };
     ledger.resets.iter().take(1).filter_map(destroyed).collect()

@@ -87,11 +87,22 @@ const EXCUSES: &[Excuse] = &[
             && entered
                 .is_some_and(|entered| entered as usize + returns_in_a_partition(ledger) >= seen_by_shop)
     }),
-    // A sale was known to one process alone when that ended.
-    (&[Stock, OnePurchase, NoSecondTurn, Feed, Report], |ledger, finding| {
-        let is_concerned =
-            |purchase: &&Purchase| finding.stays.is_empty() || finding.stays.contains(&purchase.stay);
-        ledger.purchases.iter().filter(is_concerned).any(|purchase| died_with_its_node(ledger, purchase))
+    // A sale was known to one process alone when that ended, so its turn goes on.
+    (&[NoSecondTurn], concerns_a_dead_nodes_sale),
+    // Its order is then unknown. The operator is shown it only if it holds an item or a person's one purchase.
+    (&[OnePurchase, Feed, Report], |ledger, finding| {
+        let room = &ledger.plan.room;
+        let is_shown = (room.stock.is_some() || room.logins) && ledger.removal.is_none();
+        !is_shown && concerns_a_dead_nodes_sale(ledger, finding)
+    }),
+    // After a fault, or once its room is gone, the store may not know who sent a checkout. A turn can then show one order.
+    (&[Stock, Feed, Report], |ledger, finding| {
+        let is_counted = ledger.requests.iter().any(|request| request.path.contains("/thanks/forged"));
+        let text = &finding.text;
+        let is_overcount = text.contains("`sold_out`") || text.contains("at most") || text.contains(TOO_MANY);
+        let may_not_know =
+            ledger.removal.is_some() || ledger.troubles(|trouble| trouble != Trouble::Stall).next().is_some();
+        ledger.plan.room.selling == Selling::ThankYouPage && is_counted && is_overcount && may_not_know
     }),
     // The store has lost its entries and its counts by address, of which no node keeps a copy.
     (&[Feed, NoHoarding], |ledger, finding| losses(ledger).any(|loss| loss.until >= finding.period.from)),
@@ -151,6 +162,12 @@ fn returns_in_a_partition(ledger: &Ledger) -> usize {
             && left_at.is_some_and(|left_at| is_near(ledger, Trouble::is_partition, left_at, 1.0))
     };
     ledger.stays.iter().enumerate().filter(is_return).count()
+}
+
+fn concerns_a_dead_nodes_sale(ledger: &Ledger, finding: &Finding) -> bool {
+    let is_concerned =
+        |purchase: &&Purchase| finding.stays.is_empty() || finding.stays.contains(&purchase.stay);
+    ledger.purchases.iter().filter(is_concerned).any(|purchase| died_with_its_node(ledger, purchase))
 }
 
 /// The node was killed before it could pass on the shop's answer, or ended while it could not reach the store.

@@ -97,15 +97,16 @@ fn purchases(ledger: &Ledger) -> impl Iterator<Item = (usize, &Purchase)> {
 
 pub fn stock(ledger: &Ledger) -> Vec<Finding> {
     let stock_at = |moment| ledger.settings_in(Period::at(moment)).filter_map(|settings| settings.stock);
-    let (mut findings, mut buyers) = (Vec::new(), BTreeMap::<usize, Vec<usize>>::new());
+    let (mut findings, mut buyers) = (Vec::new(), BTreeMap::<usize, Vec<&Purchase>>::new());
     for (sale, purchase) in purchases(ledger) {
         let buyers = buyers.entry(sale).or_default();
-        buyers.insert(0, purchase.stay);
+        buyers.retain(|earlier| !ledger.is_cancelled(earlier, purchase.period.from));
+        buyers.insert(0, purchase);
         if let Some(stock) =
             stock_at(purchase.period.until).max().filter(|stock| buyers.len() as u64 > *stock)
         {
             let text = format!("{} were sold, of a stock of {stock}", buyers.len());
-            findings.push(Finding::new(purchase.period, buyers.clone(), text));
+            findings.push(Finding::new(purchase.period, buyers.iter().map(|purchase| purchase.stay), text));
         }
     }
     for (index, stay) in ledger.stays.iter().enumerate() {
@@ -136,7 +137,9 @@ pub fn one_purchase(ledger: &Ledger) -> Vec<Finding> {
             (_, true) => ("invitation", stay.person),
             _ => ("turn", purchase.stay),
         };
-        if let Some(earlier) = first.insert((sale, room, buyer), purchase) {
+        if let Some(earlier) = first.insert((sale, room, buyer), purchase)
+            && !ledger.is_cancelled(earlier, purchase.period.from)
+        {
             let period = Period::new(earlier.period.from, purchase.period.until);
             findings.push(Finding::new(
                 period,

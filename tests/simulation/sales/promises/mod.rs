@@ -43,13 +43,9 @@ pub const JUDGES: &[(Promise, Judge)] = &[
 
 /// The first breach of each promise that nothing excuses.
 pub fn judge(ledger: &Ledger) -> Vec<Breach> {
-    judge_except(ledger, |_| false)
-}
-
-pub fn judge_except(ledger: &Ledger, is_known: impl Fn(&Breach) -> bool) -> Vec<Breach> {
     let first_breach = |&(promise, judge): &(Promise, Judge)| {
         let mut breaches = judge(ledger).into_iter().map(|finding| Breach { promise, finding });
-        breaches.find(|breach| !excuses::is_excused(ledger, breach) && !is_known(breach))
+        breaches.find(|breach| !excuses::is_excused(ledger, breach))
     };
     JUDGES.iter().filter_map(first_breach).collect()
 }

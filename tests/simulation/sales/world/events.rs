@@ -56,6 +56,7 @@ impl Events {
             }
             Event::Reset { is_forced } => self.operator.reset(is_forced).await,
             Event::Remove => self.operator.remove().await,
+            Event::Cancel => self.operator.cancel_oldest_order().await,
         }
     }
 

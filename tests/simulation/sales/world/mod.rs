@@ -65,7 +65,7 @@ async fn run(plan: Arc<Plan>, ledger: Arc<Mutex<Ledger>>) {
         visitor::visit(person, front.clone(), operator.clone(), ledger.clone(), closing_time.clone())
     };
     let mut crowd = spawn_all((0..plan.crowd.len()).map(visit));
-    let watching = spawn_local(operator.clone().resume_when_halted());
+    let watching = spawn_local(operator.clone().watch());
 
     let sale = async {
         events.join_all().await;
@@ -78,6 +78,7 @@ async fn run(plan: Arc<Plan>, ledger: Arc<Mutex<Ledger>>) {
         closing_time.cancel();
         all_done(&mut crowd).await;
         sleep(SETTLING_TIME).await;
+        operator.settle_unknown_orders().await;
         operator.read_accounts().await;
     };
     tokio::time::timeout(STUCK_AFTER, sale).await.expect("the sale is stuck");

@@ -6,11 +6,13 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use super::front::{Answer, Front};
-use crate::simulation::sales::ledger::{Accounts, Change, Ledger, Trouble};
-use crate::simulation::sales::plan::{Edit, ROOM, Settings};
+use crate::simulation::sales::ledger::{Accounts, Change, Ledger, Purchase, Trouble};
+use crate::simulation::sales::plan::{Edit, ROOM, Selling, Settings};
 use crate::simulation::sales::time::{NEVER, Period, Seconds, now, sleep};
 
 const LOOKS_EVERY: Seconds = 3.0;
+/// By then the shop has stopped repeating its report.
+const CANCELS_AFTER: Seconds = 6.0;
 
 pub struct Operator {
     front: Arc<Front>,
@@ -101,11 +103,58 @@ impl Operator {
         }
     }
 
-    /// Once something has gone wrong they watch the dashboard, and resume a room that has paused itself.
-    pub async fn resume_when_halted(self: Arc<Self>) {
+    /// It may be refused, and then nothing has happened.
+    pub async fn cancel_oldest_order(&self) {
+        let (_busy, asked_at) = (self.busy.lock().await, now());
+        let oldest = {
+            let ledger = self.ledger.lock();
+            let is_due = |purchase: &&Purchase| purchase.period.until + CANCELS_AFTER < asked_at;
+            let oldest = ledger.standing_purchases().find(is_due).map(|purchase| purchase.name.clone());
+            oldest.filter(|_| ledger.plan.room.selling != Selling::Claims)
+        };
+        if let Some(name) = oldest
+            && self.call("DELETE", &format!("/orders/{name}"), Value::Null).await.status.is_success()
+        {
+            self.ledger.lock().cancellations.push((asked_at, name));
+        }
+    }
+
+    /// Does as the docs say: reports each that the shop has, and cancels the rest.
+    pub async fn settle_unknown_orders(&self) {
+        if self.ledger.lock().incidents.is_empty() {
+            return;
+        }
+        for (room, _) in self.front.fleet.definitions() {
+            let path = format!("/api/rooms/{room}");
+            let listed = self.front.call_admin("GET", &format!("{path}/orders"), &Value::Null).await.json;
+            for unknown in listed["unknown"].as_array().into_iter().flatten() {
+                let (visitor, name) = (unknown["visitor"].as_str(), unknown["order"].as_str().unwrap());
+                let order = {
+                    let ledger = self.ledger.lock();
+                    let is_theirs = |purchase: &&Purchase| {
+                        let mut requests =
+                            ledger.requests.iter().filter(|request| request.stay == purchase.stay);
+                        requests.any(|request| request.visitor.as_deref() == visitor)
+                    };
+                    ledger.standing_purchases().rfind(is_theirs).map(|purchase| purchase.name.clone())
+                };
+                let (method, route, body) = match order {
+                    Some(order) => {
+                        ("POST", "sales".to_owned(), json!({"visitor": visitor, "order": order, "items": 1}))
+                    }
+                    None => ("DELETE", format!("orders/{name}"), Value::Null),
+                };
+                self.front.call_admin(method, &format!("{path}/{route}"), &body).await;
+            }
+        }
+    }
+
+    /// Once something has gone wrong they watch the dashboard, settle orders, and resume a room that has paused itself.
+    pub async fn watch(self: Arc<Self>) {
         loop {
             sleep(LOOKS_EVERY).await;
             let _busy = self.busy.lock().await;
+            self.settle_unknown_orders().await;
             let is_watching = {
                 let ledger = self.ledger.lock();
                 let may_halt =

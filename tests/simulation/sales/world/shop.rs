@@ -24,6 +24,7 @@ pub const GATED: &str = "x-gated";
 /// On the shop's answers: which room that was, for the page's script.
 pub const GATED_BY: &str = "x-gated-by";
 const PAGE_TIME: Seconds = 0.02;
+pub const REPORTS_LOST_ANSWERS_AFTER: Seconds = 2.0;
 const REPEATS_REPORTS_AFTER: Seconds = 3.0;
 
 pub struct Shop {
@@ -34,6 +35,7 @@ pub struct Shop {
 }
 
 /// Whose turn a request is in.
+#[derive(Clone)]
 struct Customer {
     stay: usize,
     room: String,
@@ -85,6 +87,9 @@ impl Shop {
             answer = answer.header(GATED_BY, &customer.room);
         }
         match (path, &customer) {
+            ("/shop/checkout", Some(customer)) if head.uri.query() == Some("unanswered") => {
+                answer = self.clone().check_out_silently(customer, answer);
+            }
             ("/shop/checkout", Some(customer)) => answer = self.check_out(customer, answer).await,
             ("/shop/checkout", None) => answer = answer.status(403),
             ("/shop/cancel", Some(customer)) => self.cancel(customer).await,
@@ -95,17 +100,12 @@ impl Shop {
     }
 
     async fn check_out(&self, customer: &Customer, answer: Builder) -> Builder {
-        let order = {
-            let purchases = &mut self.ledger.lock().purchases;
-            // No gate can hold back a second click for a shop that tells it nothing in its answers.
-            let is_reported = matches!(self.plan.room.selling, Selling::Reports { .. });
-            if is_reported && purchases.iter().any(|purchase| purchase.stay == customer.stay) {
-                return answer.status(409);
-            }
-            let name = format!("order{}", purchases.len());
-            purchases.push(Purchase { period: Period::at(now()), stay: customer.stay, name: name.clone() });
-            name
-        };
+        // No gate can hold back a second click for a shop that tells it nothing in its answers.
+        let is_reported = matches!(self.plan.room.selling, Selling::Reports { .. });
+        if is_reported && self.ledger.lock().purchases.iter().any(|purchase| purchase.stay == customer.stay) {
+            return answer.status(409);
+        }
+        let order = self.place_order(customer);
         sleep(self.plan.checkout_time).await;
         let answer = match self.plan.room.selling {
             Selling::ThankYouPage => answer.status(303).header("location", format!("/shop/thanks/{order}")),
@@ -119,6 +119,24 @@ impl Shop {
         };
         self.note_told(&order);
         answer
+    }
+
+    /// A proxy in front of the shop gives up on the order.
+    fn check_out_silently(self: Arc<Self>, customer: &Customer, answer: Builder) -> Builder {
+        let (order, customer) = (self.place_order(customer), customer.clone());
+        tokio::spawn(async move {
+            sleep(REPORTS_LOST_ANSWERS_AFTER).await;
+            self.report(&customer, json!({"order": order, "items": 1})).await;
+            self.note_told(&order);
+        });
+        answer.status(504)
+    }
+
+    fn place_order(&self, customer: &Customer) -> String {
+        let purchases = &mut self.ledger.lock().purchases;
+        let name = format!("order{}", purchases.len());
+        purchases.push(Purchase { period: Period::at(now()), stay: customer.stay, name: name.clone() });
+        name
     }
 
     /// With no name, a visitor's second cancellation could not be told from a repeat of their first.

@@ -61,7 +61,7 @@ function admission.begin_turn(id, stage, line_id, score)
   return turn
 end
 
--- Frees a turn's place. With `cool`, its item stays reserved a little longer.
+-- Frees a turn's place. With `cool`, its item stays reserved a little longer. An order with no outcome keeps it.
 ---@param id string
 ---@param cool boolean
 function admission.close_turn(id, cool)
@@ -70,7 +70,9 @@ function admission.close_turn(id, cool)
   redis.call("ZREM", keys.staff, id)
   redis.call("HDEL", keys.turns, id)
   room.count("ended")
-  if cool and rules.stock then
+  if redis.call("ZSCORE", keys.unsettled, id) then
+    redis.call("ZADD", keys.cooling, constants.NEVER, id)
+  elseif cool and rules.stock then
     redis.call("ZADD", keys.cooling, clock + constants.COOLING, id)
   end
 end

@@ -9,7 +9,7 @@ local is_same_sale = (seen.reset_at or 0) >= state.reset_at
 local saw_later_reset = (seen.reset_at or 0) > state.reset_at
 local saw_other_data = seen.data ~= nil and (room.is_new or seen.data.born ~= state.born)
 local saw_more_numbers = seen.data ~= nil and seen.data.last > state.last
-local saw_more_sales = is_same_sale and seen.sold > state.sold
+local saw_more_sales = is_same_sale and seen.sold > state.sold + state.cancelled
 local overrides_ahead_by = (seen.adjusted_at or 0) - state.adjusted_at
 
 local caller = {

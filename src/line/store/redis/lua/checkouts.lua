@@ -1,10 +1,11 @@
--- Each turn's checkout: the `attempt` that holds it, or the last one's `confirmation` for tokens `up_to` a number.
+-- Each turn's checkout: the `attempt` that holds it, or the last one's `request` and `confirmation`, for tokens
+-- `up_to` a number.
 
 local json = require("json")
 local keys = require("keys")
 local room = require("room")
 
----@alias CheckoutRecord { attempt: string?, confirmation: string?, up_to: number? }
+---@alias CheckoutRecord { attempt: string?, confirmation: string?, request: string?, up_to: number? }
 
 local checkouts = {}
 

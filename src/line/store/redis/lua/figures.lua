@@ -37,6 +37,8 @@ function figures.gather(outpaced)
     addresses = redis.call("ZCARD", keys.addresses),
     cooling = redis.call("ZCARD", keys.cooling),
     sold = state.sold,
+    cancelled = state.cancelled,
+    unknown_orders = redis.call("ZCOUNT", keys.unsettled, "-inf", string.format("%d", room.clock)),
     totals = {
       joined = state.joined,
       offered = state.offered,

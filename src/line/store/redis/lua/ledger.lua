@@ -31,4 +31,19 @@ function ledger.record_sale(id, items, details, turn)
   room.note_change()
 end
 
+-- A named order's buyer and items. The items are negative once it is cancelled.
+---@param receipt string
+---@return string?, number?
+function ledger.read_placed(receipt)
+  local buyer, items = string.match(redis.call("HGET", keys.placed, receipt) or "", "(%S+) (%S+)")
+  return buyer, items and tonumber(items)
+end
+
+---@param receipt string
+---@param buyer string
+---@param items number
+function ledger.write_placed(receipt, buyer, items)
+  redis.call("HSET", keys.placed, receipt, string.format("%s %d", buyer, items))
+end
+
 return ledger

@@ -13,9 +13,11 @@ local KEYS_OF_A_SALE = {
   keys.active, keys.turns, keys.cooling, keys.spent, keys.aside, keys.places, keys.log, keys.buyers, keys.receipts,
   keys.provisional, keys.checkouts, keys.checkout_ends, keys.staff, keys.addresses, keys.invited, keys.sources,
   keys.counts, keys.departures, keys.unreached, keys.lane_entries,
+  keys.orders, keys.order_ends, keys.unsettled, keys.placed,
 }
 local FIELDS_OF_A_SALE = {
   "sold", "last_firm", "lifetime", "noted_lifetime", "newer_lifetime", "older_until", "all_until", "unreached_since",
+  "cancelled",
 }
 
 function reset.empty_room()

@@ -49,6 +49,7 @@ end
 -- Returns whether there may be more to drop.
 function trim.drop_old_records()
   local more_checkouts = trim_with_records(keys.checkout_ends, room.clock, keys.checkouts)
+  local more_orders = trim_with_records(keys.order_ends, room.clock, keys.orders)
   local _, more_addresses = sorted.trim(keys.addresses, addresses.lapsed_up_to)
   sorted.trim(keys.responses, now - constants.RESPONSE_MEMORY)
   local forgotten = now - rules.turn_memory
@@ -60,7 +61,7 @@ function trim.drop_old_records()
   local expired = forgotten - max(state.lifetime, rules.keep_place)
   local _, more_spent = sorted.trim(keys.spent, expired)
   local more_places = trim_with_records(keys.aside, expired, keys.places)
-  return more_spent or more_places or more_checkouts or more_addresses
+  return more_spent or more_places or more_checkouts or more_orders or more_addresses
 end
 
 return trim

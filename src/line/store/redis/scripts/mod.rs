@@ -12,13 +12,13 @@ use bytes::Bytes;
 use include_dir::{Dir, include_dir};
 use linker::{Provided, Read};
 
-use crate::line::model::{LineId, Score, budget, index, recovery, sources, waits};
+use crate::line::model::{LineId, Score, Uptime, budget, index, recovery, sources, waits};
 use crate::line::store::{BATCH, tuning};
 
 static FILES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/src/line/store/redis/lua");
 
 /// A room's script is called with all of these, so that all its steps fail alike while a cluster moves its slot.
-pub const ROOM_KEYS: [&str; 27] = [
+pub const ROOM_KEYS: [&str; 31] = [
     "state",
     "active",
     "turns",
@@ -46,6 +46,10 @@ pub const ROOM_KEYS: [&str; 27] = [
     "departures",
     "unreached",
     "lane_entries",
+    "orders",
+    "order_ends",
+    "unsettled",
+    "placed",
 ];
 /// They follow, for each line. Lua has them by the line's rank, as in `keys.waiting(1)`.
 pub const LINE_KEYS: [&str; 2] = ["waiting", "leases"];
@@ -64,6 +68,7 @@ fn constants() -> Provided {
     const LAST: LineId = LineId::LAST;
     const STAFF: LineId = LineId::STAFF;
     const FIRST_SCORE: Score = Score::FIRST;
+    const NEVER: Uptime = Uptime::NEVER;
 
     macro_rules! by_name {
         ($($name:ident)*) => { vec![$((stringify!($name), serde_json::json!($name).to_string())),*] };
@@ -71,7 +76,8 @@ fn constants() -> Provided {
     let fields = by_name! {
         FORMAT BATCH ORDINARY LAST STAFF FIRST_SCORE
         TURNS_PER_TICK EVENTS_PER_TICK TICK_ALLOWANCE SWEEP SWEEP_DROPS SWEEP_PAUSE TRIM FULL_LINE_SEARCH
-        MAX_OFFERS LATE_AFTER LANE_ENTRIES COOLING PROVISIONAL_FOR CHECKOUT_LEASE
+        MAX_OFFERS LATE_AFTER LANE_ENTRIES COOLING PROVISIONAL_FOR
+        CHECKOUT_LEASE CHECKOUT_MEMORY RETRY_UNKNOWN_AFTER MAX_UNKNOWN_LISTED NEVER
         STALL SETTLE SETTLE_AFTER_LOSS SETTLE_AT_MOST RETURN_WITHIN REBUILD_QUIET
         BLOCK_ALLOWANCE COUNTED_FOR RESPONSE_MEMORY NETWORK_MEMORY
         EXACT NODE_TIMEOUT HISTORY_STEP HISTORY_LENGTH MAX_SUMMARIES MAX_DEPARTURES BUCKETS_PER_DOUBLING WAIT_UNIT
@@ -141,6 +147,8 @@ scripts! {
     EXTEND_TURNS = Script::of_room("extend_turns");
     CHECKOUT = Script::of_room("checkout");
     FINISH = Script::of_room("finish");
+    UNKNOWN_ORDERS = Script::of_room("unknown_orders");
+    CANCEL = Script::of_room("cancel");
     CLAIM = Script::of_room("claim");
     RESERVE = Script::of_room("reserve");
     TICK = Script::of_room("tick");

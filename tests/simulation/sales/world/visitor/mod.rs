@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 use self::line::get_turn;
 use self::session::Session;
-use self::turn::{browse, buy, leave, poll_status, replay_tokens};
+use self::turn::{browse, buy, forge_order, leave, poll_status, replay_tokens};
 use super::front::Front;
 use super::operator::Operator;
 use crate::simulation::sales::ledger::{End, Ledger};
@@ -55,6 +55,14 @@ async fn behave(session: &mut Session) -> Option<()> {
         Kind::RedirectSkipper => {
             for _ in 0..MOST_SKIPS {
                 shop(session).await?;
+                leave(session).await?;
+            }
+            None
+        }
+        Kind::Forger => {
+            for _ in 0..MOST_SKIPS {
+                get_turn(session).await?;
+                forge_order(session).await?;
                 leave(session).await?;
             }
             None

@@ -5,7 +5,7 @@ use crate::simulation::sales::ledger::{End, Purchase, Revival, SPREAD};
 use crate::simulation::sales::plan::{Kind, Selling};
 use crate::simulation::sales::time::{Period, Seconds, now, sleep};
 use crate::simulation::sales::world::front::Answer;
-use crate::simulation::sales::world::shop::GATED;
+use crate::simulation::sales::world::shop::{GATED, REPORTS_LOST_ANSWERS_AFTER};
 
 const PAGE_EVERY: Seconds = 2.0;
 
@@ -46,10 +46,19 @@ pub async fn buy(session: &mut Session) -> Option<()> {
 
 /// Someone who gets no answer does not order again, unless they are told that the order was not sent.
 async fn check_out(session: &mut Session) -> Option<()> {
-    let mut answers = click(session, "/shop/checkout").await;
+    let target =
+        if session.person.kind == Kind::Unanswered { "/shop/checkout?unanswered" } else { "/shop/checkout" };
+    let mut answers = click(session, target).await;
     while answers.len() == clicks(session).len() && answers.iter().all(|answer| answer.status == 503) {
         session.wait(1.0).await?;
-        answers = click(session, "/shop/checkout").await;
+        answers = click(session, target).await;
+    }
+    if answers.iter().any(|answer| answer.status == 504) {
+        sleep(0.5).await;
+        click(session, target).await;
+        sleep(REPORTS_LOST_ANSWERS_AFTER).await;
+        session.end_stay(End::Bought);
+        return Some(());
     }
     let is_order = |answer: &&Answer| answer.header(GATED) == Some("true") && answer.status.as_u16() < 400;
     let Some(answer) = answers.iter().find(is_order) else {
@@ -132,6 +141,12 @@ pub async fn leave(session: &mut Session) -> Option<()> {
     }
     session.end_stay(End::Left);
     session.wait(0.3).await
+}
+
+pub async fn forge_order(session: &mut Session) -> Option<()> {
+    let page = format!("/shop/thanks/forged{}", session.stay?);
+    let answer = session.get(&page).await?;
+    require_shop(session, &answer)
 }
 
 pub async fn poll_status(session: &mut Session) -> Option<()> {

@@ -16,7 +16,7 @@ local turns = require("turns")
 
 ---@param claim_id string
 local function item_json(claim_id)
-  return json.encode({ item = { claim_id = claim_id, sold = room.state.sold } })
+  return json.encode({ item = { claim_id = claim_id, sold = room.state.sold + room.state.cancelled } })
 end
 
 return step.run_for_each(function(claim)

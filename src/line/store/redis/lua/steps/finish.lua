@@ -1,6 +1,6 @@
 -- Ends turns and places, and records sales and revocations.
 -- Input  [Finish]
--- Reply  the number sold
+-- Reply  the number sold, cancelled ones too
 
 local buyers = require("buyers")
 local checkouts = require("checkouts")
@@ -9,6 +9,7 @@ local json = require("json")
 local keys = require("keys")
 local ledger = require("ledger")
 local lines = require("line")
+local orders = require("orders")
 local room = require("room")
 local step = require("step")
 local tokens = require("tokens")
@@ -30,37 +31,67 @@ local function is_counted_already(finish, unnamed)
   return false
 end
 
+-- Some shops show their thank-you page for any order's name.
+---@param id string
+---@param page table a `ThankYouPage`
+local function may_have_ordered(id, page)
+  local has_sent_checkout = redis.call("HEXISTS", keys.orders, id) == 1
+  local may_have_missed_it = page.turn_began_at < state.repaired_at
+  return not buyers.has_bought(id) and (not page.needs_checkout or has_sent_checkout or may_have_missed_it)
+end
+
 -- Returns whether the sale is new.
 ---@param finish table
-local function count_sale(finish)
-  local sale = json.without_nulls(finish.sale)
-  local is_turn_used = sale.turn_receipt and redis.call("SISMEMBER", keys.receipts, sale.turn_receipt) == 1
+---@param sale table a `Purchase`
+local function count_sale(finish, sale)
+  local id, turn_receipt = finish.id, sale.page and sale.page.turn_receipt
+  local is_turn_used = turn_receipt and redis.call("SISMEMBER", keys.receipts, turn_receipt) == 1
   if is_turn_used or redis.call("SADD", keys.receipts, sale.receipt) == 0 then
     return false
   end
-  if sale.turn_receipt then
-    redis.call("SADD", keys.receipts, sale.turn_receipt)
+  if turn_receipt then
+    redis.call("SADD", keys.receipts, turn_receipt)
+  end
+  if finish.order then
+    ledger.write_placed(sale.receipt, id, sale.items)
   end
   if sale.unnamed and is_counted_already(finish, sale.unnamed) then
     return false
   end
-  local details = { user = sale.user, order = finish.order and finish.order.name }
-  ledger.record_sale(finish.id, sale.items, details, turns.read(finish.id))
-  redis.call("ZREM", keys.cooling, finish.id)
+  local details = { user = sale.user or orders.read(id).user, order = finish.order and finish.order.name }
+  ledger.record_sale(id, sale.items, details, turns.read(id))
+  redis.call("ZREM", keys.cooling, id)
+  return true
+end
+
+-- A webhook may have reported the order first, and known of no buyer. Returns whether it has one only now.
+---@param id string
+---@param sale table a `Purchase`
+local function name_buyer(id, sale)
+  local buyer, items = ledger.read_placed(sale.receipt)
+  -- Its receipt stands for the buyer of a sale that names none.
+  if buyer ~= sale.receipt or items < 0 or id == buyer then
+    return false
+  end
+  ledger.write_placed(sale.receipt, id, items)
+  redis.call("HSETNX", keys.buyers, id, "")
   return true
 end
 
 -- An order frees one turn. Whoever looks at it afterwards keeps theirs.
 ---@param finish table
-local function may_end_turn(finish)
+local function is_first_report(finish)
   local of_order = finish.order and json.given(finish.order.turn_freed)
   local receipt = of_order or finish.by_api and json.given(finish.by_api.turn_freed)
-  if receipt and redis.call("SADD", keys.receipts, receipt) == 0 and (not of_order or finish.order.is_view) then
-    return false
-  elseif not (finish.by_api and buyers.is_lasting(finish.id)) then
+  return not receipt or redis.call("SADD", keys.receipts, receipt) == 1 or (of_order and not finish.order.is_view)
+end
+
+-- The shop can know nothing of a place that a user has taken since, or of a turn that they have not heard of.
+---@param finish table
+local function may_end_turn(finish)
+  if not (finish.by_api and buyers.is_lasting(finish.id)) then
     return true
   end
-  -- The shop can know nothing of a place that a user has taken since, or of a turn that they have not heard of.
   local turn = turns.read(finish.id)
   return turn and not turns.is_unknown_to_visitor(turn)
 end
@@ -94,37 +125,52 @@ local function note_fact(id, fact)
     end
   elseif fact.is == "invited" then
     redis.call("HSET", keys.invited, fact.invitation, id)
+  elseif fact.is == "sent" then
+    orders.restore(fact.order, fact.is_with_shop)
   else
     redis.call("SADD", keys.receipts, unpack(fact.receipts))
+    if fact.order.items < 0 or not ledger.read_placed(fact.receipts[1]) then
+      ledger.write_placed(fact.receipts[1], fact.order.buyer, fact.order.items)
+    end
   end
 end
 
 ---@param finish table
 local function settle(finish)
   local id, news, confirmed = finish.id, finish.ending, finish.confirmation
+  local sale = finish.sale and json.without_nulls(finish.sale)
   if finish.fact then
     note_fact(id, finish.fact)
   end
-  if finish.unlocks and checkouts.read(id).attempt == finish.unlocks then
-    checkouts.forget(id)
+  if finish.attempt_end then
+    orders.end_attempt(id, finish.attempt_end)
   end
-  local is_new_sale = finish.sale and count_sale(finish)
-  if not may_end_turn(finish) and not is_new_sale then
+  if sale and sale.page and not may_have_ordered(id, sale.page) then
     return
   end
-  if is_new_sale and buyers.is_lasting(id) then
+  local last_request = confirmed and orders.read(id).request
+  local is_purchase = sale and (count_sale(finish, sale) or name_buyer(id, sale))
+  local is_first = is_first_report(finish)
+  local denies_order = finish.by_api and not checkouts.read(id).attempt
+  if is_purchase or (is_first and (sale or denies_order)) then
+    orders.settle(id)
+  end
+  if not is_purchase and not (is_first and may_end_turn(finish)) then
+    return
+  end
+  if is_purchase and buyers.is_lasting(id) then
     -- The purchase also ends whatever place they have taken since.
     ending.end_turn_or_place(id, { up_to = room.next_number(), graced = news and news.graced }, false, nil)
   elseif news and not tokens.is_spent(id, news.number) then
-    if finish.sale then
-      -- A webhook may have reported the order first, and it knew of no buyer.
+    if sale then
       redis.call("HSETNX", keys.buyers, id, "")
     end
     -- Of an end that is only being restored, nodes do not remember the cause.
-    ending.end_turn_or_place(id, news, not finish.sale, not news.restored and "left" or nil)
+    ending.end_turn_or_place(id, news, not sale, not news.restored and "left" or nil)
   end
   if confirmed then
-    local record = { confirmation = confirmed.sealed, up_to = confirmed.up_to }
+    local request = json.given(confirmed.request) or last_request
+    local record = { confirmation = confirmed.sealed, request = request, up_to = confirmed.up_to }
     checkouts.write(id, record, confirmed["until"] - state.stalled)
   end
 end
@@ -133,5 +179,5 @@ return step.run(function(finishes)
   for _, finish in ipairs(finishes) do
     settle(json.without_nulls(finish))
   end
-  return json.encode(state.sold)
+  return json.encode(state.sold + state.cancelled)
 end)

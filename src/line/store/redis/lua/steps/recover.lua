@@ -31,8 +31,10 @@ end
 ---@param remembered table
 local function restore(remembered)
   room.note_change()
-  local lacks_sales = seen.sold > state.sold
-  state.sold = max(state.sold, seen.sold)
+  local lacks_sales = seen.sold > state.sold + state.cancelled
+  local ever_sold = max(state.sold + state.cancelled, seen.sold)
+  state.cancelled = max(state.cancelled, seen.cancelled)
+  state.sold = max(ever_sold - state.cancelled, 0)
   -- The journal has the counts up to then, so turns that are put back must not be counted again.
   state.counted_up_to = max(state.counted_up_to, seen.data and seen.data.last or 0)
   state.redrawn_at = max(state.redrawn_at, json.given(remembered.redrawn_at) or 0)

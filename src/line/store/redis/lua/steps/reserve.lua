@@ -8,19 +8,18 @@ local keys = require("keys")
 local room = require("room")
 local step = require("step")
 
----@param key string
 ---@param ids string[]
 ---@param span number
-local function postpone(key, ids, span)
+local function with_deadlines(ids, span)
   local deadline, members = string.format("%d", room.clock + span), {}
   for i, id in ipairs(ids) do
     members[2 * i - 1], members[2 * i] = deadline, id
   end
-  redis.call("ZADD", key, "XX", unpack(members))
+  return unpack(members)
 end
 
 return step.run(function(ids)
-  postpone(keys.cooling, ids, constants.COOLING)
-  postpone(keys.provisional, ids, constants.PROVISIONAL_FOR)
+  redis.call("ZADD", keys.cooling, "XX", "GT", with_deadlines(ids, constants.COOLING))
+  redis.call("ZADD", keys.provisional, "XX", with_deadlines(ids, constants.PROVISIONAL_FOR))
   return "null"
 end)

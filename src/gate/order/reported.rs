@@ -1,0 +1,51 @@
+//! The headers by which a shop reports a sale.
+
+use http::{HeaderMap, HeaderValue};
+
+use crate::config::values::MAX_COUNT;
+use crate::http::headers;
+use crate::http::rule::bounded_order_name;
+
+/// What the shop has told the gate in its answer's headers.
+pub struct Reported {
+    pub(super) items: Option<u64>,
+    pub(super) order: Option<String>,
+    /// Whose sale it is.
+    pub(super) room: Option<String>,
+}
+
+impl Reported {
+    /// Reads `Ropeline-Done`, `Ropeline-Order` and `Ropeline-Room`, and takes them out of the response.
+    pub fn take_from(response: &mut HeaderMap) -> Self {
+        let mut take_text = |name| {
+            let text = String::from_utf8_lossy(response.remove(name)?.as_bytes()).trim().to_owned();
+            (!text.is_empty()).then_some(text)
+        };
+        let order = take_text(headers::ORDER).as_deref().map(bounded_order_name);
+        let room = take_text(headers::ROOM);
+        let items = response.remove(headers::DONE).map(|value| items_in(&value));
+        Self { items, order, room }
+    }
+
+    /// For an answer that belongs to no room.
+    pub(super) fn warn_of_unrecorded(&self) {
+        if let Some(items @ 1..) = self.items {
+            tracing::warn!(
+                items,
+                "a sale is not recorded, since no room covers its path. Add the path to a room's \
+                 `paths` and `bypass`, or name the room in `Ropeline-Room`"
+            );
+        }
+    }
+}
+
+fn items_in(value: &HeaderValue) -> u64 {
+    let items = value.to_str().unwrap_or_default().trim().parse().ok();
+    items.filter(|items| *items <= MAX_COUNT).unwrap_or_else(|| {
+        tracing::warn!(
+            ?value,
+            "Ropeline-Done must be the number of items sold. The turn is ended, and no sale is counted"
+        );
+        0
+    })
+}

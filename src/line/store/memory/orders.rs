@@ -1,0 +1,204 @@
+//! Each visitor's checkout lock and open order. Mirrors `checkouts.lua`, `orders.lua` and `checkout.lua`.
+
+use super::data::{CheckoutRecord, OpenOrder, Step};
+use crate::line::model::{AttemptId, Receipt, Uptime, VisitorId};
+use crate::line::store::tuning::*;
+use crate::line::store::{AttemptEnd, AttemptOutcome, Checkout, CheckoutStanding, Intent, SentOrder};
+
+/// The lock.
+impl Step<'_> {
+    fn read_checkout(&self, id: VisitorId) -> Option<&CheckoutRecord> {
+        let is_in_date = self.data.visitors.checkout_ends.score(id)? > self.clock;
+        self.data.visitors.checkouts.get(&id).filter(|_| is_in_date)
+    }
+
+    pub(super) fn write_checkout(&mut self, id: VisitorId, record: CheckoutRecord, until: Uptime) {
+        self.data.visitors.checkouts.insert(id, record);
+        self.data.visitors.checkout_ends.insert(id, until);
+    }
+
+    pub(super) fn forget_checkout(&mut self, id: VisitorId) {
+        self.data.visitors.checkouts.remove(&id);
+        self.data.visitors.checkout_ends.remove(id);
+    }
+
+    pub(super) fn lock_holder(&self, id: VisitorId) -> Option<AttemptId> {
+        match self.read_checkout(id)? {
+            CheckoutRecord::Locked(attempt) => Some(*attempt),
+            CheckoutRecord::Confirmed { .. } => None,
+        }
+    }
+
+    fn lock(&mut self, id: VisitorId, attempt: AttemptId) {
+        self.write_checkout(id, CheckoutRecord::Locked(attempt), self.clock + CHECKOUT_LEASE);
+        self.set_unknown_from(id, self.clock + CHECKOUT_LEASE);
+    }
+
+    pub fn checkout(&mut self, Checkout { order, number, request, intent }: &Checkout) -> CheckoutStanding {
+        let SentOrder { id, attempt, .. } = *order;
+        let (holder, sent) = (self.lock_holder(id), self.sent_attempt(id));
+        let over = CheckoutStanding::Over { confirmation: None, request: None };
+        if *intent == Intent::Renew {
+            if holder.or(sent) != Some(attempt) {
+                return over;
+            }
+            self.lock(id, attempt);
+            return CheckoutStanding::Granted;
+        }
+        let may_begin = *intent == Intent::Begin && !self.is_spent(id, *number) && !self.has_bought(id);
+        if let Some(CheckoutRecord::Confirmed { up_to, sealed, request: first }) = self.read_checkout(id)
+            && number <= up_to
+            && (!may_begin || (request.is_some() && request == first))
+        {
+            return CheckoutStanding::Over { confirmation: Some(sealed.clone()), request: *first };
+        }
+        if holder.is_some_and(|holder| holder != attempt) {
+            return CheckoutStanding::Busy;
+        }
+        if sent.is_some_and(|sent| sent != attempt) && self.warn_of_unknown(id) {
+            return CheckoutStanding::Unknown;
+        }
+        if !may_begin && holder.is_none() {
+            return over;
+        }
+        self.open_order(order);
+        self.lock(id, attempt);
+        CheckoutStanding::Granted
+    }
+}
+
+/// The order.
+impl Step<'_> {
+    pub(super) fn sent_attempt(&self, id: VisitorId) -> Option<AttemptId> {
+        self.data.visitors.orders.get(&id)?.attempt
+    }
+
+    fn order_of(&self, id: VisitorId) -> OpenOrder {
+        self.data.visitors.orders.get(&id).cloned().unwrap_or_default()
+    }
+
+    fn remember_order(&mut self, id: VisitorId, order: OpenOrder) {
+        self.data.visitors.orders.insert(id, order);
+        self.data.visitors.order_ends.insert(id, self.clock + CHECKOUT_MEMORY);
+    }
+
+    pub(super) fn forget_order(&mut self, id: VisitorId) {
+        self.data.visitors.orders.remove(&id);
+        self.data.visitors.order_ends.remove(id);
+    }
+
+    fn set_unknown_from(&mut self, id: VisitorId, from: Uptime) {
+        if self.data.visitors.unsettled.score(id).is_some() {
+            self.data.visitors.unsettled.insert(id, from);
+        }
+    }
+
+    /// Returns whether the visitor's unknown order stands in the way of another.
+    fn warn_of_unknown(&mut self, id: VisitorId) -> bool {
+        let visitors = &mut self.data.visitors;
+        let Some(order) = visitors.orders.get_mut(&id) else { return false };
+        let told_at = *order.told_at.get_or_insert(self.clock);
+        visitors.unsettled.score(id).is_some() || self.clock < told_at + RETRY_UNKNOWN_AFTER
+    }
+
+    fn open_order(&mut self, &SentOrder { id, attempt, sent_at, ref user }: &SentOrder) {
+        self.write_through();
+        let earlier = self.order_of(id);
+        let may_be_placed = earlier.may_be_placed || earlier.attempt.is_some_and(|other| other != attempt);
+        let (attempt, user) = (Some(attempt), user.clone());
+        self.remember_order(
+            id,
+            OpenOrder { attempt, sent_at, user, told_at: None, may_be_placed, ..earlier },
+        );
+        if self.rules.stock.is_some() || self.rules.is_lasting(id) {
+            let visitors = &mut self.data.visitors;
+            visitors.order_ends.remove(id);
+            visitors.unsettled.insert(id, self.clock);
+            if !visitors.turns.contains_key(&id) {
+                visitors.cooling.insert(id, Uptime::NEVER);
+            }
+        }
+    }
+
+    /// For a store that has lost the order, or was away when it was sent.
+    pub(super) fn restore_order(&mut self, order: &SentOrder, is_with_shop: bool) {
+        let (SentOrder { id, attempt, .. }, visitors) = (order, &self.data.visitors);
+        let is_settled =
+            visitors.buyers.contains(id) || visitors.receipts.contains(&Receipt::of_attempt(*attempt));
+        if !is_settled && self.sent_attempt(*id).is_none() {
+            self.open_order(order);
+            if is_with_shop {
+                self.lock(*id, *attempt);
+            }
+        }
+    }
+
+    /// The order no longer holds its item.
+    fn release_order(&mut self, id: VisitorId) {
+        self.write_through();
+        if self.data.visitors.unsettled.remove(id).is_some() {
+            self.note_change();
+            if self.data.visitors.cooling.score(id).is_some() {
+                self.data.visitors.cooling.insert(id, self.clock + COOLING);
+            }
+        }
+    }
+
+    pub(super) fn end_attempt(
+        &mut self,
+        id: VisitorId,
+        AttemptEnd { attempt, outcome, request }: AttemptEnd,
+    ) {
+        if self.lock_holder(id) == Some(attempt) {
+            self.forget_checkout(id);
+        }
+        let mut order = self.order_of(id);
+        let is_own = order.attempt == Some(attempt);
+        // A checkout that took no lock is heard of only now.
+        let is_news = order.attempt.is_none() && !self.data.visitors.buyers.contains(&id);
+        match outcome {
+            AttemptOutcome::Unknown if is_own => {
+                self.note_change();
+                return self.set_unknown_from(id, self.clock);
+            }
+            AttemptOutcome::Answered if is_own || is_news => {
+                (order.may_be_placed, order.request) = (true, request)
+            }
+            AttemptOutcome::Settled if is_own => {}
+            _ => return,
+        }
+        self.release_order(id);
+        match order.may_be_placed {
+            true => self.remember_order(id, OpenOrder { attempt: None, ..order }),
+            false => self.forget_order(id),
+        }
+    }
+
+    /// The shop or the operator has said what became of the visitor's order.
+    pub(super) fn settle_order(&mut self, id: VisitorId) {
+        if let Some(attempt) = self.sent_attempt(id).filter(|_| self.lock_holder(id).is_none()) {
+            self.data.visitors.receipts.add(Receipt::of_attempt(attempt));
+        }
+        self.release_order(id);
+        self.forget_order(id);
+    }
+
+    pub(super) fn count_unknown_orders(&self) -> u64 {
+        let unsettled = &self.data.visitors.unsettled;
+        unsettled.len() - unsettled.above(self.clock).count() as u64
+    }
+
+    pub fn unknown_orders(&self) -> Vec<SentOrder> {
+        let sent = |id| {
+            let OpenOrder { attempt, sent_at, user, .. } = self.order_of(id);
+            Some(SentOrder { id, attempt: attempt?, sent_at, user })
+        };
+        self.data
+            .visitors
+            .unsettled
+            .up_to(self.clock, MAX_UNKNOWN_LISTED)
+            .into_iter()
+            .filter_map(sent)
+            .collect()
+    }
+}
