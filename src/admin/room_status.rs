@@ -230,7 +230,7 @@ impl RoomReport {
             shop: room.requests.shop_health().into(),
             title: config.look.title.clone(),
             hosts: config.hosts.iter().map(|host| host.as_str().to_owned()).collect(),
-            paths: config.paths.iter().map(|path| path.as_str().to_owned()).collect(),
+            paths: config.paths().map(|path| path.as_str().to_owned()).collect(),
             by_api: config.by_api.is_some(),
             gate_from: view.settings.gate.from.map(Timestamp::rfc3339),
             gate_until: view.settings.gate.until.map(Timestamp::rfc3339),

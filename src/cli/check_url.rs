@@ -11,7 +11,7 @@ use http::header::{FORWARDED, HOST};
 use http::request::Parts;
 use http::{HeaderName, HeaderValue, Method, Request, Uri};
 
-use crate::config::{Config, ForwardAuth, RoomConfig, RuleList, Secret};
+use crate::config::{Area, Config, ForwardAuth, RoomConfig, RuleList, Secret};
 use crate::gate::request::{Peer, RequestContext, Source, client};
 use crate::gate::triage::{Exemption, Triage, triage};
 use crate::http::headers::{FORWARDED_FOR, FORWARDED_HOST};
@@ -46,7 +46,8 @@ fn method(text: &str) -> Result<Method, &'static str> {
 
 pub async fn explain(mut config: Config, url: &str, options: &Options) -> anyhow::Result<String> {
     let (head, https) = read_request(url, options)?;
-    if !head.headers.contains_key(HOST) && config.rooms.iter().any(|room| !room.hosts.is_empty()) {
+    if !head.headers.contains_key(HOST) && config.rooms.iter().any(|room| room.named_hosts().next().is_some())
+    {
         bail!(
             "--url needs a host, since rooms here have `hosts`. Write it as in https://shop.example/tickets"
         );
@@ -143,12 +144,24 @@ fn verdict(request: &RequestContext<'_>) -> Vec<String> {
         }
         Triage::Exempt(handle, exemption) => {
             let room = &handle.config;
-            [vec![cover(room, target), exempt(room, &exemption)], sales(room, target)].concat()
+            [vec![cover(request, room, target), exempt(room, &exemption)], sales(room, target)].concat()
+        }
+        Triage::Shared => {
+            let rooms = request.site.router.rooms_sharing(request.hosts(), target);
+            let names: Vec<&str> = rooms.iter().map(|handle| &*handle.config.name).collect();
+            let need = format!("Its path is shared. It needs a turn in room {}.", names.join(" or "));
+            std::iter::once(need)
+                .chain(rooms.iter().flat_map(|handle| sales(&handle.config, target)))
+                .collect()
         }
         Triage::Gated(handle) => {
             let room = &handle.config;
-            [vec![cover(room, target), gated(request, room)], near_misses(room, target), sales(room, target)]
-                .concat()
+            [
+                vec![cover(request, room, target), gated(request, room)],
+                near_misses(room, target),
+                sales(room, target),
+            ]
+            .concat()
         }
     }
 }
@@ -165,11 +178,19 @@ fn later_rooms(request: &RequestContext<'_>, target: &Target<'_>) -> Vec<String>
     later.collect()
 }
 
-fn cover(room: &RoomConfig, target: &Target<'_>) -> String {
-    let fitting = room.paths.iter().filter(|path| path.may_fit(&target.path, false));
-    let path = fitting.max_by_key(|path| path.rank()).map_or("", |path| path.as_str());
-    let query = if room.query.is_empty() { String::new() } else { format!(" and the query {}", room.query) };
-    format!("Room {} covers it, by the path {path}{query}.", room.name)
+fn cover(request: &RequestContext<'_>, room: &RoomConfig, target: &Target<'_>) -> String {
+    let is_here =
+        |area: &&Area| request.hosts().any(|host| area.is_on(host)) && area.query.may_fit(target.pairs());
+    let paths =
+        room.areas.iter().filter(is_here).flat_map(|area| area.paths.iter().map(move |path| (area, path)));
+    let best =
+        paths.filter(|(_, path)| path.may_fit(&target.path, false)).max_by_key(|(_, path)| path.rank());
+    let reason = best.map(|(area, path)| {
+        let query =
+            if area.query.is_empty() { String::new() } else { format!(" and the query {}", area.query) };
+        format!(", by the {}path {}{query}", if area.is_shared { "shared " } else { "" }, path.as_str())
+    });
+    format!("Room {} covers it{}.", room.name, reason.unwrap_or_default())
 }
 
 fn exempt(room: &RoomConfig, exemption: &Exemption<'_>) -> String {

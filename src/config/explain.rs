@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::rule_warnings::Neighbours;
-use super::{Config, ForwardAuth, Identity, RoomConfig, Secret};
+use super::{Area, Config, ForwardAuth, Identity, RoomConfig, Secret};
 use crate::line::model::{Early, Overrides, Rules, Timestamp};
 use crate::line::room::WhenDown;
 use crate::line::store::redis::describe_url;
@@ -125,11 +125,11 @@ fn name_rooms(names: &[&str]) -> String {
 impl RoomConfig {
     fn explanation(&self, route_prefix: &str) -> Vec<String> {
         let rules = self.settings.rules.overridden(&Overrides::default());
-        let hosts: Vec<&str> = self.hosts.iter().map(|host| host.as_str()).collect();
-        let hosts = if hosts.is_empty() { "every host".into() } else { hosts.join(", ") };
-        let paths: Vec<&str> = self.paths.iter().map(|path| path.as_str()).collect();
-        let query = if self.query.is_empty() { String::new() } else { format!(" with ?{}", self.query) };
-        let mut lines = vec![format!("Covers {}{query} on {hosts}.", paths.join(", "))];
+        let cover = |area: &Area| match area.is_shared {
+            true => format!("Covers {area}, where a turn in another room that lists the path will do too."),
+            false => format!("Covers {area}."),
+        };
+        let mut lines: Vec<String> = self.areas.iter().map(cover).collect();
         let gate = self.settings.gate;
         lines.extend(gate.from.map(|from| format!("Lets every request through until {}.", from.in_words())));
         lines

@@ -6,39 +6,61 @@ use super::RoomConfig;
 use crate::http::parse::host::Pattern;
 use crate::http::rule::{PathPattern, PossibleSales, QueryPattern, Rule, Target, escape_url};
 
-/// A host (or every host), a path and a query. Two rooms that have one in common are a tie.
-#[derive(PartialEq, Eq, Hash)]
+/// A host (or every host), a path and a query. Two rooms that have one in common are a tie, unless both share it.
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Place {
     pub host: Option<Pattern>,
     /// A [`PathPattern::shape`].
     pub path: Vec<Option<String>>,
     pub query: QueryPattern,
+    pub is_shared: bool,
 }
 
 impl RoomConfig {
     pub fn places(&self) -> impl Iterator<Item = Place> {
-        let hosts = self.hosts.iter().map(Some).chain(self.hosts.is_empty().then_some(None));
-        hosts.flat_map(move |host| {
-            let place = move |path: &PathPattern| Place {
-                host: host.cloned(),
-                path: path.shape(),
-                query: self.query.clone(),
-            };
-            self.paths.iter().map(place)
+        self.areas.iter().flat_map(|area| {
+            area.each_host().flat_map(move |host| {
+                let place = move |path: &PathPattern| Place {
+                    host: host.cloned(),
+                    path: path.shape(),
+                    query: area.query.clone(),
+                    is_shared: area.is_shared,
+                };
+                area.paths.iter().map(place)
+            })
+        })
+    }
+
+    /// Of all its areas.
+    pub fn paths(&self) -> impl Iterator<Item = &PathPattern> {
+        self.areas.iter().flat_map(|area| &area.paths)
+    }
+
+    pub fn named_hosts(&self) -> impl Iterator<Item = &Pattern> {
+        self.areas.iter().flat_map(|area| &area.hosts)
+    }
+
+    /// Whether the request may be for one of its `shared_paths`.
+    pub fn shares<'a>(&self, mut hosts: impl Iterator<Item = &'a str>, target: &Target<'_>) -> bool {
+        self.areas.last().is_some_and(|area| {
+            area.is_shared
+                && area.paths.iter().any(|path| path.may_fit(&target.path, false))
+                && hosts.any(|host| area.is_on(host))
         })
     }
 
     /// Where an invitation leads if its link does not say: the first of `paths` that has no placeholder.
     pub fn front_page(&self) -> String {
-        let mut paths = self.paths.iter().map(PathPattern::as_str);
+        let area = &self.areas[0];
+        let mut paths = area.paths.iter().map(PathPattern::as_str);
         let path = escape_url(paths.find(|path| !path.contains('{')).unwrap_or("/"));
-        let parameters = self.query.entries().filter_map(|(name, value)| Some((name, value?)));
+        let parameters = area.query.entries().filter_map(|(name, value)| Some((name, value?)));
         let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(parameters).finish();
         if query.is_empty() { path } else { format!("{path}?{query}") }
     }
 
     pub fn is_on(&self, host: &str) -> bool {
-        self.hosts.is_empty() || self.hosts.iter().any(|pattern| pattern.fit(host).is_some())
+        self.areas.iter().any(|area| area.is_on(host))
     }
 
     /// The place in `bypass` of the first rule that lets the request through.
@@ -55,7 +77,7 @@ impl RoomConfig {
         let is_entry = |path: &PathPattern| path.ends_with_literal() && path.may_fit(&target.path, true);
         let sale_paths = self.sale_rules().filter(|rule| rule.query.is_empty()).flat_map(|rule| &rule.path);
         let mut sale_pages = sale_paths.filter(|path| path.literals().next().is_some());
-        self.paths.iter().any(is_entry) || sale_pages.any(|path| path.may_fit(&target.path, false))
+        self.paths().any(is_entry) || sale_pages.any(|path| path.may_fit(&target.path, false))
     }
 
     /// Those of `checkout` and of `done_when`.

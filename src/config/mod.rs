@@ -1,5 +1,6 @@
 //! The config file and the environment, as checked types. `docs/config.md` is the reference.
 
+mod area;
 mod body_rules;
 mod by_api;
 #[cfg(test)]
@@ -41,6 +42,7 @@ use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub(crate) use area::Area;
 pub(crate) use by_api::{Definition, Mistakes};
 use file::read_file;
 pub(crate) use forward_auth::ForwardAuth;

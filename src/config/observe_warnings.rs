@@ -1,6 +1,6 @@
 //! What a dry run lets through that its operator may not have in mind.
 
-use super::{Config, RoomConfig};
+use super::{Area, Config, RoomConfig};
 use crate::http::rule::{PathPattern, Rule};
 
 impl Config {
@@ -21,6 +21,13 @@ impl Config {
 impl RoomConfig {
     /// Whether this room is the more specific of the two for some request.
     fn takes_requests_from(&self, other: &Self) -> bool {
+        let outranks = self.areas.iter().any(|area| other.areas.iter().any(|wider| area.outranks(wider)));
+        outranks && self.name != other.name && self.settings.gate.overlaps(other.settings.gate)
+    }
+}
+
+impl Area {
+    fn outranks(&self, other: &Self) -> bool {
         let is_within = |inner: &PathPattern, outer: &PathPattern| {
             Rule { path: Some(outer.clone()), ..Rule::default() }.opens_all_of(inner)
         };
@@ -33,10 +40,9 @@ impl RoomConfig {
         });
         let shares_host = (self.hosts.is_empty() && other.hosts.is_empty())
             || self.hosts.iter().any(|host| other.hosts.contains(host));
-        let outranks = match has_narrower_host {
+        match has_narrower_host {
             true => has_path_within(self, other) || has_path_within(other, self),
             false => shares_host && has_path_within(self, other),
-        };
-        outranks && self.name != other.name && self.settings.gate.overlaps(other.settings.gate)
+        }
     }
 }

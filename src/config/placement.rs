@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::RoomConfig;
 use super::matching::Place;
 use super::values::quoted;
+use super::{Area, RoomConfig};
 use crate::http::parse::host::Pattern;
 
 /// The rooms that cover each place, at one time or another.
@@ -26,10 +26,15 @@ impl Coverage {
     }
 
     pub fn clash_with(&self, room: &RoomConfig) -> Option<String> {
-        let other = room.places().filter_map(|place| self.rival(&place, room)).min()?;
+        let rivals = |place: Place| {
+            let sharer =
+                self.rival(&Place { is_shared: true, ..place.clone() }, room).filter(|_| !place.is_shared);
+            self.rival(&Place { is_shared: false, ..place }, room).or(sharer)
+        };
+        let other = room.places().filter_map(rivals).min()?;
         Some(format!(
-            "room {} covers the same host and path. Give one of them other `hosts`, `paths` or `query`, or keep \
-             them apart with `gate_from` and `gate_until`",
+            "room {} covers the same host and path. Give one of them other `hosts`, `paths` or `query`, list the \
+             path in the `shared_paths` of both, or keep them apart with `gate_from` and `gate_until`",
             quoted(other)
         ))
     }
@@ -37,7 +42,7 @@ impl Coverage {
 
 /// Of `ungated_hosts`.
 pub fn gated_host(room: &RoomConfig, ungated_hosts: &[Pattern]) -> Option<String> {
-    let host = room.hosts.iter().find(|host| ungated_hosts.contains(host))?;
+    let host = room.named_hosts().find(|host| ungated_hosts.contains(host))?;
     Some(format!("{:?} is also in a room's `hosts`. Keep it in one place", host.as_str()))
 }
 
@@ -45,7 +50,7 @@ pub fn gated_host(room: &RoomConfig, ungated_hosts: &[Pattern]) -> Option<String
 pub fn hidden_paths(room: &RoomConfig, route_prefix: &str) -> Option<String> {
     let routes = format!("{route_prefix}/").to_lowercase();
     let is_hidden =
-        room.paths.iter().any(|path| format!("{}/", path.as_str()).to_lowercase().starts_with(&routes));
+        room.paths().any(|path| format!("{}/", path.as_str()).to_lowercase().starts_with(&routes));
     is_hidden.then(|| {
         format!(
             "would hide the paths of room {:?} from the shop. Write \"{route_prefix}/_ropeline\"",
@@ -59,7 +64,7 @@ pub fn host_outside(room: &RoomConfig, domain: &str) -> Option<String> {
     let is_inside = |host: &&Pattern| {
         host.as_str().strip_suffix(domain).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
     };
-    let host = room.hosts.iter().find(|host| !is_inside(host))?;
+    let host = room.named_hosts().find(|host| !is_inside(host))?;
     Some(format!(
         "browsers would drop the cookie on {:?}, which is not under it. Name a shared parent, or remove this line",
         host.as_str()
@@ -68,8 +73,6 @@ pub fn host_outside(room: &RoomConfig, domain: &str) -> Option<String> {
 
 impl RoomConfig {
     pub fn covers_everything(&self) -> bool {
-        self.hosts.is_empty()
-            && self.query.is_empty()
-            && self.paths.iter().any(|path| path.shape().is_empty())
+        self.areas.iter().any(Area::is_everything)
     }
 }

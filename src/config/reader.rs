@@ -13,7 +13,7 @@ const MAX_SHOWN: usize = 50;
 /// A library's error may repeat its input, however long that is.
 const MAX_MESSAGE: usize = 800;
 const FEW_KEYS: usize = 6;
-const RULES: [&str; 4] = [".bypass", ".checkout", ".done_when", ".except"];
+const RULES: [&str; 5] = [".also", ".bypass", ".checkout", ".done_when", ".except"];
 
 /// A mistake, as it is told.
 pub struct Told {

@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use http::StatusCode;
 
+use super::area::{self, Area};
 use super::fairness::Fairness;
 use super::identity::Identity;
 use super::preset::{self, Preset};
 use super::reader::Section;
 use super::rules;
-use super::values::{self, MAX_COUNT, count, flag, from_text, one_of, span, whole};
+use super::values::{self, MAX_COUNT, count, flag, one_of, span, whole};
 use crate::http::parse::host::Pattern;
 use crate::http::rule::{DoneWhen, PathPattern, QueryPattern, Rule};
 use crate::line::model::adapt::Adapt;
@@ -26,9 +27,11 @@ pub(super) const TOO_LARGE_AN_INDEX: &str =
 
 pub struct RoomConfig {
     pub name: String,
+    pub areas: Vec<Area>,
+    /// Of all its areas. Empty: every host.
     pub hosts: Vec<Pattern>,
-    pub paths: Vec<PathPattern>,
-    pub query: QueryPattern,
+    /// See [`area::parent_hosts`].
+    pub parent_hosts: Vec<String>,
     pub settings: Settings,
     /// Its rules are at the ends of the next three lists.
     pub preset: Option<&'static Preset>,
@@ -83,6 +86,7 @@ pub(super) fn read(
     let status = section
         .get("waiting_status", whole(400..=599))
         .and_then(|status| StatusCode::from_u16(status as u16).ok());
+    let areas = area::read_all(section);
     let (preset, mut lists) = (preset::read(section), rules::lists(section));
     let mut identity = Identity::read(&section.section("identity"));
     if let Some(preset) = preset {
@@ -91,9 +95,9 @@ pub(super) fn read(
     }
     let mut room = RoomConfig {
         name: name.to_owned(),
-        hosts: section.list("hosts", from_text(values::host)),
-        paths: rules::paths(section),
-        query: rules::query(section),
+        hosts: area::all_hosts(&areas),
+        parent_hosts: area::parent_hosts(&areas),
+        areas,
         settings,
         preset,
         bypass: lists.bypass,
@@ -112,9 +116,9 @@ pub(super) fn read(
                    *.shop.example, or one path with a {placeholder}";
         section.mistake("paths", fix);
         // A stored room that cannot be run still guards its hosts.
-        (room.paths, room.checkout, room.done_when) =
-            (Vec::from_iter(PathPattern::new("/")), Vec::new(), Vec::new());
-        (room.query, room.bypass, room.preset) = (QueryPattern::default(), Vec::new(), None);
+        let (hosts, paths) = (room.hosts.clone(), Vec::from_iter(PathPattern::new("/")));
+        room.areas = vec![Area { hosts, paths, query: QueryPattern::default(), is_shared: false }];
+        (room.preset, room.bypass, room.checkout, room.done_when) = Default::default();
     }
     room
 }
@@ -135,14 +139,19 @@ fn gate(section: &Section<'_>, rules: &Rules) -> Period {
 impl RoomConfig {
     /// Each path and sale rule is indexed under each host. This follows the memory that takes, at about 20 bytes a unit.
     pub(super) fn index_size(&self) -> usize {
-        let query: usize =
-            self.query.entries().map(|(name, value)| name.len() + value.map_or(0, str::len)).sum();
-        let paths = self.paths.iter().chain(self.checkout.iter().flat_map(|rule| &rule.path));
-        let paths = paths.chain(self.done_when.iter().flat_map(|rule| &rule.request.path));
-        let paths = paths.chain(self.bypasses_that_read_bodies().flat_map(|rule| &rule.path));
-        let rules = self.checkout.len() + self.done_when.len() + self.bypasses_that_read_bodies().count();
-        let each_host = paths.map(|path| 16 + path.as_str().len() + query).sum::<usize>() + 4 * rules;
-        self.hosts.len().max(1).saturating_mul(each_host)
+        let size = |path: &PathPattern| 16 + path.as_str().len();
+        let of_area = |area: &Area| {
+            let query: usize =
+                area.query.entries().map(|(name, value)| name.len() + value.map_or(0, str::len)).sum();
+            let each_host: usize = area.paths.iter().map(|path| size(path) + query).sum();
+            area.hosts.len().max(1).saturating_mul(each_host)
+        };
+        let rules = self.sale_rules().chain(self.bypasses_that_read_bodies());
+        let each_host: usize = rules.map(|rule| 4 + rule.path.as_ref().map_or(0, size)).sum();
+        self.areas
+            .iter()
+            .map(of_area)
+            .fold(self.hosts.len().max(1).saturating_mul(each_host), usize::saturating_add)
     }
 
     pub fn bypasses_that_read_bodies(&self) -> impl Iterator<Item = &Rule> {

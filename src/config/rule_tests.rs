@@ -41,6 +41,15 @@ fn a_rule_that_cannot_work_is_refused_with_its_fix() {
         ("done_when = [{ path = '/g', methods = 'POST', graphql = 'buy', status = 200 }]", "needs `answer`"),
         ("done_when = [{ path = '/a', methods = 'POST', answer.count = '{items}' }]", "fits a failure too"),
         ("done_when = [{ path = '/a', methods = 'POST', answer.id = ['{order}', 'a'] }]", "plain values"),
+        ("also = [{}]", "would cover every request"),
+        (
+            &format!("paths = '/a'\nalso = [{{ paths = '/b' }}]\n{}", other_room("paths = '/b'")),
+            "covers the same",
+        ),
+        (
+            &format!("paths = '/a'\nshared_paths = '/b'\n{}", other_room("paths = '/b'")),
+            "`shared_paths` of both",
+        ),
         ("checkout = [{}]", "Give it a `path`"),
         ("checkout = [{ path = '/pay', allow_query = [] }]", "only for `bypass`"),
         ("done_when = [{ path = '/pay', methods = 'POST' }]", "status: is missing"),
@@ -127,6 +136,7 @@ fn a_rule_that_is_unlikely_to_be_meant_gets_one_warning() {
         ("bypass = [{ path = '/a' }, { methods = 'GET' }]", "rule 2 opens the whole room"),
         ("bypass = [{ path = '/', query.a = 'b', exact = false }]", "whole room"),
         ("bypass = [{ user_agent = 'Slackbot', methods = 'GET' }]", "its own User-Agent"),
+        ("also = [{ hosts = 'a.test' }]", "adds nothing"),
         ("bypass = [{ cookie.preview = 'true' }]", "no secret"),
         ("bypass = [{ header.X-Monitor = '${MONITOR_SECRET}' }]", "looks like a variable"),
         ("bypass = [{ header.Referer = 'https://partner.example/' }]", "no secret"),

@@ -7,7 +7,7 @@ use http::Method;
 use super::matching::Place;
 use super::placement::Coverage;
 use super::values::quoted;
-use super::{Config, ForwardAuth, RoomConfig, RuleList};
+use super::{Area, Config, ForwardAuth, RoomConfig, RuleList};
 use crate::http::parse::host::Pattern;
 use crate::http::rule::{
     DoneWhen, PathPattern, Rule, may_change_things, mistaken_placeholder, names_a_script,
@@ -58,20 +58,19 @@ impl Neighbours {
     /// The other room that `path` belongs to on each of this room's hosts, if there is one.
     fn rival_for(&self, room: &RoomConfig, path: &PathPattern) -> Option<&str> {
         let shape = path.shape();
-        let owner_on = |host: Option<&Pattern>| {
-            let deepest_own = room.paths.iter().map(|own| own.shape().len()).max().unwrap_or(0);
+        let deepest_own = room.paths().map(|own| own.shape().len()).max().unwrap_or(0);
+        let owner_on = |(area, host): (&Area, Option<&Pattern>)| {
             let place = |depth| Place {
                 host: host.cloned(),
                 path: shape[..depth].to_vec(),
-                query: room.query.clone(),
+                query: area.query.clone(),
+                is_shared: false,
             };
             let mut depths = (deepest_own + 1..=shape.len().min(MAX_RIVAL_DEPTH)).rev();
             depths.find_map(|depth| self.coverage.rival(&place(depth), room))
         };
-        match room.hosts.as_slice() {
-            [] => owner_on(None),
-            hosts => hosts.iter().map(|host| owner_on(Some(host))).reduce(|first, next| next.and(first))?,
-        }
+        let hosts = room.areas.iter().flat_map(|area| area.each_host().map(move |host| (area, host)));
+        hosts.map(owner_on).reduce(|first, next| next.and(first))?
     }
 }
 
@@ -81,10 +80,10 @@ impl RoomConfig {
         let mut add = |subject: String, faults: Vec<Option<String>>| {
             warnings.extend(faults.into_iter().flatten().map(|fault| format!("{subject} {fault}")));
         };
-        add("`paths`".into(), self.paths.iter().map(|path| path_fault(path, neighbours)).collect());
+        add("`paths`".into(), self.paths().map(|path| path_fault(path, neighbours)).collect());
         let own_path_fault = |rule: &Rule| path_fault(rule.path.as_ref()?, neighbours);
         let checkouts: Vec<(String, Rule)> = self.checkouts().collect();
-        let each_bypass = checkouts.len() + self.paths.len() * self.hosts.len().max(1);
+        let each_bypass = checkouts.len() + self.paths().count() * self.named_hosts().count().max(1);
         let own_bypasses = self.count_own(RuleList::Bypass);
         let checked = MAX_COMPARISONS / each_bypass.max(1);
         if own_bypasses > checked {
@@ -148,12 +147,13 @@ impl RoomConfig {
         let reads = rule.methods.is_empty()
             || rule.methods.contains(&Method::GET)
             || rule.methods.contains(&Method::HEAD);
+        let refused_parameter = self.areas[0].query.entries().find(|(name, _)| !allows(name));
         let is_script = |ending: &String| names_a_script(&format!("x.{ending}"));
-        let reason = if !self.paths.iter().any(|covered| rule.opens_some_of(covered)) {
+        let reason = if !self.paths().any(|covered| rule.opens_some_of(covered)) {
             "its path is outside this room's `paths`. Remove it, or move it to the room that covers it".into()
         } else if let Some(rival) = rule.path.as_ref().and_then(|path| neighbours.rival_for(self, path)) {
             format!("its path belongs to room {rival}. Move it there")
-        } else if let Some((name, _)) = self.query.entries().find(|(name, _)| !allows(name)) {
+        } else if let Some((name, _)) = refused_parameter.filter(|_| self.areas.len() == 1) {
             format!(
                 "every request in this room has the parameter {}. Add that to `allow_query`",
                 quoted(name)
@@ -171,7 +171,7 @@ impl RoomConfig {
     fn opens_room(&self, rule: &Rule) -> Option<String> {
         let is_harmless = rule.methods == [Method::OPTIONS] || !rule.extensions.is_empty();
         let is_narrowed = asks_who_sends(rule) || !rule.except.is_empty();
-        if is_harmless || is_narrowed || !self.paths.iter().all(|covered| rule.opens_all_of(covered)) {
+        if is_harmless || is_narrowed || !self.paths().all(|covered| rule.opens_all_of(covered)) {
             return None;
         }
         let to_whom = if rule.methods.is_empty() { "everyone" } else { "everyone who uses its `methods`" };

@@ -17,6 +17,7 @@ use super::order;
 use super::request::{RequestContext, client};
 use super::routes;
 use super::session::{Session, Treatment, handover, join, spares};
+use super::shared_path;
 use super::triage::{Triage, triage};
 use crate::line::model::{LineId, VisitorId};
 use crate::line::room::{Outcome, Purpose, Reason, State};
@@ -87,6 +88,10 @@ pub fn fast_path(request: &RequestContext<'_>) -> Decision {
         Triage::Uncovered => return Grant::uncovered(request, target).into(),
         Triage::Exempt(handle, _) => return Grant::exempt(&Session::new(request, handle), target).into(),
         Triage::Gated(handle) => handover::choose_room(Session::new(request, handle)),
+        Triage::Shared => match shared_path::choose_room(request, target) {
+            Ok(session) => session,
+            Err(reply) => return Decision::Reply(*reply),
+        },
     };
     if session.treatment == Treatment::Observe {
         return Decision::Forward(match join::observe(session) {
@@ -113,7 +118,7 @@ pub fn fast_path(request: &RequestContext<'_>) -> Decision {
     let bearer = Bearer::new(session, token);
     match session.handle.room.visits.recall(&bearer.token, bearer.purpose) {
         Some(Outcome { state: State::Admitted, token: Some(token), issued, .. })
-            if bearer.purpose == Purpose::Enter && new_network(session, &token).is_none() =>
+            if bearer.purpose == Purpose::Enter && session.new_network(&token).is_none() =>
         {
             Grant::with_pass(session, target, Pass { token, issued, in_grace: false }).into()
         }
@@ -190,7 +195,7 @@ pub async fn decide(request: &RequestContext<'_>, pending: Pending, body: &mut A
     };
 
     // Network.
-    if let Some(network) = new_network(session, &pass.token) {
+    if let Some(network) = session.new_network(&pass.token) {
         Box::pin(check_network(session, pass.token.id, network)).await?;
     }
 
@@ -250,13 +255,6 @@ async fn without_turn(session: &Session<'_>) -> OrReply<Grant> {
         return lock_checkout(request, grant).await;
     }
     Err(refuse(session, &handle.room.arrivals.refusal(LineId::ORDINARY).unwrap_or(State::None).into()))
-}
-
-/// The request's network, if the store must say whether the pass may be used there.
-fn new_network(session: &Session<'_>, pass: &Token) -> Option<IpAddr> {
-    session.handle.config.settings.rules.networks_per_pass?;
-    let network = network(session.request.source.client?);
-    (!session.handle.room.networks.is_known_network(pass.id, network)).then_some(network)
 }
 
 async fn check_network(session: &Session<'_>, id: VisitorId, network: IpAddr) -> OrReply<()> {

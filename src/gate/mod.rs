@@ -13,6 +13,7 @@ mod order;
 pub(crate) mod request;
 pub(crate) mod routes;
 mod session;
+mod shared_path;
 pub(crate) mod triage;
 
 use std::net::SocketAddr;

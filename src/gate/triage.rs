@@ -19,6 +19,8 @@ pub enum Triage<'a> {
     Uncovered,
     Exempt(&'a Arc<RoomHandle>, Exemption<'a>),
     Gated(&'a Arc<RoomHandle>),
+    /// It needs a turn in any one of the rooms that share its path.
+    Shared,
 }
 
 /// Why a request that a room covers needs no turn.
@@ -56,10 +58,24 @@ pub fn triage<'a>(request: &RequestContext<'a>, target: &Target<'_>) -> Triage<'
             StatusCode::BAD_REQUEST,
             "this request could be for more than one room. Send one host, a plain path and a plain query",
         ),
+        Route::Shared(_) => triage_shared(request, target),
         Route::Room(handle) => match exemption(request, &handle.config, target) {
             Some(exemption) => Triage::Exempt(handle, exemption),
             None => Triage::Gated(handle),
         },
+    }
+}
+
+/// Anyone could get a turn in the quietest of the rooms, so the bypass of any one of them is enough.
+fn triage_shared<'a>(request: &RequestContext<'a>, target: &Target<'_>) -> Triage<'a> {
+    let mut rooms = request.site.router.rooms_sharing(request.hosts(), target);
+    rooms.retain(|handle| handle.config.fault().is_none());
+    let exempt = |handle: &&'a Arc<RoomHandle>| {
+        Some(Triage::Exempt(*handle, exemption(request, &handle.config, target)?))
+    };
+    match rooms.is_empty() {
+        true => Triage::Refused(StatusCode::SERVICE_UNAVAILABLE, NOT_READY),
+        false => rooms.iter().find_map(exempt).unwrap_or(Triage::Shared),
     }
 }
 

@@ -5,6 +5,7 @@ use http::HeaderName;
 pub const TOKEN: HeaderName = HeaderName::from_static("ropeline-token");
 pub const STATE: HeaderName = HeaderName::from_static("ropeline-state");
 pub const ROOM: HeaderName = HeaderName::from_static("ropeline-room");
+pub const ROOMS: HeaderName = HeaderName::from_static("ropeline-rooms");
 pub const VISITOR: HeaderName = HeaderName::from_static("ropeline-visitor");
 pub const USER: HeaderName = HeaderName::from_static("ropeline-user");
 pub const LANE: HeaderName = HeaderName::from_static("ropeline-lane");

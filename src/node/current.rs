@@ -33,6 +33,8 @@ pub struct Site {
     pub limiters: Arc<Limiters>,
     pub router: Router,
     pub by_api: ApiRooms,
+    /// Some room's cookie may be for a domain that the config does not name as `cookie.domain`.
+    pub has_parent_hosts: bool,
     by_name: HashMap<String, Arc<RoomHandle>>,
     providers: HashMap<Url, Arc<Provider>>,
 }
@@ -100,7 +102,8 @@ impl Site {
         let router = Router::new(handles, &config.ungated_hosts);
         let routes = PathPattern::new(&config.route_prefix)
             .ok_or_else(|| Error("route_prefix: is not a path".into()))?;
-        Ok(Self { config, keys, routes, limiters, router, by_api, by_name, providers })
+        let has_parent_hosts = config.rooms.iter().any(|room| !room.parent_hosts.is_empty());
+        Ok(Self { config, keys, routes, limiters, router, by_api, has_parent_hosts, by_name, providers })
     }
 
     pub fn handle(&self, name: &str) -> Option<&Arc<RoomHandle>> {

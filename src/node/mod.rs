@@ -6,6 +6,7 @@ mod board_cache;
 mod by_host;
 mod catalog;
 mod catalog_file;
+mod cover;
 mod crowd_counter;
 mod current;
 mod embedded;

@@ -1,19 +1,22 @@
 //! Which room a request belongs to. Each answer comes from an index, so a request costs about the
 //! same among 2,000 rooms as among five.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use super::by_host::ByHost;
+use super::cover::Cover;
 use super::room_handle::RoomHandle;
 use crate::config::RoomConfig;
 use crate::http::parse::host::Pattern;
-use crate::http::rule::{Index, PathPattern, Target, keys_of};
+use crate::http::rule::{Index, Target, keys_of};
 use crate::line::model::Timestamp;
 
 #[derive(Clone, Copy)]
 pub enum Route<'a> {
     Room(&'a Arc<RoomHandle>),
+    /// It is for a path in the `shared_paths` of this room, and perhaps of others.
+    Shared(&'a Arc<RoomHandle>),
     Uncovered,
     /// The path is covered on some host, and nothing names this one.
     Misdirected,
@@ -27,7 +30,8 @@ type RoomNumber = usize;
 #[derive(Clone, Copy)]
 struct RoomPath {
     room: RoomNumber,
-    /// Its place in the room's `paths`.
+    /// Its area's place in the room's, and its own in that area's `paths`.
+    area: usize,
     path: usize,
 }
 
@@ -51,14 +55,14 @@ impl Router {
         let (mut rooms, mut paths, mut sale_rules) = (Vec::new(), Vec::new(), Vec::new());
         let (mut login_pages, mut login_urls) = (Vec::new(), HashSet::new());
         for (number, room) in handles.iter().map(|handle| &handle.config).enumerate() {
-            let hosts = room.hosts.as_slice();
-            rooms.push((hosts, number));
-            for (place, path) in room.paths.iter().enumerate() {
-                paths.push((
-                    hosts,
-                    (keys_of(Some(path), &room.query), RoomPath { room: number, path: place }),
-                ));
+            for (area_place, area) in room.areas.iter().enumerate() {
+                rooms.push((area.hosts.as_slice(), number));
+                for (place, path) in area.paths.iter().enumerate() {
+                    let entry = RoomPath { room: number, area: area_place, path: place };
+                    paths.push((area.hosts.as_slice(), (keys_of(Some(path), &area.query), entry)));
+                }
             }
+            let hosts = room.hosts.as_slice();
             for rule in room.sale_rules().chain(room.bypasses_that_read_bodies()) {
                 sale_rules.push((hosts, (keys_of(rule.path.as_ref(), &rule.query), number)));
             }
@@ -106,7 +110,11 @@ fn predecessors(handles: &[Arc<RoomHandle>]) -> HashMap<String, RoomNumber> {
     let mut ending = HashMap::new();
     for (number, room) in handles.iter().map(|handle| &handle.config).enumerate() {
         if let Some(until) = room.settings.gate.until {
-            ending.extend(room.places().map(|place| ((until.as_micros(), place), number)));
+            ending.extend(
+                room.places()
+                    .filter(|place| !place.is_shared)
+                    .map(|place| ((until.as_micros(), place), number)),
+            );
         }
     }
     let predecessor = |room: &RoomConfig| {
@@ -114,46 +122,6 @@ fn predecessors(handles: &[Arc<RoomHandle>]) -> HashMap<String, RoomNumber> {
         Some((room.name.clone(), room.places().find_map(|place| ending.get(&(from, place)).copied())?))
     };
     handles.iter().filter_map(|handle| predecessor(&handle.config)).collect()
-}
-
-/// One of a room's `paths` that may cover the request.
-#[derive(Clone, Copy)]
-struct Cover<'a> {
-    number: RoomNumber,
-    room: &'a RoomConfig,
-    path: &'a PathPattern,
-    host_fit: usize,
-    /// All servers would find the room's `query` in the request.
-    has_sure_query: bool,
-}
-
-impl<'a> Cover<'a> {
-    fn place_rank(&self) -> impl Ord + use<'a> {
-        (self.host_fit, self.path.rank())
-    }
-
-    fn rank(&self) -> impl Ord + use<'a> {
-        (
-            self.place_rank(),
-            self.has_sure_query,
-            self.room.query.rank(),
-            self.room.by_api.is_none(),
-            self.number,
-        )
-    }
-
-    /// Whether the shop could take the request for the `loser`'s, although this one outranks it.
-    /// A pass for a quiet room would then open a busy one.
-    fn is_contested_by(&self, loser: &Self, target: &Target<'_>) -> bool {
-        let fits_only_oddly = |cover: &Self| !cover.path.fits_names(target.path.names(), false);
-        let has_both_queries =
-            self.place_rank() == loser.place_rank() && !self.room.query.settles(&loser.room.query);
-        target.path.is_uncertain
-            || fits_only_oddly(self)
-            || fits_only_oddly(loser)
-            || !self.has_sure_query
-            || has_both_queries
-    }
 }
 
 impl Router {
@@ -172,7 +140,9 @@ impl Router {
                 {
                     Route::Ambiguous
                 }
-                (Route::Room(_), _) | (_, Route::Uncovered) => so_far,
+                (Route::Shared(a), Route::Shared(b)) if !Arc::ptr_eq(a, b) => Route::Ambiguous,
+                (Route::Room(_), Route::Shared(_)) | (Route::Shared(_), Route::Room(_)) => Route::Ambiguous,
+                (Route::Room(_) | Route::Shared(_), _) | (_, Route::Uncovered) => so_far,
                 _ => next,
             }
         })
@@ -195,11 +165,12 @@ impl Router {
             }
         }
         if let Some(best) = best {
-            losers.retain(|loser| loser.number != best.number);
+            losers.retain(|loser| !loser.is_like(&best));
             return match losers.iter().any(|loser| {
                 best.is_contested_by(loser, target) && (holds_people(&best) || holds_people(loser))
             }) {
                 true => Route::Ambiguous,
+                false if best.area.is_shared => Route::Shared(&self.handles[best.number]),
                 false => Route::Room(&self.handles[best.number]),
             };
         }
@@ -211,6 +182,20 @@ impl Router {
                 .any(|cover| holds_people(&cover))
         };
         if !is_named && is_covered_elsewhere() { Route::Misdirected } else { Route::Uncovered }
+    }
+
+    /// The rooms that have the request's path in their `shared_paths` just now, in the file's order.
+    pub fn rooms_sharing<'a>(
+        &self,
+        hosts: impl Iterator<Item = &'a str>,
+        target: &Target<'_>,
+    ) -> Vec<&Arc<RoomHandle>> {
+        let (now, indices) = (self.now(), hosts.flat_map(|host| self.paths.get(host)));
+        let entries = indices.flat_map(|(_, index)| index.candidates(target));
+        let covers = entries.filter_map(|entry| self.cover(*entry, 0, target, now));
+        let numbers: BTreeSet<RoomNumber> =
+            covers.filter(|cover| cover.area.is_shared).map(|cover| cover.number).collect();
+        numbers.into_iter().map(|number| &self.handles[number]).collect()
     }
 
     /// One that would cover the request if it were for another host.
@@ -229,12 +214,13 @@ impl Router {
         now: Timestamp,
     ) -> Option<Cover<'_>> {
         let room = &*self.room_at(entry.room, now)?.config;
-        let (path, query) = (&room.paths[entry.path], &room.query);
+        let area = &room.areas[entry.area];
+        let (path, query) = (&area.paths[entry.path], &area.query);
         let may_fit =
             path.may_fit(&target.path, false) && (query.is_empty() || query.may_fit(target.pairs()));
         may_fit.then(|| {
             let has_sure_query = query.is_empty() || query.surely_fits(target.pairs());
-            Cover { number: entry.room, room, path, host_fit, has_sure_query }
+            Cover { number: entry.room, room, area, path, host_fit, has_sure_query }
         })
     }
 

@@ -87,4 +87,6 @@ async fn only_the_order_is_held_to_one_and_its_confirmation_can_be_read() {
 
     site.gateway.pause(true).await;
     assert_eq!(send(&shopper, query("{ order(id: 1) { count } }")).await["data"]["order"]["count"], 3);
+    let later = send(&shopper, query("mutation { addToCart { id } }")).await;
+    assert!(later["data"].is_null() && later["ordered"] != true, "{later}");
 }

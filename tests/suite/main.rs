@@ -47,6 +47,7 @@ mod rush;
 mod sales;
 mod scalpers;
 mod season;
+mod shared_paths;
 mod topologies;
 mod turns;
 mod woocommerce;

@@ -43,7 +43,10 @@ impl Browser {
                 "no-proxy-server",
                 "ignore-certificate-errors",
             ])
-            .arg(("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"))
+            .arg((
+                "host-resolver-rules",
+                "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost, EXCLUDE *.localhost",
+            ))
             .arg(("accept-lang", language));
         let config = config.build().expect("Chromium is missing. tests/run installs it");
         let (browser, mut handler) =

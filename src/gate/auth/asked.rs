@@ -6,7 +6,7 @@ use http::{HeaderMap, HeaderName, HeaderValue, Method, Uri};
 
 use crate::gate::forward::is_forged;
 use crate::gate::request::announces_body;
-use crate::http::headers::FORWARDED_HOST;
+use crate::http::headers::{FORWARDED_HOST, ROOMS};
 use crate::http::parse::body::SentBody;
 use crate::http::rule::may_change_things;
 
@@ -41,7 +41,9 @@ fn only(headers: &HeaderMap, name: HeaderName) -> Option<&HeaderValue> {
 }
 
 /// A proxy replaces `Ropeline-User`, but passes on `Ropeline_User`, which CGI and its heirs take for the same.
+/// One that was set up with no shared path in mind passes on `Ropeline-Rooms` too.
 pub fn has_disguised_header(head: &Parts) -> bool {
     let is_plain = |name: &[u8]| name.iter().all(|byte| byte.is_ascii_alphanumeric() || *byte == b'-');
-    head.headers.keys().map(AsRef::as_ref).any(|name| is_forged(name, false) && !is_plain(name))
+    head.headers.contains_key(ROOMS)
+        || head.headers.keys().map(AsRef::as_ref).any(|name| is_forged(name, false) && !is_plain(name))
 }

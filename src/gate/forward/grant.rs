@@ -2,9 +2,12 @@
 
 use std::sync::Arc;
 
+use http::HeaderValue;
+
 use crate::gate::order::{Attribution, Candidates};
 use crate::gate::request::RequestContext;
 use crate::gate::session::Session;
+use crate::gate::shared_path::{self, Place};
 use crate::http::headers::{FORWARDED_FOR, FORWARDED_HOST};
 use crate::http::rule::Target;
 use crate::line::room::State;
@@ -15,6 +18,8 @@ pub struct Grant {
     /// None for a request that needs no turn.
     pub pass: Option<Pass>,
     pub candidates: Candidates,
+    /// On a shared path, those in which the visitor has a turn.
+    pub rooms: Option<Box<HeaderValue>>,
 }
 
 pub struct Pass {
@@ -27,18 +32,38 @@ pub struct Pass {
 
 impl Grant {
     pub fn with_pass(session: &Session<'_>, target: &Target<'_>, pass: Pass) -> Self {
-        let candidates = Attribution::admitted(session, target, !pass.in_grace).into();
-        Self { pass: Some(pass), candidates }
+        let mut candidates = Candidates::from(Attribution::admitted(session, target, !pass.in_grace));
+        let rooms = shared_path::places_beside(session, target).and_then(|places| {
+            let is_other = |place: &&Place<'_>| !Arc::ptr_eq(place.session.handle, session.handle);
+            let others = places.iter().filter(is_other).filter(|place| place.may_have_order());
+            candidates.others.extend(others.map(|place| Attribution::exempt(&place.session, target)));
+            shared_path::rooms_with_turns(&places, (!pass.in_grace).then_some(&*session.handle.config.name))
+        });
+        Self { pass: Some(pass), candidates, rooms }
     }
 
     /// A room covers the request, but it needs no turn.
     pub fn exempt(session: &Session<'_>, target: &Target<'_>) -> Self {
-        Self { pass: None, candidates: Attribution::exempt(session, target).into() }
+        let (request, places) = (session.request, shared_path::places_beside(session, target));
+        // On a path that several rooms share, the one whose rule let it through has no better claim than the others.
+        let candidates =
+            if places.is_some() && request.site.router.rooms_sharing(request.hosts(), target).len() > 1 {
+                let mut candidates = Candidates::uncovered(request, target);
+                candidates.others.retain(|other| other.handle.config.shares(request.hosts(), target));
+                candidates
+            } else {
+                Attribution::exempt(session, target).into()
+            };
+        Self {
+            pass: None,
+            candidates,
+            rooms: places.and_then(|places| shared_path::rooms_with_turns(&places, None)),
+        }
     }
 
     pub fn uncovered(request: &RequestContext<'_>, target: &Target<'_>) -> Self {
         warn_of_replaced_host(request, target);
-        Self { pass: None, candidates: Candidates::uncovered(request, target) }
+        Self { pass: None, candidates: Candidates::uncovered(request, target), rooms: None }
     }
 }
 

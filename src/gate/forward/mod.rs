@@ -49,6 +49,7 @@ pub struct Forwarding {
     /// Only a request with a pass has one.
     open_request: Option<Arc<OpenRequest>>,
     candidates: Candidates,
+    rooms: Option<Box<HeaderValue>>,
     /// For a request that may change things, whose answer may name any room.
     node: Option<Arc<Node>>,
     new_token: Option<TokenHeaders>,
@@ -62,7 +63,7 @@ pub struct Forwarding {
 impl Forwarding {
     /// An error is the answer to a request that must not be sent now.
     pub fn begin(request: &RequestContext<'_>, grant: Grant) -> Result<Self, Box<Reply>> {
-        let Grant { pass, candidates } = grant;
+        let Grant { pass, candidates, rooms } = grant;
         let pass = pass.zip(candidates.own.as_ref().map(|own| own.session(request)));
         let issued = pass.as_ref().filter(|(pass, _)| pass.issued);
         let new_token = issued
@@ -93,6 +94,7 @@ impl Forwarding {
             permit,
             open_request,
             candidates,
+            rooms,
             node,
             new_token,
             exposes_token,
@@ -115,6 +117,9 @@ impl Forwarding {
 
     /// Tells the shop whose turn it is.
     fn add_turn_headers(&self, headers: &mut HeaderMap) {
+        if let Some(rooms) = &self.rooms {
+            headers.insert(headers::ROOMS, HeaderValue::clone(rooms));
+        }
         let (Some(open_request), Some(attribution)) = (&self.open_request, &self.candidates.own) else {
             return;
         };

@@ -75,7 +75,7 @@ pub(super) fn removal(request: &RequestContext<'_>, name: &str) -> Option<Header
 pub(super) fn write(request: &RequestContext<'_>, name: &str, value: &str, max_age: i64) -> Bytes {
     let settings = &request.site.config.cookie;
     let attributes = if request.source.https { &settings.over_https } else { &settings.over_http };
-    let (label, domain) = domain(request).map_or(("", ""), |domain| ("; Domain=", domain));
+    let (label, domain) = domain(request, name).map_or(("", ""), |domain| ("; Domain=", domain));
     let mut digits = itoa::Buffer::new();
     let (max_age, before, after) =
         (digits.format(max_age), &attributes.before_domain, &attributes.after_domain);
@@ -83,8 +83,10 @@ pub(super) fn write(request: &RequestContext<'_>, name: &str, value: &str, max_a
 }
 
 /// A browser drops a cookie for a domain that its host is not under, and would then wait for ever.
-fn domain<'a>(request: &RequestContext<'a>) -> Option<&'a str> {
-    let domain = request.site.config.cookie.domain.as_deref()?;
+fn domain<'a>(request: &RequestContext<'a>, name: &str) -> Option<&'a str> {
+    let Some(domain) = request.site.config.cookie.domain.as_deref() else {
+        return if request.site.has_parent_hosts { parent_host(request, name) } else { None };
+    };
     if request.hosts().any(|host| host::is_under(host, domain)) {
         return Some(domain);
     }
@@ -100,4 +102,16 @@ fn domain<'a>(request: &RequestContext<'a>) -> Option<&'a str> {
         tracing::warn!(host, "a request's host is not under `cookie.domain`. {outcome}");
     }
     is_host_unknown.then_some(domain)
+}
+
+/// Shops redirect `shop.example` to `www.shop.example`, or back. In a room that has both, one cookie serves both.
+fn parent_host<'a>(request: &RequestContext<'a>, cookie_name: &str) -> Option<&'a str> {
+    let room = &request.site.handle(cookie_name.strip_prefix(cookies::OURS)?.split('.').next()?)?.config;
+    // Where a balancer may have replaced the host, the browser may be on any that the room has.
+    let is_host_unknown = request.source.trusted && !request.has(FORWARDED_HOST);
+    let visitors_host = request.hosts().last()?;
+    room.parent_hosts.iter().map(String::as_str).find(|parent| {
+        host::is_under(visitors_host, parent)
+            && (!is_host_unknown || room.areas.iter().all(|area| area.is_under(parent)))
+    })
 }

@@ -11,6 +11,7 @@ mod join_limit;
 mod login;
 pub mod spares;
 
+use std::net::IpAddr;
 use std::sync::Arc;
 
 pub use delivery::TokenHeaders;
@@ -20,7 +21,7 @@ use super::request::{MAX_CANDIDATES, RequestContext, client};
 use crate::http::headers;
 use crate::line::room::Outcome;
 use crate::line::token::{Token, Unreadable};
-use crate::node::RoomHandle;
+use crate::node::{RoomHandle, network};
 
 /// How a room treats a request. It is worked out once, so that no request is half in a dry run.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -112,6 +113,13 @@ impl<'a> Session<'a> {
     pub fn limit_requests(&self, token: &Token) -> Option<Outcome> {
         let wait = self.request.site.limiters.requests.check(&token.id).err()?;
         (self.treatment == Treatment::Enforce).then(|| Outcome::limited(wait))
+    }
+
+    /// The request's network, if the store must say whether the pass may be used there.
+    pub fn new_network(&self, pass: &Token) -> Option<IpAddr> {
+        self.handle.config.settings.rules.networks_per_pass?;
+        let network = network(self.request.source.client?);
+        (!self.handle.room.networks.is_known_network(pass.id, network)).then_some(network)
     }
 
     /// A visitor whose login has lapsed keeps their token. Someone who is signed in as another user

@@ -59,11 +59,9 @@ impl Operations {
         let mut operations = Self::default();
         operations.add_fields(fields);
         // An upload has its JSON in a part of this name.
-        for field in fields.list.iter().filter(|field| field.name == "operations") {
-            match Fields::of_json(&field.value).filter(|_| !operations.may_have_more) {
-                Some(inner) if inner.list.iter().any(is_document) => operations.add_fields(&inner),
-                _ => operations.may_have_more = true,
-            }
+        if let Some(upload) = operations.unpack(fields, "operations") {
+            operations.may_have_more |= !upload.list.iter().any(is_document);
+            operations.add_fields(&upload);
         }
         if fields.may_be_odd_json {
             match content_type(headers).starts_with("application/graphql") {
@@ -83,8 +81,18 @@ impl Operations {
             self.add_document(&field.value);
         }
         let lacks_document = |field: &Field| field.item > 0 && !items_with_document.contains(&field.item);
+        let extensions = self.unpack(fields, "extensions").unwrap_or_default();
         self.may_have_more |= fields.may_have_more
+            || extensions.list.iter().any(names_stored_document)
             || fields.list.iter().any(|field| names_stored_document(field) || lacks_document(field));
+    }
+
+    /// The JSON that a form or a URL has as text under this name. No client sends two, so only one is parsed.
+    fn unpack(&mut self, fields: &Fields, name: &str) -> Option<Fields> {
+        let mut packed = fields.list.iter().filter(|field| field.name == name && !field.value.is_empty());
+        let inner = Fields::of_json(&packed.next()?.value);
+        self.may_have_more |= inner.is_none() || packed.next().is_some();
+        inner
     }
 
     fn add_document(&mut self, text: &str) {
@@ -149,13 +157,7 @@ fn is_document(field: &Field) -> bool {
 }
 
 fn names_stored_document(field: &Field) -> bool {
-    let is_id = |field: &Field| {
-        !field.value.is_empty() && own_name(field).is_some_and(|name| STORED_IDS.contains(&name))
-    };
-    // In a URL or a form, `extensions` is JSON in a string.
-    let is_packed = field.name == "extensions" && !field.value.is_empty();
-    is_id(field)
-        || (is_packed && Fields::of_json(&field.value).is_none_or(|inner| inner.list.iter().any(is_id)))
+    !field.value.is_empty() && own_name(field).is_some_and(|name| STORED_IDS.contains(&name))
 }
 
 impl Document {

@@ -157,6 +157,7 @@ fn only_graphql_that_may_run_the_mutation_fits() {
         json!([query("{ cart }"), { "operationName": "Stored" }]),
         json!({ "extensions": { "persistedQuery": { "sha256Hash": "ab" } } }),
         json!({ "query": "{ cart }", "doc_id": "7" }),
+        json!({ "query": "{ cart }", "extensions": r#"{"persistedQuery": {"sha256Hash": "ab"}}"# }),
     ] {
         assert!(fits(&graphql(), JSON, body.to_string()), "{:.200}", body.to_string());
     }

@@ -96,6 +96,10 @@ impl PathPattern {
         self.loose.iter().map(|segment| segment.literal().map(String::from)).collect()
     }
 
+    pub fn has_shape_of(&self, other: &Self) -> bool {
+        self.loose.iter().map(Segment::literal).eq(other.loose.iter().map(Segment::literal))
+    }
+
     /// Every path that may fit has each of these among its names, perhaps with an ending.
     pub fn literals(&self) -> impl Iterator<Item = &str> {
         self.loose.iter().filter_map(Segment::literal)
