@@ -43,10 +43,11 @@ const EXCUSES: &[Excuse] = &[
         let has_failover = ledger.plan.has_event(|event| matches!(event, Event::Failover(_)));
         has_failover && losses(ledger).any(|loss| loss.widened(0.5, 0.0).contains(finding.period.until))
     }),
-    // So is one that was offered just before the opening was put off. Until then its visitor was truly out of the line.
+    // So is one that was offered just before the opening was put off, or the line was handed over. Its visitor was
+    // truly out of the line until then, and is first in it afterwards.
     (&[Position, Order, Draw], |ledger, finding| {
-        let is_just_before = |edit: Period| edit.widened(1.5, 0.5).contains(finding.period.until);
-        !finding.text.contains(TOO_FAR_BACK) && postponements(ledger).any(is_just_before)
+        let is_just_before = |end: Period| end.widened(1.5, 0.5).contains(finding.period.until);
+        !finding.text.contains(TOO_FAR_BACK) && shuttings(ledger).any(is_just_before)
     }),
     // A plain line may keep moving through a partition. Its nodes then cannot count together, or hear of an edit.
     (&[Rate, Cap, NoSecondTurn, OnePurchase, Entry], |ledger, finding| {
@@ -143,12 +144,13 @@ fn ends(ledger: &Ledger) -> impl Iterator<Item = Period> {
     ledger.troubles(|trouble| matches!(trouble, Trouble::Stopped(_) | Trouble::Killed(_)))
 }
 
-/// Edits that shut a room which was open.
-fn postponements(ledger: &Ledger) -> impl Iterator<Item = Period> {
+/// When a room that was open was shut, with its line to be served later.
+fn shuttings(ledger: &Ledger) -> impl Iterator<Item = Period> {
     let pairs = ledger.changes.windows(2).map(|pair| (&pair[0].settings, &pair[1].settings, pair[1].made));
-    pairs
-        .filter(|(old, new, made)| old.opening(None) < made.until && new.opening(None) > made.until)
-        .map(|(.., made)| made)
+    let postponements =
+        pairs.filter(|(old, new, made)| old.opening(None) < made.until && new.opening(None) > made.until);
+    let handover = ledger.plan.room.gate_until.filter(|_| ledger.plan.has_successor).map(Period::at);
+    postponements.map(|(.., made)| made).chain(handover)
 }
 
 /// How often someone with a lasting id came back to the shop, while the end of their last turn may have been held up.
