@@ -76,7 +76,7 @@ fn positions_count_those_who_join_a_lane_ahead_while_the_line_is_rebuilt() {
 
 #[test]
 fn the_report_has_a_gap_soon_after_the_only_node_on_redis_is_killed() {
-    keeps_every_promise(|shift| busy_shop(5.0).shared_by(1).at(4.7 + shift, Event::Kill(0, 0.3)));
+    keeps_every_promise(|shift| busy_shop(6.5).shared_by(1).at(5.1 + shift, Event::Kill(0, 0.3)));
 }
 
 #[test]
