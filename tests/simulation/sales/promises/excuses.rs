@@ -78,6 +78,14 @@ const EXCUSES: &[Excuse] = &[
         let was_away = !ledger.stays[finding.stays[1]].absences.is_empty();
         was_away && is_near(ledger, Trouble::is_partition, finding.period, SPREAD)
     }),
+    // Someone who walks in never had a place to lose. If they are cut off until their turn lapses, they start again:
+    // a place for each unused turn would let a script collect the front of the line while the room is quiet.
+    (&[Place], |ledger, finding| {
+        let stay = &ledger.stays[finding.stays[0]];
+        let has_walked_in = stay.told.is_empty() && stay.admitted_at.is_some();
+        let is_whole_hold = |absence: &Period| absence.length() >= ledger.plan.room.hold_turn - 1.0;
+        has_walked_in && stay.absences.iter().any(is_whole_hold)
+    }),
     // A user who leaves through a node that is cut off, and comes back through another, goes on with the same turn.
     // The store counts that once, and the shop twice.
     (&[Report], |ledger, finding| {
