@@ -19,7 +19,7 @@ async fn ask(visitor: &mut Visitor, method: &str, uri: &str) -> crate::support::
 }
 
 async fn the_recipe_works(proxy: &str) {
-    let room = "[rooms.shop]\nmax_active = 1\nidle_timeout = '20s'\nbypass = [{ path = '/open' }]";
+    let room = "[rooms.shop]\nmax_active = 1\nidle_timeout = '20s'\nbypass = [{ path = '/open' }]\nshared_paths = '/cart'";
     let (shop, gateway) = (Shop::start().await, without_upstream(room).await);
     let (ingress, browser) = tokio::join!(Ingress::asking(proxy, &gateway, &shop.url), Browser::start());
     let names = ["ropeline-room", "ropeline-visitor", "ropeline-user", "ropeline-lane", "x-original-url"];
@@ -41,7 +41,8 @@ async fn the_recipe_works(proxy: &str) {
     assert!(names[2..].iter().all(|name| seen[name].is_null()), "{seen}");
     let cookie = answer.header("set-cookie").split(';').next().unwrap().to_owned();
     assert!(cookie.starts_with("ropeline_shop="));
-    assert_eq!(answer.header("cache-control").contains("no-store"), proxy != "Traefik");
+    assert_eq!(answer.header("cache-control").contains("private"), proxy != "Traefik");
+    assert_eq!(seen["ropeline-rooms"], json!(["shop"]));
     let visitor = seen["ropeline-visitor"][0].clone();
     let keep_inside = async || {
         assert_eq!(ingress.visitor().with(Method::GET, "/", &[("cookie", &cookie)]).await.status, 200);
