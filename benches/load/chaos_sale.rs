@@ -8,11 +8,12 @@ use axum::Router;
 use axum::http::HeaderMap;
 use axum::routing::post;
 use reqwest::Method;
-use serde_json::json;
+use serde_json::{Value, json};
+use tokio_util::task::AbortOnDropHandle;
 
 use crate::fleet::{Fleet, Network, WITNESS};
 use crate::rig::seconds_until;
-use crate::support::gateway::Gateway;
+use crate::support::gateway::{Gateway, Operator};
 use crate::support::shop::Shop;
 use crate::support::visitor::{LOGIN_SECRET, Visitor, login_with};
 use crate::support::{in_seconds, pause};
@@ -30,14 +31,16 @@ const GOLD_EVERY: usize = 10;
 const OPENING_SECONDS: f64 = 13.0;
 const LAST_SECOND: f64 = 300.0;
 
-/// The visitor of each order, as the shop was told.
+/// The visitor of each order, as the shop was told. An order's name is its index.
 type Ledger = Arc<Mutex<Vec<String>>>;
 
 /// It sells to whoever reaches it.
 async fn shop(ledger: Ledger) -> Shop {
     let sell = async move |headers: HeaderMap| {
-        ledger.lock().unwrap().push(headers["ropeline-visitor"].to_str().unwrap().to_owned());
-        ([("ropeline-done", "1")], "sold")
+        let mut ledger = ledger.lock().unwrap();
+        let order = ledger.len().to_string();
+        ledger.push(headers["ropeline-visitor"].to_str().unwrap().to_owned());
+        ([("ropeline-done", "1".to_owned()), ("ropeline-order", order)], "sold")
     };
     Shop::serving(Router::new().route("/buy", post(sell))).await
 }
@@ -57,6 +60,8 @@ pub async fn run(network: Network) {
     visitors.until(OPENING_SECONDS).await;
     let late = visitors.arrive(LATE_USERS, 110.0, buy);
     let operator = async |name, _, node: &Gateway| resume_if_halted(name, node, &ledger).await;
+    let _back_office =
+        AbortOnDropHandle::new(tokio::spawn(settle_orders(fleet.nodes[WITNESS].operator(), ledger.clone())));
     let fleet = fleet.break_things(&visitors, operator).await;
     let unfinished = visitors.drain(early, LAST_SECOND).await + visitors.drain(late, LAST_SECOND).await;
 
@@ -113,6 +118,30 @@ async fn resume_if_halted(outage: &str, node: &Gateway, ledger: &Ledger) {
     let taken = ledger.lock().unwrap().len();
     println!("After the {outage} the room halted. It counted {counted} of the shop's {taken} orders");
     node.set(json!({ "stock": STOCK + counted - taken, "paused": false })).await;
+}
+
+/// Does as the docs tell an operator: reports each order with no answer that the shop has, and cancels the others.
+async fn settle_orders(operator: Operator, ledger: Ledger) {
+    loop {
+        pause(1.0).await;
+        let listed = operator.ask(Method::GET, "/api/rooms/shop/orders", Value::Null).await.json;
+        for unknown in listed["unknown"].as_array().into_iter().flatten() {
+            let visitor = &unknown["visitor"];
+            let order = ledger.lock().unwrap().iter().position(|buyer| visitor == buyer);
+            let answer = match order {
+                Some(order) => {
+                    let sale = json!({ "visitor": visitor, "order": order.to_string(), "items": 1 });
+                    operator.ask(Method::POST, "/api/rooms/shop/sales", sale).await
+                }
+                None => {
+                    let path = format!("/api/rooms/shop/orders/{}", unknown["order"].as_str().unwrap());
+                    operator.ask(Method::DELETE, &path, Value::Null).await
+                }
+            };
+            let action = if order.is_some() { "reported" } else { "cancelled" };
+            println!("An order with no answer was {action}, with status {}", answer.status);
+        }
+    }
 }
 
 /// Logs in, waits and buys. Then tries to buy again with the pass, with the old ticket, and with the login alone.

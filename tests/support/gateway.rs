@@ -132,10 +132,12 @@ impl Gateway {
         ropeline(self.directory.path()).args(arguments).output().unwrap()
     }
 
+    pub fn operator(&self) -> Operator {
+        Operator { admin_port: self.admin_port }
+    }
+
     pub async fn admin(&self, method: Method, path: &str, body: Value) -> Answer {
-        let mut operator = Visitor::new(&format!("http://127.0.0.1:{}", self.admin_port));
-        let request = operator.request(method, path).bearer_auth(ADMIN_TOKEN);
-        operator.send(if body.is_null() { request } else { request.body(body.to_string()) }).await
+        self.operator().ask(method, path, body).await
     }
 
     /// `path` is below `/api/rooms/`.
@@ -257,6 +259,19 @@ impl Gateway {
             line.push(visitor);
         }
         line
+    }
+}
+
+/// A caller of one gateway's admin API.
+pub struct Operator {
+    admin_port: u16,
+}
+
+impl Operator {
+    pub async fn ask(&self, method: Method, path: &str, body: Value) -> Answer {
+        let mut client = Visitor::new(&format!("http://127.0.0.1:{}", self.admin_port));
+        let request = client.request(method, path).bearer_auth(ADMIN_TOKEN);
+        client.send(if body.is_null() { request } else { request.body(body.to_string()) }).await
     }
 }
 
