@@ -68,7 +68,10 @@ pub async fn run(network: Network) {
     let sold = fleet.nodes[WITNESS].room().await["sold"].take();
     let (orders, lost) = (ledger.lock().unwrap().clone(), visitors.tally().lost);
     let buyers = HashSet::<&String>::from_iter(&orders);
-    let passed_over = drawn.iter().take(STOCK).filter(|winner| !buyers.contains(winner)).count();
+    // A node that is cut off may have entrants that Redis had yet to hear of. They have lots too, and may have won.
+    let listed_winners =
+        STOCK - buyers.iter().filter(|buyer| !drawn.contains(buyer)).count().min(EARLY_USERS - drawn.len());
+    let passed_over = drawn.iter().take(listed_winners).filter(|winner| !buyers.contains(winner)).count();
     println!(
         "The shop took {} orders for {STOCK} items, from {} users, in {:.0} s. The room counts {sold}",
         orders.len(),
@@ -76,7 +79,7 @@ pub async fn run(network: Network) {
         visitors.now()
     );
     println!(
-        "{} of {EARLY_USERS} were in the draw. Winners with no item: {passed_over}; places lost: {lost}; \
+        "{} of {EARLY_USERS} were in the draw a second before it. Winners with no item: {passed_over}; places lost: {lost}; \
          visits that had not ended: {unfinished}",
         drawn.len()
     );

@@ -176,6 +176,22 @@ async fn a_ticket_from_an_outage_keeps_its_position_through_a_later_loss() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_lot_that_was_drawn_in_an_outage_wins_with_no_further_poll() {
+    let world = world(Rules { opens_at: Some(START + 10 * SECOND), ..cap(1) }).await;
+    let node = &world.nodes[0];
+    let with_lot = async |number, lot| {
+        let entrant = Newcomer { draw: Some(Score::drawn(lot)), ..newcomer(number) };
+        node.arrivals.join(entrant).await.token.unwrap()
+    };
+    let loser = with_lot(0, u64::MAX).await;
+    take_store_down(&world).await;
+    let winner = with_lot(1, 0).await;
+    world.server.set_down(false);
+    sleep(10 * SECOND).await;
+    assert_eq!([poll(node, &loser).await, poll(node, &winner).await], [State::Waiting, State::Admitted]);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_node_with_old_positions_does_not_send_the_front_of_the_line_away_for_long() {
     let world = world(Rules { absent_after: 10 * MINUTE, ..one_every(SECOND) }).await;
     let [a, b, _] = &world.nodes[..] else { unreachable!() };

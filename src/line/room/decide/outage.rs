@@ -1,13 +1,13 @@
 //! What a visitor gets while the store is down, or too slow to be waited for.
 
-use super::facts::{Decision, Facts};
+use super::facts::{Decision, Facts, Write, place_of};
 use super::{pass, standing, ticket};
 use crate::line::model::trickle::{self, Due, Trickle};
 use crate::line::model::{LineId, Score, Timestamp, VisitorId, Window};
 use crate::line::room::outcome::{Newcomer, Outcome, Purpose, State};
 use crate::line::room::turns::Live;
 use crate::line::room::view::{View, WhenDown};
-use crate::line::store::{Entry, StoreError, Turn};
+use crate::line::store::{Entry, Place, StoreError, Turn};
 use crate::line::token::{Progress, Stage, Token};
 
 /// Who may enter without the store.
@@ -146,5 +146,10 @@ pub fn newcomer_without_store(
     let score = newcomer.draw.filter(|_| drawing).unwrap_or(Score::timed(token.number));
     let told = (!drawing && !facts.expects_line).then_some(position);
     let stage = Stage::Ticket(Progress { first: told, lowest: told, due: Some(due), ..Progress::default() });
-    without_store(facts, &Token { score: Some(score), stage, ..token }, Purpose::Poll)
+    let ticket = Token { score: Some(score), stage, ..token };
+    let Decision { outcome, write } = without_store(facts, &ticket, Purpose::Poll);
+    // Its lot may be the first, and its next poll may come after the opening.
+    let enters_draw = drawing && newcomer.entry != Entry::Request && facts.may_renew;
+    let place = Place { lease: Some(view.rules.first_lease()), ..place_of(&ticket) };
+    Decision { outcome, write: write.or(enters_draw.then_some(Write::LeaseRenewal(place))) }
 }
