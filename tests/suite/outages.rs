@@ -137,7 +137,9 @@ async fn an_emptied_redis_gets_its_line_back_in_order_with_newcomers_behind() {
     for place in (2..6).rev() {
         assert_eq!(line[place].position().await, place as u64 - 1);
     }
-    nodes[0].until("rebuilding", false).await;
+    for node in &nodes {
+        node.until("rebuilding", false).await;
+    }
     assert_eq!((nodes[0].room().await["active"].as_u64(), spent.poll().await.state()), (Some(1), "done"));
     assert_eq!((line[5].position().await, newcomer.position().await), (4, 5));
     assert_eq!(line[1].post("/sell?items=0").await.status, 200);
