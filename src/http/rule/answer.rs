@@ -6,9 +6,10 @@ use std::sync::Arc;
 use serde_json::Value;
 use url::Url;
 
+use super::graphql_failure::Calls;
 use super::location::LocationPattern;
 use super::path::{ORDER, placeholder};
-use crate::http::parse::graphql::Operations;
+use crate::http::parse::graphql::{Operations, Sight};
 
 const ITEMS: &str = "items";
 /// A greater number is a price or an id, and no quantity.
@@ -22,8 +23,8 @@ pub struct AnswerPattern(pub Vec<AnswerField>);
 pub struct AnswerField {
     /// With a dot for each step into an object.
     name: String,
-    /// For each step, the keys that it may have.
-    steps: Vec<Vec<String>>,
+    /// The keys that lead to it. In GraphQL there is one such path for each call of the mutation.
+    paths: Vec<Vec<String>>,
     choices: Vec<String>,
     wanted: Wanted,
 }
@@ -56,14 +57,14 @@ impl AnswerField {
             (None, Some(address)) => Wanted::Address(Arc::new(address)),
             (None, None) => Wanted::OneOfChoices,
         };
-        let steps = name.split('.').map(|step| vec![step.to_owned()]).collect();
-        Self { name: name.into(), steps, choices, wanted }
+        let paths = vec![name.split('.').map(String::from).collect()];
+        Self { name: name.into(), paths, choices, wanted }
     }
 
     /// Notes what it has `found`, and returns whether the condition holds.
     fn read(&self, json: &Value, request_url: Option<&Url>, found: &mut Found) -> bool {
         let mut values = Vec::new();
-        collect(json, &self.steps, &mut values);
+        self.paths.iter().for_each(|path| collect(json, path, &mut values));
         let mut texts = values.iter().filter_map(|value| match value {
             Value::String(text) => Some(text.trim().to_owned()),
             Value::Number(_) | Value::Bool(_) => Some(value.to_string()),
@@ -99,16 +100,16 @@ impl AnswerField {
 }
 
 /// A list is looked through, unless the step is a place in it.
-fn collect<'a>(value: &'a Value, steps: &[Vec<String>], values: &mut Vec<&'a Value>) {
-    let place = steps.first().and_then(|keys| keys.first()?.parse::<usize>().ok());
+fn collect<'a>(value: &'a Value, steps: &[String], values: &mut Vec<&'a Value>) {
+    let place = steps.first().and_then(|key| key.parse::<usize>().ok());
     match (value, steps, place) {
         (Value::Array(items), [_, rest @ ..], Some(place)) => {
             items.get(place).into_iter().for_each(|item| collect(item, rest, values));
         }
         (Value::Array(items), ..) => items.iter().for_each(|item| collect(item, steps, values)),
         (_, [], _) => values.push(value),
-        (_, [keys, rest @ ..], _) => {
-            keys.iter().filter_map(|key| value.get(key)).for_each(|inner| collect(inner, rest, values));
+        (_, [key, rest @ ..], _) => {
+            value.get(key).into_iter().for_each(|inner| collect(inner, rest, values));
         }
     }
 }
@@ -120,27 +121,29 @@ impl AnswerPattern {
         self.0.iter().all(|field| field.read(json, request_url, &mut found)).then_some(found)
     }
 
-    /// A GraphQL client chooses the keys of its answer. None if this answer will not say what the pattern asks.
-    pub fn with_aliases_of(&self, operations: &Operations) -> Option<Self> {
-        let mut fields = Vec::new();
-        for field in &self.0 {
-            let Some(names) = field.name.strip_prefix("data.") else {
-                fields.push(field.clone());
-                continue;
-            };
-            let names: Vec<&str> = names.split('.').filter(|name| name.parse::<usize>().is_err()).collect();
-            match operations.keys_along(&names) {
-                Some(keys) => {
-                    fields.push(AnswerField {
-                        steps: [vec![vec!["data".into()]], keys].concat(),
-                        ..field.clone()
-                    });
+    /// A GraphQL client chooses the keys of its answer, so each field is looked for where this request has put it.
+    pub fn with_aliases_of(&self, operations: &Operations) -> (Self, Calls) {
+        let (mut pattern, sight) = (self.clone(), operations.sight);
+        let mut calls = Calls { keys: Vec::new(), sight, asks_too_little: false };
+        for field in &mut pattern.0 {
+            let names: Vec<&str> =
+                field.name.split('.').filter(|name| name.parse::<usize>().is_err()).collect();
+            let ["data", mutation, names @ ..] = &names[..] else { continue };
+            let is_count = matches!(field.wanted, Wanted::Items);
+            field.paths.clear();
+            for (key, below) in operations.calls_of(mutation, names) {
+                match below {
+                    // Under an alias that we cannot see, any number could pass for the count.
+                    Some(_) if is_count && sight == Sight::StoredByClient => {}
+                    Some(below) => field.paths.push([vec!["data".to_owned(), key.clone()], below].concat()),
+                    None => calls.asks_too_little |= !is_count,
                 }
-                None if matches!(field.wanted, Wanted::Items) => {}
-                None => return None,
+                calls.keys.push(key);
             }
         }
-        Some(Self(fields))
+        calls.keys.sort();
+        calls.keys.dedup();
+        (pattern, calls)
     }
 
     pub fn names_the_order(&self) -> bool {

@@ -1,15 +1,11 @@
-//! Rules that read a request's body, or the JSON in its answer.
-
-use std::io::Write;
-use std::sync::Arc;
+//! Rules that read a request's body.
 
 use http::request::Parts;
-use http::{HeaderMap, Request, Response};
+use http::{HeaderMap, Request};
 use proptest::prelude::*;
 use serde_json::json;
 
 use super::*;
-use crate::http::parse::answer::{JsonAnswer, MAX_ANSWER, read as read_answer};
 use crate::http::parse::body::SentBody;
 use crate::http::parse::tests::seeded;
 
@@ -199,89 +195,4 @@ fn no_body_is_a_panic_and_no_padding_hides_a_field() {
             Ok(())
         })
         .unwrap();
-}
-
-/// The sale as "ITEMS ORDER", or else "no" or "unknown".
-fn judge(fields: &[(&str, &str)], query: Option<&str>, answer: impl ToString) -> String {
-    let field = |(name, choices): &(&str, &str)| {
-        AnswerField::new(name, choices.split('|').map(String::from).collect())
-    };
-    let rule = DoneWhen {
-        request: Rule { body: query.map(|_| Arc::new(graphql())), ..Rule::default() },
-        answer: Some(AnswerPattern(fields.iter().map(field).collect())),
-        status: Vec::new(),
-        location: None,
-        items: 1,
-    };
-    let (head, body) = (post("/pay", JSON), whole(json!({ "query": query }).to_string()));
-    let sales = PossibleSales::of(&[Arc::new(rule)], &Target::with_body(&head, None, &body));
-    let mut response = Response::new(());
-    *response.extensions_mut() = read_answer(&HeaderMap::new(), answer.to_string().into());
-    match sales.judge(&response) {
-        Some(Sale { items, order }) => format!("{items} {}", order.unwrap_or_default()),
-        None if sales.cannot_judge(&response) => "unknown".into(),
-        None => "no".into(),
-    }
-}
-
-#[test]
-fn an_answer_names_its_order_and_counts_its_items() {
-    let fields = [("status", "paid|held"), ("order.id", "{order}"), ("order.lines.count", "{items}")];
-    let lines = json!([{ "count": 2 }, { "count": "3" }]);
-    for (answer, said) in [
-        (json!({ "status": "held", "order": { "id": 14, "lines": lines } }), "5 14"),
-        (json!({ "status": "paid", "order": { "id": "A-1" } }), "1 A-1"),
-        (json!({ "status": "failed", "order": { "id": 14 } }), "no"),
-        (json!({ "status": "paid", "order": { "id": null } }), "no"),
-        (json!("paid"), "no"),
-    ] {
-        assert_eq!(judge(&fields, None, answer), said);
-    }
-    assert_eq!(judge(&fields, None, "Notice: deprecated {}"), "unknown");
-    assert_eq!(judge(&fields, None, "\n<!DOCTYPE html>"), "no");
-    let redirect = |to: &str| judge(&[("to", "/thanks/{order}")], None, json!({ "to": to }));
-    assert_eq!([redirect("https://shop.example/thanks/7/?key=a"), redirect("/cart")], ["1 7", "no"]);
-}
-
-#[test]
-fn no_alias_hides_an_order_or_makes_one_up() {
-    let fields = [("data.placeOrder.id", "{order}")];
-    for (query, data, said) in [
-        ("mutation { placeOrder { id } }", json!({ "placeOrder": { "id": 1 } }), "1 1"),
-        ("mutation { placeOrder { id } }", json!({ "placeOrder": null }), "no"),
-        (
-            "mutation { a: placeOrder { ...F } } fragment F on Order { b: id }",
-            json!({ "a": { "b": 1 } }),
-            "1 1",
-        ),
-        (
-            "mutation { a: placeOrder { id } b: placeOrder { id } }",
-            json!({ "a": { "id": 1 }, "b": { "id": 2 } }),
-            "2 1",
-        ),
-        (
-            "mutation { a: placeOrder { id } placeOrder: add { id } }",
-            json!({ "placeOrder": { "id": 1 } }),
-            "no",
-        ),
-        (
-            "mutation A { placeOrder { id } } query B { placeOrder: me { id } }",
-            json!({ "placeOrder": { "id": 1 } }),
-            "unknown",
-        ),
-        ("mutation { placeOrder { id: total } }", json!({ "placeOrder": { "id": 9 } }), "unknown"),
-    ] {
-        assert_eq!(judge(&fields, Some(query), json!({ "data": data })), said, "{query}");
-    }
-}
-
-#[test]
-fn an_answer_that_unpacks_past_the_limit_is_not_read() {
-    let read = |length: usize| {
-        let mut packer = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
-        packer.write_all(format!("1{}", " ".repeat(length - 1)).as_bytes()).unwrap();
-        let headers = HeaderMap::from_iter([(http::header::CONTENT_ENCODING, "gzip".parse().unwrap())]);
-        read_answer(&headers, packer.finish().unwrap().into()).get::<JsonAnswer>().is_some()
-    };
-    assert!(read(MAX_ANSWER) && !read(MAX_ANSWER + 1));
 }

@@ -6,10 +6,13 @@
 //! `surely_fits`: would all of them? Only that makes a request exempt.
 
 mod answer;
+#[cfg(test)]
+mod answer_tests;
 mod body;
 #[cfg(test)]
 mod body_tests;
 mod example;
+mod graphql_failure;
 mod index;
 mod location;
 mod path;

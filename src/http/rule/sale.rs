@@ -9,6 +9,7 @@ use sha2::{Digest, Sha256};
 use url::Url;
 
 use super::answer::{AnswerPattern, Found};
+use super::graphql_failure::Calls;
 use super::location::LocationPattern;
 use super::path::PathPattern;
 use super::request::{Rule, either};
@@ -49,7 +50,7 @@ struct PossibleSale {
     /// The one that the request names.
     order: Option<String>,
     /// The rule's `answer`, with the keys that this request has asked for.
-    json: Option<AnswerPattern>,
+    graphql: Option<(AnswerPattern, Calls)>,
 }
 
 impl DoneWhen {
@@ -111,27 +112,27 @@ impl PossibleSales {
         self.rules.iter().find_map(|possible| Some((possible.judge(answer, url)?, &*possible.rule)))
     }
 
-    /// Whether an answer that fits no rule may be a sale all the same, since it has no JSON that could tell.
+    /// Whether an answer that fits no rule may be a sale all the same, since it has no JSON, or none that tells.
     pub fn cannot_judge<B>(&self, answer: &Response<B>) -> bool {
         if answer.extensions().get::<PageAnswer>().is_some() {
             return false;
         }
-        let (status, has_json) = (answer.status(), answer.extensions().get::<JsonAnswer>().is_some());
-        self.rules.iter().any(|PossibleSale { rule, json, .. }| {
+        let (status, json) = (answer.status(), answer.extensions().get::<JsonAnswer>());
+        self.rules.iter().any(|PossibleSale { rule, graphql, .. }| {
             let may_be_sale =
                 if rule.status.is_empty() { status.is_success() } else { rule.has_status(status) };
-            rule.answer.is_some() && may_be_sale && (!has_json || json.is_none())
+            let hides_order =
+                |json: &JsonAnswer| graphql.iter().any(|(_, calls)| calls.may_hide_order(&json.value));
+            rule.answer.is_some() && may_be_sale && json.is_none_or(hides_order)
         })
     }
 }
 
 impl PossibleSale {
     fn new(rule: &Arc<DoneWhen>, target: &Target<'_>) -> Self {
-        let json = rule.answer.as_ref().and_then(|pattern| match rule.request.has_graphql() {
-            true => pattern.with_aliases_of(target.operations()),
-            false => Some(pattern.clone()),
-        });
-        Self { rule: rule.clone(), order: rule.order_in(target), json }
+        let pattern = rule.answer.as_ref().filter(|_| rule.request.has_graphql());
+        let graphql = pattern.map(|pattern| pattern.with_aliases_of(target.operations()));
+        Self { rule: rule.clone(), order: rule.order_in(target), graphql }
     }
 
     fn judge<B>(&self, answer: &Response<B>, request_url: Option<&Url>) -> Option<Sale> {
@@ -143,12 +144,13 @@ impl PossibleSale {
             }
             None => None,
         };
-        let Found { orders, items } = match rule.answer {
-            Some(_) => {
-                self.json.as_ref()?.read(&answer.extensions().get::<JsonAnswer>()?.value, request_url)?
-            }
-            None => Found::default(),
-        };
+        let Found { orders, items } =
+            match self.graphql.as_ref().map(|(pattern, _)| pattern).or(rule.answer.as_ref()) {
+                Some(pattern) => {
+                    pattern.read(&answer.extensions().get::<JsonAnswer>()?.value, request_url)?
+                }
+                None => Found::default(),
+            };
         let order = orders.first().or(order_in_location.as_ref()).map(|name| order_name(name));
         let items = items.unwrap_or(rule.items.saturating_mul(orders.len().max(1) as u64));
         Some(Sale { items, order: order.or_else(|| self.order.clone()) })
