@@ -3,8 +3,10 @@
 //! The request is decided in one room, as any other is. This chooses that room, and finds the visitor's other turns.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use http::{HeaderValue, StatusCode};
+use http::StatusCode;
 
 use super::answer::{Reply, readable_error, set_state};
 use super::request::{RequestContext, client};
@@ -12,6 +14,7 @@ use super::session::{Session, Treatment, cookies, handover};
 use crate::http::rule::Target;
 use crate::line::room::{Purpose, State};
 use crate::line::token::Token;
+use crate::node::RoomHandle;
 use crate::node::routing::Route;
 
 const NO_TURN: &str =
@@ -65,11 +68,10 @@ impl<'a> Place<'a> {
 
 /// In the order of the rooms' names.
 fn places<'a>(request: &'a RequestContext<'a>, target: &Target<'_>) -> Vec<Place<'a>> {
-    let mut rooms: Vec<_> = cookies::rooms_with_tokens(request).collect();
-    rooms.sort_by(|one, other| one.config.name.cmp(&other.config.name));
-    rooms.dedup_by(|one, other| one.config.name == other.config.name);
-    rooms.retain(|handle| handle.config.fault().is_none() && handle.config.shares(request.hosts(), target));
-    rooms.into_iter().filter_map(|handle| Place::new(Session::new(request, handle))).collect()
+    let rooms = each_once(cookies::rooms_with_tokens(request));
+    let rooms = rooms
+        .filter(|handle| handle.config.fault().is_none() && handle.config.shares(request.hosts(), target));
+    rooms.filter_map(|handle| Place::new(Session::new(request, handle))).collect()
 }
 
 /// An error is the answer for someone who has not said which line they want.
@@ -109,13 +111,16 @@ pub fn places_beside<'a>(session: &Session<'a>, target: &Target<'_>) -> Option<V
     is_shared.then(|| places(request, target))
 }
 
-/// For `Ropeline-Rooms`. `admitted_in` is the room that has just admitted the request.
-pub fn rooms_with_turns(places: &[Place<'_>], admitted_in: Option<&str>) -> Option<Box<HeaderValue>> {
+/// `admitted_in` is the room that has just admitted the request.
+pub fn rooms_with_turns(places: &[Place<'_>], admitted_in: Option<&Arc<RoomHandle>>) -> Vec<Arc<RoomHandle>> {
     let shopping =
         places.iter().filter(|place| matches!(place.standing, Standing::Held | Standing::Shopping));
-    let mut names: Vec<&str> =
-        shopping.map(|place| &*place.session.handle.config.name).chain(admitted_in).collect();
-    names.sort_unstable();
-    names.dedup();
-    HeaderValue::from_str(&names.join(", ")).ok().filter(|_| !names.is_empty()).map(Box::new)
+    each_once(shopping.map(|place| place.session.handle).chain(admitted_in)).cloned().collect()
+}
+
+/// In the order of their names.
+fn each_once<'a>(
+    rooms: impl Iterator<Item = &'a Arc<RoomHandle>>,
+) -> impl Iterator<Item = &'a Arc<RoomHandle>> {
+    BTreeMap::from_iter(rooms.map(|handle| (&handle.config.name, handle))).into_values()
 }

@@ -70,12 +70,12 @@ pub fn triage<'a>(request: &RequestContext<'a>, target: &Target<'_>) -> Triage<'
 fn triage_shared<'a>(request: &RequestContext<'a>, target: &Target<'_>) -> Triage<'a> {
     let mut rooms = request.site.router.rooms_sharing(request.hosts(), target);
     rooms.retain(|handle| handle.config.fault().is_none());
-    let exempt = |handle: &&'a Arc<RoomHandle>| {
-        Some(Triage::Exempt(*handle, exemption(request, &handle.config, target)?))
+    let exempt = |handle: &'a Arc<RoomHandle>| {
+        Some(Triage::Exempt(handle, exemption(request, &handle.config, target)?))
     };
     match rooms.is_empty() {
         true => Triage::Refused(StatusCode::SERVICE_UNAVAILABLE, NOT_READY),
-        false => rooms.iter().find_map(exempt).unwrap_or(Triage::Shared),
+        false => rooms.into_iter().find_map(exempt).unwrap_or(Triage::Shared),
     }
 }
 

@@ -13,6 +13,7 @@ use crate::support::shop::echo;
 use crate::support::visitor::Answer;
 
 /// Someone with cookies, which can hold a token for each room.
+#[derive(Clone)]
 struct Fan {
     visitor: Visitor,
     cookies: std::collections::BTreeMap<String, String>,
@@ -49,7 +50,15 @@ impl Fan {
 /// The rooms that the docs print, and `folk`, which has a cart of its own.
 async fn events(defaults: &str) -> (Shop, Gateway) {
     let named = async |Path(room): Path<String>| [("ropeline-done", "2".into()), ("ropeline-room", room)];
+    let sell_rock = async |headers: HeaderMap| {
+        pause(0.3).await;
+        match headers["ropeline-rooms"].to_str().unwrap().contains("rock") {
+            true => ([("ropeline-done", "1"), ("ropeline-room", "rock")], "sold").into_response(),
+            false => axum::http::StatusCode::FORBIDDEN.into_response(),
+        }
+    };
     let routes = Router::new()
+        .route("/cart/pay/obey", post(sell_rock))
         .route("/cart/pay", post(async || [("ropeline-done", "2")]))
         .route("/cart/hook/paid", post(async || [("ropeline-done", "2")]))
         .route("/cart/pay/{room}", post(named))
@@ -122,6 +131,18 @@ async fn a_second_click_at_a_shared_checkout_is_not_sent_on_the_other_turn() {
         fan.send(Method::POST, &path).await;
         fan.send(Method::POST, &path).await;
         assert_eq!(shop.targets().iter().filter(|target| **target == path).count(), 1);
+    }
+}
+
+#[tokio::test]
+async fn of_many_checkouts_at_once_only_the_first_shows_the_turn_that_it_spends() {
+    let (_shop, gateway) = events("").await;
+    for events in [["/jazz", "/rock"], ["/rock", "/jazz"]] {
+        let fan = Fan::at(&gateway, &events).await;
+        let click =
+            async |number| fan.clone().send(Method::POST, &format!("/cart/pay/obey?{number}")).await.text;
+        let answers = futures_util::future::join_all((0..6).map(click)).await;
+        assert_eq!(answers.iter().filter(|answer| *answer == "sold").count(), 1, "{answers:?}");
     }
 }
 

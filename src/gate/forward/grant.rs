@@ -2,8 +2,6 @@
 
 use std::sync::Arc;
 
-use http::HeaderValue;
-
 use crate::gate::order::{Attribution, Candidates};
 use crate::gate::request::RequestContext;
 use crate::gate::session::Session;
@@ -19,7 +17,7 @@ pub struct Grant {
     pub pass: Option<Pass>,
     pub candidates: Candidates,
     /// On a shared path, those in which the visitor has a turn.
-    pub rooms: Option<Box<HeaderValue>>,
+    pub rooms: Vec<Arc<RoomHandle>>,
 }
 
 pub struct Pass {
@@ -33,11 +31,11 @@ pub struct Pass {
 impl Grant {
     pub fn with_pass(session: &Session<'_>, target: &Target<'_>, pass: Pass) -> Self {
         let mut candidates = Candidates::from(Attribution::admitted(session, target, !pass.in_grace));
-        let rooms = shared_path::places_beside(session, target).and_then(|places| {
+        let rooms = shared_path::places_beside(session, target).map_or_else(Vec::new, |places| {
             let is_other = |place: &&Place<'_>| !Arc::ptr_eq(place.session.handle, session.handle);
             let others = places.iter().filter(is_other).filter(|place| place.may_have_order());
             candidates.others.extend(others.map(|place| Attribution::exempt(&place.session, target)));
-            shared_path::rooms_with_turns(&places, (!pass.in_grace).then_some(&*session.handle.config.name))
+            shared_path::rooms_with_turns(&places, (!pass.in_grace).then_some(session.handle))
         });
         Self { pass: Some(pass), candidates, rooms }
     }
@@ -57,13 +55,13 @@ impl Grant {
         Self {
             pass: None,
             candidates,
-            rooms: places.and_then(|places| shared_path::rooms_with_turns(&places, None)),
+            rooms: shared_path::rooms_with_turns(&places.unwrap_or_default(), None),
         }
     }
 
     pub fn uncovered(request: &RequestContext<'_>, target: &Target<'_>) -> Self {
         warn_of_replaced_host(request, target);
-        Self { pass: None, candidates: Candidates::uncovered(request, target), rooms: None }
+        Self { pass: None, candidates: Candidates::uncovered(request, target), rooms: Vec::new() }
     }
 }
 

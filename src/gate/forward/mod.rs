@@ -31,7 +31,7 @@ use crate::http::extensions::{HeldTurn, TunnelTurn, UploadTime};
 use crate::http::headers;
 use crate::line::room::{OpenRequest, State};
 use crate::node::in_flight::Permit;
-use crate::node::{Node, network};
+use crate::node::{Node, RoomHandle, network};
 
 /// A user's name may be any text. With these escaped, and all that is not ASCII, it fits in a header.
 const ESCAPED_IN_USER: &AsciiSet = &CONTROLS.add(b'%').add(b' ');
@@ -64,6 +64,7 @@ impl Forwarding {
     /// An error is the answer to a request that must not be sent now.
     pub fn begin(request: &RequestContext<'_>, grant: Grant) -> Result<Self, Box<Reply>> {
         let Grant { pass, candidates, rooms } = grant;
+        let rooms = if rooms.is_empty() { None } else { rooms_header(&rooms, &candidates) };
         let pass = pass.zip(candidates.own.as_ref().map(|own| own.session(request)));
         let issued = pass.as_ref().filter(|(pass, _)| pass.issued);
         let new_token = issued
@@ -201,6 +202,13 @@ impl Forwarding {
             open_request.answered(failed, upload_time);
         }
     }
+}
+
+/// A turn may have ended while its checkout waited for another, and must not buy again.
+fn rooms_header(rooms: &[Arc<RoomHandle>], candidates: &Candidates) -> Option<Box<HeaderValue>> {
+    let rooms = rooms.iter().filter(|handle| !candidates.lacks_lock_in(handle));
+    let names = Vec::from_iter(rooms.map(|handle| handle.config.name.as_str())).join(", ");
+    HeaderValue::try_from(names).ok().filter(|names| !names.is_empty()).map(Box::new)
 }
 
 /// The shop has not seen this request, so the answer says nothing of its health and ends no turn.

@@ -151,6 +151,12 @@ impl Candidates {
         self.own.iter_mut().chain(&mut self.others)
     }
 
+    /// Whether the request is a checkout in this room, and does not hold a turn's lock there.
+    pub fn lacks_lock_in(&self, handle: &Arc<RoomHandle>) -> bool {
+        let mut here = self.iter().filter(|room| Arc::ptr_eq(&room.handle, handle));
+        here.any(|room| room.is_checkout && room.treatment == Treatment::Enforce && room.lock.is_none())
+    }
+
     pub fn need_locks(&self) -> bool {
         self.iter().any(Attribution::needs_lock)
     }

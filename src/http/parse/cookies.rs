@@ -22,6 +22,17 @@ pub fn values<'a>(header: &'a [u8], name: &'a str) -> impl Iterator<Item = &'a [
     })
 }
 
+/// The values that PHP may file under the field `wanted`, which is in lower case with `_` for each dot.
+pub fn as_field<'a>(header: &'a [u8], wanted: &'a str) -> impl Iterator<Item = &'a [u8]> {
+    let mangle = |byte: &u8| if b". [".contains(byte) { b'_' } else { byte.to_ascii_lowercase() };
+    pairs(header).filter_map(move |pair| {
+        let (name, rest) = pair.trim_ascii().split_at_checked(wanted.len())?;
+        let is_named =
+            matches!(rest.first(), None | Some(b'=' | b'[')) && name.iter().map(mangle).eq(wanted.bytes());
+        is_named.then(|| rest.splitn(2, |byte| *byte == b'=').nth(1).unwrap_or_default())
+    })
+}
+
 fn unquoted(value: &[u8]) -> &[u8] {
     value.strip_prefix(b"\"").and_then(|quoted| quoted.strip_suffix(b"\"")).unwrap_or(value)
 }

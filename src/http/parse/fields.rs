@@ -83,6 +83,8 @@ impl Fields {
     }
 
     fn add_form(&mut self, form: &[u8]) {
+        // Express drops a byte order mark.
+        let form = form.strip_prefix("\u{feff}".as_bytes()).unwrap_or(form);
         for pair in form.split(|byte| *byte == b'&') {
             let by_semicolon = pair.contains(&b';').then(|| pair.split(|byte| *byte == b';'));
             let readings = std::iter::once(pair).chain(by_semicolon.into_iter().flatten());

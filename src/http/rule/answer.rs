@@ -14,6 +14,7 @@ use crate::http::parse::graphql::{Operations, Sight};
 const ITEMS: &str = "items";
 /// A greater number is a price or an id, and no quantity.
 const MAX_ITEMS: u64 = 1_000_000;
+const MAX_EXACT: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
 
 /// All of its conditions must hold.
 #[derive(Clone)]
@@ -80,6 +81,12 @@ impl AnswerField {
                 found.items =
                     Some(counts.fold(0, u64::saturating_add)).filter(|sum| (1..=MAX_ITEMS).contains(sum));
                 return true;
+            }
+            // A number past 64 bits has been rounded, and would be the name of other orders too.
+            Wanted::Order
+                if values.iter().any(|value| value.is_f64() && value.as_f64() > Some(MAX_EXACT)) =>
+            {
+                vec![None]
             }
             Wanted::Order => {
                 texts.filter(|text| !matches!(&**text, "" | "0" | "false" | "true")).map(Some).collect()

@@ -44,6 +44,7 @@ fn an_answer_names_its_order_and_counts_its_items() {
         (json!({ "status": "paid", "order": { "id": "A-1" } }), "1 A-1"),
         (json!({ "status": "failed", "order": { "id": 14 } }), "no"),
         (json!({ "status": "paid", "order": { "id": null } }), "no"),
+        (json!({ "status": "paid", "order": { "id": 2.027e22 } }), "1 "),
         (json!("paid"), "no"),
     ] {
         assert_eq!(judge(&fields, None, answer), said);

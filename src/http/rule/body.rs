@@ -2,8 +2,11 @@
 
 use std::fmt;
 
+use http::header::COOKIE;
+
 use super::path::{PathPattern, placeholder};
 use super::target::Target;
+use crate::http::parse::cookies;
 use crate::http::parse::path::Path;
 use crate::http::parse::query::{Pair, loose_name, loose_value};
 
@@ -87,9 +90,18 @@ impl BodyPattern {
             let mut namesakes = fields.list.iter().filter(|field| field.may_be_named(&wanted.loose_name));
             namesakes.any(|field| wanted.may_have(&field.value))
         };
+        // With no `php.ini`, PHP merges cookies with the form.
+        let is_in_cookie = |wanted: &FieldPattern| {
+            let lines = target.headers.get_all(COOKIE).into_iter();
+            let mut values = lines.flat_map(|line| cookies::as_field(line.as_bytes(), &wanted.loose_name));
+            values.any(|value| wanted.may_have(&String::from_utf8_lossy(value)))
+        };
+        let has_fields = || {
+            self.form.iter().all(|wanted| is_there(wanted) || is_in_cookie(wanted))
+                && self.json.iter().all(is_there)
+        };
         fields.may_have_more
-            || (self.form.iter().all(is_there)
-                && (fields.may_be_odd_json || self.json.iter().all(is_there))
+            || ((fields.may_be_odd_json || has_fields())
                 && (self.graphql.is_empty() || target.operations().may_call(&self.graphql)))
     }
 

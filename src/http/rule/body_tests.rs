@@ -53,6 +53,8 @@ fn a_field_is_found_wherever_some_server_would_find_it() {
         "the_action%00x=buy",
         "the_action=look&the_action=buy&the_action=look",
         "the_action[]=buy",
+        "\u{feff}the_action=buy",
+        r#"{"a": 1e999, "the_action": "buy"}"#,
         "a=1;the_action=%62uy",
         r#"{"the_action": "buy", "the_action": "look"}"#,
         r#"[{"the_\u0061ction": ["buy"]}]"#,
@@ -61,6 +63,10 @@ fn a_field_is_found_wherever_some_server_would_find_it() {
     }
     assert!(fits(&wanted, MULTIPART, multipart("name=\"the.action\"", "buy")));
     assert!(wanted.may_fit(&Target::new(&post("/?the_action=buy", FORM), None)));
+    for (cookie, is_found) in [("a=1; the.action=buy", true), ("the_action=look; the_actions=buy", false)] {
+        let (head, ()) = Request::post("/").header("cookie", cookie).body(()).unwrap().into_parts();
+        assert_eq!(wanted.may_fit(&Target::new(&head, None)), is_found, "{cookie}");
+    }
     for body in
         ["", "the_action=look", "the_actions=buy", "note=the_action%3Dbuy", r#"{"a": {"the_action": "buy"}}"#]
     {

@@ -1,5 +1,7 @@
 //! A path from the config, in which `{name}` stands for any one segment.
 
+use percent_encoding::percent_decode_str;
+
 use crate::http::parse::path::{Path, Piece, fold_case};
 
 /// The placeholder that names an order.
@@ -178,11 +180,22 @@ impl PathPattern {
     /// What `path` has in the place of `{order}`.
     pub fn order_in(&self, path: &Path<'_>, exact: bool) -> Option<String> {
         let position = self.position_of_order()?;
+        if let Some(name) = self.escaped_name_at(position, path, exact) {
+            return Some(name);
+        }
         // An order may well be called `2027%2F14`, so that reading is tried first.
         let mut readings = [true, false].into_iter().map(|joins| resolved_names(path.pieces(), joins));
         let names =
             readings.find(|names| self.fits_names(names.iter().map(|name| fold_case(name)), exact))?;
         names.into_iter().nth(position)
+    }
+
+    /// A name such as `#1001` or `gid://shop/7` has what would end or divide a path, if it were not escaped.
+    fn escaped_name_at(&self, position: usize, path: &Path<'_>, exact: bool) -> Option<String> {
+        let segments = || path.text().split('/').filter(|segment| !segment.is_empty());
+        let name = percent_decode_str(segments().nth(position)?.split(';').next()?).decode_utf8().ok()?;
+        let is_escaped = name.contains(['#', '?', ';']) || name.contains("://");
+        (is_escaped && self.fits_names(segments().map(fold_case), exact)).then(|| name.trim().to_owned())
     }
 }
 

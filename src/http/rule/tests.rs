@@ -259,3 +259,13 @@ fn a_location_is_read_as_a_browser_reads_it() {
     let thanks = done_when("/order/{order}?thanks=yes", None);
     assert!(thanks.is_shown_at("https://shop.test/order/1/?thanks=yes#x") && !thanks.is_shown_at("/order/1"));
 }
+
+#[test]
+fn an_orders_name_keeps_what_was_escaped_in_it() {
+    let rule = done_when("/order/{order}", None);
+    for (escaped, name) in
+        [("R%232", "R#2"), ("%231001", "#1001"), ("a%3Bb%3F", "a;b?"), ("gid:%2F%2Fa%2F7", "gid://a/7")]
+    {
+        assert_eq!(order(&rule, &format!("/order/{escaped}"), "/"), name);
+    }
+}
