@@ -21,5 +21,5 @@ pub use figures::Figures;
 pub use language::{Language, Languages};
 pub use logo::Logo;
 pub use look::{Brand, Look};
-pub use scene::Pace;
-pub use shell::{Page, read_template};
+pub use scene::{Pace, Situation};
+pub use shell::{Page, escape, read_template};

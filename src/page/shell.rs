@@ -67,8 +67,8 @@ pub fn read_template(source: &str) -> Result<Template, String> {
     Ok(template)
 }
 
-/// For an attribute in double quotes.
-fn escape(text: &str) -> String {
+/// For text, or an attribute in double quotes.
+pub fn escape(text: &str) -> String {
     text.replace('&', "&amp;").replace('"', "&quot;").replace('<', "&lt;")
 }
 

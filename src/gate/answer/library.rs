@@ -9,6 +9,7 @@ use super::note;
 use super::reply::{HTML, JSON, Reply, reply};
 use crate::gate::request::{RequestContext, client, urls};
 use crate::gate::session::Session;
+use crate::page::escape;
 
 const HX_REQUEST: HeaderName = HeaderName::from_static("hx-request");
 const TURBO_REQUEST_ID: HeaderName = HeaderName::from_static("x-turbo-request-id");
@@ -57,7 +58,7 @@ pub fn redirect(
     code: StatusCode,
     json: Vec<u8>,
 ) -> Reply {
-    let escaped = url.replace('&', "&amp;").replace('"', "&quot;").replace('<', "&lt;");
+    let escaped = escape(url);
     let refresh = format!(r#"<meta http-equiv="refresh" content="0; url={escaped}">"#);
     match library {
         Library::Htmx => {

@@ -6,6 +6,7 @@ pub mod page;
 mod reply;
 mod response;
 mod status;
+mod wordpress;
 
 use http::StatusCode;
 use http::header::*;
@@ -83,7 +84,13 @@ pub fn refusal_for_client(session: &Session<'_>, outcome: &Outcome, status: &Sta
         }
         None if client::is_link_previewer(request) => page::render(session, outcome, status, StatusCode::OK),
         None if is_page => page::render(session, outcome, status, code),
-        None => reply(code, JSON, status.json()),
+        None => match wordpress::detect(request) {
+            Some(script) => {
+                let (code, json) = script.refusal(session, code, status);
+                reply(code, JSON, json)
+            }
+            None => reply(code, JSON, status.json()),
+        },
     };
     set_retry_after(&mut reply, status);
     reply

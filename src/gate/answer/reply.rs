@@ -5,6 +5,7 @@ use futures_util::stream::BoxStream;
 use http::header::*;
 use http::{Response, StatusCode};
 
+use super::wordpress;
 use crate::gate::request::{RequestContext, client, urls};
 use crate::http::headers;
 use crate::line::room::State;
@@ -46,6 +47,9 @@ pub fn error(code: StatusCode, message: &str) -> Reply {
 pub fn readable_error(request: &RequestContext<'_>, code: StatusCode, message: &str) -> Reply {
     if client::is_page_load(request) {
         reply(code, TEXT, format!("{message}.\n"))
+    } else if let Some(script) = wordpress::detect(request) {
+        let (code, json) = script.error(code, message);
+        reply(code, JSON, json)
     } else {
         error(code, message)
     }
