@@ -1,150 +1,304 @@
-//! The WooCommerce recipe of docs/shops.md, as printed. The shop is a stand-in: it has WooCommerce's
-//! URLs and the shape of its answers, and is not WordPress.
+//! The WooCommerce recipe of docs/shops.md, as printed. The shop is a stand-in, which replays what WooCommerce 10.9
+//! answers, less the fields that nothing reads. tests/recipes/woocommerce drives the real one.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use axum::extract::State;
-use axum::http::Uri;
-use axum::response::{IntoResponse, Redirect, Response};
+use axum::http::{HeaderMap, StatusCode, Uri};
+use axum::response::{Html, IntoResponse, Redirect, Response};
 use axum::{Json, Router};
 
 use crate::prelude::*;
 use crate::support::code_in_section;
+use crate::support::visitor::Answer;
 
+const BLOCK: &str = "/wp-json/wc/store/v1/checkout?_locale=site";
 const CLASSIC: &str = "/?wc-ajax=checkout";
 const WITHOUT_SCRIPT: &str = "/checkout/";
-const BLOCK: &str = "/wp-json/wc/store/v1/checkout?_locale=site";
+const CHECKOUTS: [&str; 3] = [BLOCK, CLASSIC, WITHOUT_SCRIPT];
+const BATCH: &str = "/wp-json/wc/store/v1/batch";
+const FIELD_CHANGE: &str = "/wp-json/wc/store/v1/checkout?__experimental_calc_totals=true";
+const RETRY: &str = "/checkout/order-pay/101/?pay_for_order=true&key=wc_order_a1B2c3";
+const PAYMENT_SITE: &str = "https://pay.example/?token=5O190127";
+const FORM: &str = "application/x-www-form-urlencoded";
+const PAGE: &str = "A page";
 
-#[derive(Default)]
-struct Till {
-    orders: AtomicUsize,
-    checkouts_under_way: AtomicUsize,
-    most_at_once: AtomicUsize,
+fn confirmation(order: usize) -> String {
+    format!("/checkout/order-received/{order}/?key=wc_order_a1B2c3")
 }
 
-/// A checkout whose body is `declined` fails. Any other URL gets a page.
-async fn stand_in(State(till): State<Arc<Till>>, method: Method, uri: Uri, body: String) -> Response {
+/// The body says how the payment goes: `declined`, `elsewhere` or `free`, and otherwise it is paid at once.
+async fn stand_in(
+    State(orders): State<Arc<AtomicUsize>>,
+    uri: Uri,
+    headers: HeaderMap,
+    body: String,
+) -> Response {
     let target = uri.to_string();
-    if method != Method::POST || ![CLASSIC, WITHOUT_SCRIPT, BLOCK].contains(&target.as_str()) {
-        return "A page".into_response();
+    if target == FIELD_CHANGE {
+        return Json(json!({ "order_id": 100, "status": "failed", "payment_result": null })).into_response();
     }
-    till.most_at_once.fetch_max(till.checkouts_under_way.fetch_add(1, SeqCst) + 1, SeqCst);
+    if body.is_empty() || ![BLOCK, CLASSIC, WITHOUT_SCRIPT, BATCH, RETRY].contains(&target.as_str()) {
+        return Html(PAGE).into_response();
+    }
     pause(0.2).await;
-    till.checkouts_under_way.fetch_sub(1, SeqCst);
-    if body == "declined" {
+    if body.contains("declined") {
+        let error =
+            json!({ "code": "woocommerce_rest_checkout_process_payment_error", "data": { "status": 400 } });
         return match target.as_str() {
-            BLOCK => (reqwest::StatusCode::BAD_REQUEST, Json(json!({ "code": "declined" }))).into_response(),
-            CLASSIC => Json(json!({ "result": "failure" })).into_response(),
-            _ => "The form again".into_response(),
+            BLOCK => (StatusCode::BAD_REQUEST, Json(error)).into_response(),
+            CLASSIC => {
+                Json(json!({ "result": "failure", "refresh": false, "reload": false })).into_response()
+            }
+            _ => Html(PAGE).into_response(),
         };
     }
-    let order = 101 + till.orders.fetch_add(1, SeqCst);
-    let url = format!("https://shop.example/checkout/order-received/{order}/?key=wc_order_a1B2c3");
-    match target.as_str() {
-        BLOCK => Json(json!({ "payment_result": { "redirect_url": url } })).into_response(),
-        CLASSIC => Json(json!({ "result": "success", "redirect": url })).into_response(),
-        _ => (reqwest::StatusCode::FOUND, Redirect::to(&url)).into_response(),
-    }
-}
-
-async fn start() -> (Shop, Gateway, Arc<Till>) {
-    let till = Arc::<Till>::default();
-    let shop = Shop::serving(Router::new().fallback(stand_in).with_state(till.clone())).await;
-    let recipe =
-        code_in_section("shops.md", "WooCommerce", "toml").replace("max_active = 200", "max_active = 1");
-    let gateway = Gateway::start(&shop.url, &format!("trusted_proxies = ['127.0.0.1']\n{recipe}")).await;
-    (shop, gateway, till)
-}
-
-/// Returns the page that the browser would load next, if an order was made.
-async fn check_out(buyer: &mut Visitor, checkout: &str, body: &'static str) -> Option<String> {
-    let answer = buyer.send(buyer.request(Method::POST, checkout).body(body)).await;
-    assert_eq!(answer.state(), "", "the shop did not get {checkout}");
-    let in_json = answer.json["redirect"].as_str().or(answer.json["payment_result"]["redirect_url"].as_str());
-    in_json.unwrap_or(answer.header("location")).strip_prefix("https://shop.example").map(str::to_owned)
-}
-
-#[tokio::test]
-async fn each_kind_of_checkout_keeps_its_turn_when_it_fails_and_is_one_sale_when_it_succeeds() {
-    let (_shop, gateway, till) = start().await;
-    let mut line = gateway.line(4).await;
-    for (sold, checkout) in [CLASSIC, WITHOUT_SCRIPT, BLOCK].into_iter().enumerate() {
-        let mut buyer = line.remove(0);
-        buyer.until("admitted").await;
-        assert_eq!(buyer.post("/?wc-ajax=add_to_cart").await.text, "A page");
-        assert_eq!(check_out(&mut buyer, checkout, "declined").await, None);
-        assert_eq!(line[0].poll().await.state(), "waiting");
-
-        let confirmation = check_out(&mut buyer, checkout, "paid").await.unwrap();
-        for _ in 0..3 {
-            assert_eq!(buyer.get(&confirmation).await.text, "A page");
+    let order = if target == RETRY { 101 } else { 101 + orders.fetch_add(1, SeqCst) };
+    let (status, url) = match body.contains("elsewhere") {
+        true => ("pending", PAYMENT_SITE.to_owned()),
+        false => {
+            ("processing", format!("http://{}{}", headers["host"].to_str().unwrap(), confirmation(order)))
         }
-        // The confirmation's own script asks for this, and must not put the buyer in line again.
-        assert_eq!(buyer.post("/?wc-ajax=get_refreshed_fragments").await.text, "A page");
-        line[0].until("admitted").await;
-        assert_eq!(line[0].get(&confirmation).await.text, "A page");
-        gateway.until("sold", sold + 1).await;
-    }
-    let feed = gateway.admin(Method::GET, "/api/rooms/shop/sales", Value::Null).await.json;
-    let orders: Vec<&Value> = feed["sales"].as_array().unwrap().iter().map(|sale| &sale["order"]).collect();
-    assert_eq!(orders, ["101", "102", "103"]);
-    assert_eq!(till.orders.load(SeqCst), 3);
-    assert_eq!(line[0].poll().await.state(), "admitted");
-}
-
-#[tokio::test]
-async fn one_turn_has_one_checkout_in_flight_whatever_their_kinds() {
-    let (_shop, gateway, till) = start().await;
-    let buyer = gateway.line(1).await.remove(0);
-    let attempts = [CLASSIC, WITHOUT_SCRIPT, BLOCK].map(async |checkout| {
-        assert_eq!(check_out(&mut buyer.clone(), checkout, "declined").await, None);
-    });
-    futures_util::future::join_all(attempts).await;
-    assert_eq!(till.most_at_once.load(SeqCst), 1);
-}
-
-#[tokio::test]
-async fn in_a_pause_staff_webhooks_and_confirmations_get_through_and_no_way_to_order_does() {
-    let (_shop, gateway, _) = start().await;
-    gateway.pause(true).await;
-    let reaches_shop = async |request: &str, address| {
-        let (method, target) = request.split_once(' ').unwrap();
-        let headers = [("x-forwarded-for", address)];
-        gateway.visitor().with(method.parse().unwrap(), target, &headers).await.state().is_empty()
     };
-    let (stranger, staff) = ("192.0.2.1", "203.0.113.9");
-    for request in [
-        "POST /?wc-api=wc_stripe",
-        "POST /wc-api/wc_gateway_paypal/",
-        "GET /checkout/order-received/77/?key=wc_order_a1B2c3",
-        "GET /checkout/order-received/77/?key=wc_order_a1B2c3&utm_nooverride=1",
-        "GET /wp-content/plugins/woocommerce/assets/css/woocommerce.css?ver=9.8.1",
-        "GET /wp-includes/js/jquery/jquery.min.js?ver=3.7.1",
-    ] {
-        assert!(reaches_shop(request, stranger).await, "{request}");
+    let payment = json!({ "payment_status": "success", "redirect_url": url });
+    let block =
+        json!({ "order_id": order, "status": status, "payment_result": payment, "__experimentalCart": null });
+    match target.as_str() {
+        BLOCK => Json(block).into_response(),
+        BATCH => {
+            let responses = json!({ "responses": [{ "body": block, "status": 200 }] });
+            (StatusCode::MULTI_STATUS, Json(responses)).into_response()
+        }
+        CLASSIC if body.contains("free") => {
+            Json(json!({ "result": "success", "redirect": url })).into_response()
+        }
+        CLASSIC => Json(json!({ "result": "success", "redirect": url, "order_id": order })).into_response(),
+        _ => (StatusCode::FOUND, Redirect::to(&url)).into_response(),
     }
-    for request in
-        ["POST /wp-login.php", "GET /wp-admin/admin.php?page=wc-orders", "GET /wp-json/wc/v3/orders"]
-    {
-        assert!(reaches_shop(request, staff).await, "{request}");
-        assert!(!reaches_shop(request, stranger).await, "{request}");
+}
+
+/// The recipe's room with a cap of one, and the webhook that the page adds to it.
+async fn start() -> (Shop, Gateway) {
+    let shop = Shop::serving(Router::new().fallback(stand_in).with_state(Arc::default())).await;
+    let recipe = code_in_section("shops.md", "WooCommerce", "toml");
+    let room = recipe[recipe.find("[rooms.shop]").unwrap()..].replace("max_active = 200", "max_active = 1");
+    let page = include_str!("../../docs/shops.md");
+    let webhook = page.lines().find(|line| line.contains("wc_gateway_acme")).unwrap();
+    let room = room.replace("bypass = [", &format!("{},", webhook.trim_end_matches(']')));
+    let gateway = Gateway::start(&shop.url, &format!("trusted_proxies = ['127.0.0.1']\n{room}")).await;
+    (shop, gateway)
+}
+
+/// The body is JSON or a form, by how it starts.
+async fn send(visitor: &mut Visitor, request: &str, body: &str) -> Answer {
+    let (method, target) = request.split_once(' ').unwrap();
+    let kind = if body.starts_with('{') { "application/json" } else { FORM };
+    let request = visitor.request(method.parse().unwrap(), target).header("content-type", kind);
+    visitor.send(request.body(body.to_owned())).await
+}
+
+async fn check_out(buyer: &mut Visitor, checkout: &str, payment: &str) -> Answer {
+    let body = match checkout {
+        BLOCK | FIELD_CHANGE => json!({ "payment_method": payment }).to_string(),
+        BATCH => json!({ "requests": [{ "path": "/wc/store/v1/checkout" }] }).to_string(),
+        CLASSIC => format!("payment_method={payment}"),
+        RETRY => format!("payment_method={payment}&woocommerce_pay=1"),
+        _ => format!("payment_method={payment}&woocommerce_checkout_place_order=Place+order"),
+    };
+    send(buyer, &format!("POST {checkout}"), &body).await
+}
+
+async fn orders_in_feed(gateway: &Gateway, sold: usize) -> Vec<Value> {
+    gateway.until("sold", sold).await;
+    let feed = gateway.admin(Method::GET, "/api/rooms/shop/sales", Value::Null).await.json;
+    feed["sales"].as_array().unwrap().iter().map(|sale| sale["order"].clone()).collect()
+}
+
+#[tokio::test]
+async fn a_declined_card_keeps_its_turn_and_only_the_order_that_is_accepted_is_a_sale() {
+    for checkout in CHECKOUTS {
+        let (_shop, gateway) = start().await;
+        let [mut buyer, mut next] = gateway.line(2).await.try_into().ok().unwrap();
+        check_out(&mut buyer, checkout, "declined").await;
+        assert_eq!(check_out(&mut buyer, FIELD_CHANGE, "card").await.json["order_id"], 100);
+        assert_eq!(next.poll().await.state(), "waiting", "{checkout}");
+
+        check_out(&mut buyer, checkout, "card").await;
+        next.until("admitted").await;
+        for reader in [&mut buyer, &mut next] {
+            assert_eq!(reader.get(&confirmation(101)).await.text, PAGE);
+        }
+        assert_eq!(orders_in_feed(&gateway, 1).await, ["101"], "{checkout}");
+        assert_eq!(next.poll().await.state(), "admitted");
     }
-    for request in [
-        "GET /",
-        "GET /shop/?add-to-cart=7",
-        "POST /?wc-ajax=checkout",
-        "POST /?wc-api=wc_stripe&wc-ajax=checkout",
-        "POST /wc-api/wc_gateway_paypal/?wc-ajax=checkout",
-        "POST /?wc-ajax=get_refreshed_fragments&wc-ajax=checkout",
-        "GET /checkout/order-received/77/?key=a&add-to-cart=7",
-        "POST /checkout/order-received/77/?key=a",
-        "GET /wp-content/missing.css?add-to-cart=7",
-        "POST /wp-admin/admin-ajax.php?action=woocommerce_checkout",
-        "POST /wp-json/wc/store/v1/checkout",
-        "POST /?rest_route=/wc/store/v1/checkout",
+}
+
+#[tokio::test]
+async fn the_confirmation_page_of_a_declined_order_is_no_sale() {
+    for checkout in CHECKOUTS {
+        let (_shop, gateway) = start().await;
+        let [mut buyer, mut next] = gateway.line(2).await.try_into().ok().unwrap();
+        check_out(&mut buyer, checkout, "declined").await;
+        assert_eq!(buyer.get(&confirmation(100)).await.text, PAGE);
+        buyer.post("/_ropeline/leave").await;
+        next.until("admitted").await;
+        check_out(&mut next, checkout, "card").await;
+        assert_eq!(orders_in_feed(&gateway, 1).await, ["101"], "{checkout}");
+    }
+}
+
+#[tokio::test]
+async fn a_free_order_and_one_in_a_batch_are_sales_by_their_names() {
+    let (_shop, gateway) = start().await;
+    for (mut buyer, checkout) in gateway.line(2).await.into_iter().zip([CLASSIC, BATCH]) {
+        buyer.until("admitted").await;
+        check_out(&mut buyer, checkout, "free").await;
+    }
+    assert_eq!(orders_in_feed(&gateway, 2).await, ["101", "102"]);
+}
+
+#[tokio::test]
+async fn a_double_click_is_one_order_and_both_clicks_lead_to_it() {
+    for checkout in CHECKOUTS {
+        let (shop, gateway) = start().await;
+        let mut buyer = gateway.line(1).await.remove(0);
+        let mut twin = buyer.clone();
+        let answers =
+            tokio::join!(check_out(&mut buyer, checkout, "card"), check_out(&mut twin, checkout, "card"));
+        for answer in [answers.0, answers.1] {
+            let url =
+                answer.json["redirect"].as_str().or(answer.json["payment_result"]["redirect_url"].as_str());
+            assert!(url.unwrap_or(answer.header("location")).ends_with(&confirmation(101)), "{checkout}");
+        }
+        assert_eq!(shop.targets(), [checkout]);
+    }
+}
+
+#[tokio::test]
+async fn each_retry_of_a_payment_on_another_site_reaches_the_shop_and_the_order_counts_once() {
+    for checkout in CHECKOUTS {
+        let (shop, gateway) = start().await;
+        let [mut buyer, mut next] = gateway.line(2).await.try_into().ok().unwrap();
+        check_out(&mut buyer, checkout, "elsewhere").await;
+        for _ in 0..2 {
+            assert_eq!(buyer.get(&confirmation(101)).await.text, PAGE);
+            next.until("admitted").await;
+            assert_eq!(buyer.get(RETRY).await.text, PAGE);
+            assert_eq!(check_out(&mut buyer, RETRY, "elsewhere").await.header("location"), PAYMENT_SITE);
+        }
+        assert_eq!(check_out(&mut buyer, RETRY, "card").await.status, 302);
+        assert_eq!(shop.targets().iter().filter(|target| *target == RETRY).count(), 5);
+        assert_eq!(orders_in_feed(&gateway, 1).await, ["101"], "{checkout}");
+    }
+}
+
+#[tokio::test]
+async fn a_checkout_that_must_wait_is_told_so_in_the_form_that_its_script_shows() {
+    let (_shop, gateway) = start().await;
+    gateway.pause(true).await;
+    let referer = format!("{}/checkout/", gateway.url());
+    for (checkout, header, status, field) in [
+        (BLOCK, ("accept", "application/json, */*;q=0.1"), 429, "message"),
+        (CLASSIC, ("x-requested-with", "XMLHttpRequest"), 200, "messages"),
     ] {
-        assert!(!reaches_shop(request, stranger).await, "{request}");
+        let headers = [header, ("referer", &referer), ("accept-language", "de")];
+        let answer = gateway.visitor().with(Method::POST, checkout, &headers).await;
+        assert_eq!((answer.status, answer.state()), (status, "waiting"));
+        assert!(answer.json["code"].is_string() || answer.json["result"] == "failure");
+        let notice = answer.json[field].as_str().unwrap();
+        assert!(notice.contains("Warteschlange"), "{notice}");
+        assert!(notice.contains(r#"href="/_ropeline/wait?room=shop&amp;to=%2Fcheckout%2F""#), "{notice}");
+    }
+}
+
+/// Each takes a form, and needs no turn.
+const OPEN: [&str; 8] = [
+    "/?wc-api=wc_stripe",
+    "/?wc-api=wc_gateway_acme&payment_id=7",
+    "/wc-api/WC_Gateway_Paypal/",
+    "/wp-json/paypal/v1/incoming",
+    "/?wc-ajax=get_refreshed_fragments",
+    "/?wc-ajax=wc_stripe_update_order_status",
+    "/checkout/order-received/77/?key=wc_order_a1B2c3",
+    "/checkout/order-pay/77/?pay_for_order=true&key=wc_order_a1B2c3",
+];
+
+#[tokio::test]
+async fn in_a_pause_staff_notices_and_late_returns_get_through() {
+    let (_shop, gateway) = start().await;
+    gateway.pause(true).await;
+    for target in OPEN {
+        for body in ["invoice=77&payment_status=Completed", r#"{"id":"WH-1","resource":{"id":"5O190127"}}"#] {
+            assert_eq!(
+                send(&mut gateway.visitor(), &format!("POST {target}"), body).await.text,
+                PAGE,
+                "{target}"
+            );
+        }
+    }
+    let from_stripe = "order_id=77&wc_payment_method=stripe&_wpnonce=0a1b&payment_intent=pi_1\
+                       &payment_intent_client_secret=pi_1_secret_2&redirect_status=succeeded";
+    for target in [
+        &format!("{}&{from_stripe}", confirmation(77)),
+        &format!("{}&utm_nooverride=1&token=5O190127&PayerID=7E7M", confirmation(77)),
+        "/wp-content/plugins/woocommerce/assets/css/woocommerce.css?ver=10.9.1",
+        "/wp-includes/js/jquery/jquery.min.js?ver=3.7.1",
+    ] {
+        assert_eq!(gateway.visitor().get(target).await.text, PAGE, "{target}");
+    }
+    for (address, status) in [("203.0.113.9", 200), ("192.0.2.1", 429)] {
+        assert_eq!(gateway.visitor().on_network(address).post("/wp-login.php").await.status, status);
     }
     assert_eq!(gateway.room().await["sold"], 0);
+}
+
+#[tokio::test]
+async fn in_a_pause_no_way_to_a_cart_or_an_order_gets_through() {
+    let (shop, gateway) = start().await;
+    gateway.pause(true).await;
+    for request in [
+        "GET /shop/?add-to-cart=7",
+        "GET /checkout-link/?products=7:3",
+        "GET /cart/?order_again=77&_wpnonce=0a1b",
+        "GET /checkout/order-received/77/?key=a&add-to-cart=7",
+        "GET /wp-content/missing.css?add-to-cart=7",
+        "GET /wp-json/wc/store/v1/checkout?_method=POST",
+        "GET /wp-json/wc/store/v1/cart?rest_route=/wc/store/v1/cart/add-item",
+        "POST /?wc-ajax=checkout",
+        "POST /?wc-ajax=wc_stripe_create_order",
+        "POST /?wc-api=wc_stripe&wc-ajax=checkout",
+        "POST /?wc-ajax=get_refreshed_fragments&wc-ajax=add_to_cart",
+        "POST /wp-admin/admin-ajax.php?action=woocommerce_checkout",
+        "POST /wp-json/wc/store/checkout",
+        "POST /wp-json/wc/store/v1/checkout/",
+        "POST /wp-json/wc/store/v1/checkout/%5C",
+        "POST /wp-json/wc/store/v1/batch",
+        "POST /?rest_route=/wc/store/v1/checkout",
+    ] {
+        assert_eq!(send(&mut gateway.visitor(), request, "").await.status, 429, "{request}");
+    }
+    for target in OPEN {
+        for form in [
+            "rest_route=/wc/store/v1/checkout",
+            "rest.route=/wc/store/v1/cart/add-item",
+            "add-to-cart=7",
+            "update_cart=1",
+            "woocommerce_checkout_place_order=",
+        ] {
+            let answer = send(&mut gateway.visitor(), &format!("POST {target}"), form).await;
+            assert_eq!(answer.status, 429, "{target} with {form}");
+        }
+    }
+    let preflight = [("origin", "https://other.example"), ("access-control-request-method", "POST")];
+    for (target, header) in [
+        ("/shop/?add-to-cart=7", None),
+        ("/checkout-link/?products=7:3", None),
+        ("/wp-json/wc/store/v1/checkout?_method=POST", None),
+        ("/wp-json/wc/store/v1/checkout", Some(("x-http-method-override", "post"))),
+    ] {
+        let headers = Vec::from_iter(preflight.into_iter().chain(header));
+        assert_eq!(gateway.visitor().with(Method::OPTIONS, target, &headers).await.status, 429, "{target}");
+    }
+    assert_eq!(shop.targets(), [""; 0]);
 }

@@ -1,107 +1,39 @@
-// Starts nginx, Ropeline and pretix from the blocks of docs/shops.md, on free ports and in a directory of their own.
+// nginx, Ropeline and pretix.
 
-import assert from "node:assert/strict";
-import { execFileSync, spawn } from "node:child_process";
-import { once } from "node:events";
+import { execFileSync } from "node:child_process";
 import fs from "node:fs";
-import net from "node:net";
-import os from "node:os";
 import process from "node:process";
-import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 
+import { Stack, callApi, freePorts } from "../shared/stack.js";
+
 const HERE = fileURLToPath(new URL(".", import.meta.url));
-const { ROPELINE_TEST_BINARY: BINARY, ROPELINE_TEST_CACHE: CACHE, ROPELINE_TEST_PRETIX_VENV: VENV } = process.env;
-const ADMIN_TOKEN = "the-admin-token-of-the-test";
-export const PATIENCE_MS = 60_000;
+const { ROPELINE_TEST_CACHE: CACHE, ROPELINE_TEST_PRETIX_VENV: VENV } = process.env;
 
-/**
- * Waits for something that must come to be true.
- * @param {string} what
- * @param {() => unknown} holds
- */
-export async function eventually(what, holds) {
-  const deadline = Date.now() + PATIENCE_MS;
-  while (!(await holds())) {
-    assert(Date.now() < deadline, `gave up waiting until ${what}`);
-    await sleep(100);
-  }
-}
-
-/**
- * The recipe's block in `language`. Each change must apply, so that the page cannot drift away from this script.
- * @param {string} language
- * @param {Record<string, string>} changes
- */
-function block(language, changes = {}) {
-  const recipe = fs.readFileSync(`${HERE}/../../../docs/shops.md`, "utf8").split("\n## pretix\n")[1];
-  let text = recipe.split("```" + language + "\n")[1].split("```")[0];
-  for (const [printed, ours] of Object.entries(changes)) {
-    assert(text.includes(printed), `the ${language} block no longer has ${printed}`);
-    text = text.replaceAll(printed, ours);
-  }
-  return text;
-}
-
-/** @returns {Promise<number[]>} */
-async function freePorts(/** @type {number} */ count) {
-  const servers = Array.from({ length: count }, () => net.createServer().listen(0, "127.0.0.1"));
-  await Promise.all(servers.map((server) => once(server, "listening")));
-  const ports = servers.map((server) => server.address().port);
-  await Promise.all(servers.map((server) => once(server.close(), "close")));
-  return ports;
-}
-
-/** @returns {Promise<boolean>} */
-function listens(/** @type {number} */ port) {
-  return new Promise((resolve) => {
-    const socket = net.connect(port, "127.0.0.1", () => resolve(Boolean(socket.end())));
-    socket.on("error", () => resolve(false));
-  });
-}
-
-/**
- * @param {string} url
- * @param {string} authorization
- * @param {object} [change] Makes it a PATCH.
- */
-async function callApi(url, authorization, change) {
-  const headers = { authorization, "content-type": "application/json" };
-  const answer = await fetch(url, { headers, method: change ? "PATCH" : "GET", body: JSON.stringify(change) });
-  assert(answer.ok, `${url} answered ${answer.status}`);
-  return answer.json();
-}
-
-export class Stack {
-  directory = fs.mkdtempSync(`${os.tmpdir()}/ropeline-pretix-`);
-  ports = { nginx: 0, ropeline: 0, admin: 0, pretix: 0 };
-  /** @type {import("node:child_process").ChildProcess[]} */
-  #servers = [];
+export class PretixStack extends Stack {
   #pretixToken = "";
+
+  constructor() {
+    super("pretix", "tickets");
+  }
 
   async start() {
     const [nginx, ropeline, admin, pretix] = await freePorts(4);
     this.ports = { nginx, ropeline, admin, pretix };
-    this.#startRopeline();
+    this.configureRopeline({ ':8345"': `:${pretix}"` });
+    this.startRopeline();
     this.#startNginx();
     this.#startPretix();
-    for (const [name, port] of Object.entries(this.ports)) {
-      await eventually(`${name} listens`, () => {
-        const ended = this.#servers.find((server) => server.exitCode !== null);
-        assert(!ended, `${ended?.spawnfile} has exited`);
-        return listens(port);
-      });
-    }
+    await this.untilListening();
   }
 
-  async stop() {
-    const running = this.#servers.filter((server) => server.exitCode === null && server.kill());
-    await Promise.all(running.map((server) => once(server, "exit")));
+  hosts() {
+    return { "*.example": this.ports.nginx };
   }
 
-  /** Calls the admin API, below the room. */
-  room(path = "", /** @type {object=} */ change) {
-    return callApi(`http://127.0.0.1:${this.ports.admin}/api/rooms/tickets${path}`, `Bearer ${ADMIN_TOKEN}`, change);
+  /** @returns {Promise<string[]>} */
+  async ordersInShop() {
+    return (await this.event("/orders/")).results.map((order) => order.code);
   }
 
   /** Calls pretix's REST API, below the event. */
@@ -129,25 +61,11 @@ export class Stack {
     return fs.readFileSync(`${this.directory}/access.log`, "utf8").match(/POST \S+\/checkout\/confirm/g)?.length ?? 0;
   }
 
-  #write(/** @type {string} */ name, /** @type {string} */ text) {
-    fs.writeFileSync(`${this.directory}/${name}`, text);
-  }
-
-  /**
-   * @param {string} name Of its log.
-   * @param {string[]} command
-   * @param {Record<string, string>} env
-   */
-  #serve(name, [program, ...flags], env) {
-    const log = fs.openSync(`${this.directory}/${name}.log`, "a");
-    this.#servers.push(spawn(program, flags, { cwd: this.directory, env, stdio: ["ignore", log, log] }));
-  }
-
   #startPretix() {
     const data = `${this.directory}/data`;
     fs.mkdirSync(data);
     fs.copyFileSync(`${CACHE}/empty.sqlite3`, `${data}/db.sqlite3`);
-    this.#write("pretix.cfg", block("ini", { "/var/pretix/data": data }));
+    this.write("pretix.cfg", this.block("ini", { "/var/pretix/data": data }));
     const env = {
       PRETIX_CONFIG_FILE: `${this.directory}/pretix.cfg`,
       DJANGO_SETTINGS_MODULE: "offline_settings",
@@ -157,14 +75,7 @@ export class Stack {
     };
     this.#pretixToken = execFileSync(`${VENV}/bin/python`, [`${HERE}/seed.py`], { env, encoding: "utf8" }).trim();
     const bind = `--bind=127.0.0.1:${this.ports.pretix}`;
-    this.#serve("pretix", [`${VENV}/bin/gunicorn`, "pretix.wsgi", "--threads=4", "--graceful-timeout=1", bind], env);
-  }
-
-  #startRopeline() {
-    const { ropeline, admin, pretix } = this.ports;
-    const changes = { ':8080"': `:${ropeline}"`, ':8081"': `:${admin}"`, ':8345"': `:${pretix}"` };
-    this.#write("config.toml", block("toml", { ...changes, "max_active = 200": "max_active = 1" }));
-    this.#serve("ropeline", [fs.realpathSync(BINARY), "serve"], { ROPELINE_ADMIN_TOKEN: ADMIN_TOKEN });
+    this.serve("pretix", [`${VENV}/bin/gunicorn`, "pretix.wsgi", "--threads=4", "--graceful-timeout=1", bind], env);
   }
 
   #startNginx() {
@@ -172,7 +83,7 @@ export class Stack {
     const request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=example -keyout key.pem -out cert.pem";
     execFileSync("openssl", request.split(" "), { cwd: directory, stdio: "ignore" });
     const python = fs.readdirSync(`${VENV}/lib`)[0];
-    const recipe = block("nginx", {
+    const recipe = this.block("nginx", {
       "listen 443": `listen 127.0.0.1:${ports.nginx}`,
       ":8080;": `:${ports.ropeline};`,
       "/etc/ssl/shop": directory,
@@ -180,9 +91,9 @@ export class Stack {
       "/var/pretix/data": `${directory}/data`,
     });
     fs.mkdirSync(`${directory}/band`);
-    this.#write("band/index.html", `<!doctype html><meta charset="utf-8"><title>The band</title>${block("html")}`);
+    this.write("band/index.html", `<!doctype html><meta charset="utf-8"><title>The band</title>${this.block("html")}`);
     const temporary = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map((kind) => `${kind}_temp_path ${kind};`);
-    this.#write(
+    this.write(
       "nginx.conf",
       `daemon off; pid nginx.pid; ${process.getuid() === 0 ? "user root;" : ""}
       events {}
@@ -195,6 +106,6 @@ export class Stack {
         }
       }`,
     );
-    this.#serve("nginx", ["nginx", "-p", directory, "-c", "nginx.conf", "-e", "stderr"], { PATH: process.env.PATH });
+    this.serve("nginx", ["nginx", "-p", directory, "-c", "nginx.conf", "-e", "stderr"], { PATH: process.env.PATH });
   }
 }
