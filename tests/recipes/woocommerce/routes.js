@@ -18,8 +18,8 @@ const OPEN_TO_FORMS = [
   "/?wc-ajax=wc_stripe_update_failed_order",
   "/?wc-api=wc_stripe",
   "/wc-api/WC_Gateway_Paypal/",
-  "/checkout/order-received/1/?key=a",
-  "/checkout/order-pay/1/?key=a",
+  "/checkout/order-received/1/",
+  "/checkout/order-pay/1/",
 ];
 /** The same in the REST API, where WooCommerce loads no cart for a form. */
 const OPEN_IN_API = ["/wp-json/paypal/v1/incoming", "/wp-json/wc/v3/paypal-webhooks", "/wp-json/wc/store/v1/checkout/1"];
