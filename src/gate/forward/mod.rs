@@ -18,7 +18,7 @@ use http::{HeaderMap, HeaderValue, Request, Response, StatusCode};
 use http_body::Body;
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 pub use scrub::is_forged;
-use token_headers::{add_token_headers, clears_cookies};
+use token_headers::{Caching, add_token_headers, clears_cookies};
 use tower::{Service, ServiceExt};
 
 use super::answer::{self, BoxedAnswer, GateBody, Reply, error};
@@ -55,7 +55,7 @@ pub struct Forwarding {
     new_token: Option<TokenHeaders>,
     /// A listed origin may read the new token.
     exposes_token: bool,
-    only_reads: bool,
+    caching: Caching,
     /// The pass is lost if the browser drops its cookies. A user gets theirs back by signing in.
     needs_cookie: bool,
 }
@@ -90,6 +90,7 @@ impl Forwarding {
         }
         let exposes_token = new_token.is_some() && request.listed_origin().is_some();
         let only_reads = request.is_read_only();
+        let caching = if only_reads { Caching::Never } else { Caching::InBrowser };
         let node = (!only_reads).then(|| request.node.clone());
         Ok(Self {
             permit,
@@ -99,7 +100,7 @@ impl Forwarding {
             node,
             new_token,
             exposes_token,
-            only_reads,
+            caching,
             needs_cookie,
         })
     }
@@ -143,7 +144,8 @@ impl Forwarding {
     pub fn delegate_to_proxy(self, headers: &mut HeaderMap) {
         self.add_turn_headers(headers);
         if let Some(token) = self.new_token {
-            add_token_headers(headers, token, self.exposes_token, self.only_reads);
+            // Ours replaces the shop's `Cache-Control`, which we do not see, and which may be `no-store`.
+            add_token_headers(headers, token, self.exposes_token, Caching::Never);
         }
     }
 
@@ -191,7 +193,7 @@ impl Forwarding {
             open_request.give_up_turn();
         }
         if let Some(token) = self.new_token {
-            add_token_headers(response.headers_mut(), token, self.exposes_token, self.only_reads);
+            add_token_headers(response.headers_mut(), token, self.exposes_token, self.caching);
         }
         Ok(response.map(|body| GateBody::shop(wrap(body), self.open_request, self.permit)))
     }

@@ -19,6 +19,14 @@ const CDN_CACHING: [&str; 6] = [
 /// The directives of `Cache-Control` that speak of shared caches.
 const ON_SHARING: [&[u8]; 3] = [b"public", b"private", b"s-maxage"];
 
+/// Where an answer that has a token may be kept.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Caching {
+    Never,
+    /// After `no-store`, Back to a form's answer asks to send the form again. No cache answers a POST by itself.
+    InBrowser,
+}
+
 /// The shop has the browser drop all cookies, ours among them, as at a sign-out.
 pub fn clears_cookies(headers: &HeaderMap) -> bool {
     let mut kinds = forwarded::items(headers.get_all("clear-site-data").into_iter());
@@ -26,12 +34,11 @@ pub fn clears_cookies(headers: &HeaderMap) -> bool {
 }
 
 /// A cache that kept this response would give the token to everyone, so it is made private.
-pub fn add_token_headers(headers: &mut HeaderMap, token: TokenHeaders, exposed: bool, only_reads: bool) {
+pub fn add_token_headers(headers: &mut HeaderMap, token: TokenHeaders, exposed: bool, caching: Caching) {
     for name in CDN_CACHING {
         headers.remove(name);
     }
-    // After `no-store`, Back to a form's answer asks to send the form again. No cache answers a POST by itself.
-    let for_form = if only_reads { None } else { made_private(headers) };
+    let for_form = if caching == Caching::InBrowser { made_private(headers) } else { None };
     headers.insert(CACHE_CONTROL, for_form.unwrap_or(HeaderValue::from_static("private, no-store")));
     if exposed {
         headers.append(ACCESS_CONTROL_EXPOSE_HEADERS, HeaderValue::from_static("Ropeline-Token"));
