@@ -65,7 +65,8 @@ pub async fn take_locks(
                 room.lock = Some(lock.into());
                 continue;
             }
-            Wait::Unsure => return Err(cannot_be_sent(session)),
+            Wait::NoItem if is_sold_out(session) => return Err(refuse(session, &State::SoldOut.into())),
+            Wait::Unsure | Wait::NoItem => return Err(cannot_be_sent(session)),
             Wait::Over(earlier) => earlier,
         };
         match compare(session, token.id, token.number, earlier) {
@@ -179,6 +180,11 @@ fn compare(session: &Session<'_>, id: VisitorId, number: Number, earlier: Earlie
 
 fn is_checkout(session: &Session<'_>) -> bool {
     session.handle.config.is_checkout(&session.request.target())
+}
+
+fn is_sold_out(session: &Session<'_>) -> bool {
+    let view = session.handle.room.snapshot().view;
+    view.rules.unsold(view.figures.sold) == Some(0)
 }
 
 fn longest_wait(session: &Session<'_>) -> Duration {

@@ -41,6 +41,8 @@ pub enum Wait<Lock> {
     Over(Earlier),
     /// Only the store knows whether this would sell something twice, and it cannot say.
     Unsure,
+    /// Every item is sold, or reserved for another turn.
+    NoItem,
 }
 
 /// What became of a turn's last checkout.
@@ -120,6 +122,7 @@ impl Checkouts {
                 }
                 Wait::Over(earlier) => Wait::Over(earlier),
                 Wait::Unsure => Wait::Unsure,
+                Wait::NoItem => Wait::NoItem,
             }
         };
         timeout(patience, begin).await.unwrap_or(Wait::Over(Earlier::Sent))
@@ -138,6 +141,7 @@ impl Checkouts {
                 match self.ask_until_free(&lock.checkout, overlapped).await {
                     None if self.needs_store(id) || self.is_store_incomplete(id) => {}
                     None | Some((CheckoutStanding::Granted, _)) => return Wait::Clear(()),
+                    Some((CheckoutStanding::NoItem, _)) => return Wait::NoItem,
                     Some((standing, overlapped)) => return Wait::Over(Earlier::of(standing, overlapped)),
                 }
             }

@@ -35,6 +35,8 @@ pub enum CheckoutStanding {
     Busy,
     /// An earlier one was sent, and nobody knows what became of it.
     Unknown,
+    /// The store has no item for this turn.
+    NoItem,
     /// There is no lock to have. The rest is of the turn's last checkout, if that is still kept.
     Over {
         confirmation: Option<String>,

@@ -168,7 +168,7 @@ impl Step<'_> {
 
     pub(super) fn begin_turn(&mut self, id: VisitorId, stage: Stage, line: LineId, score: Option<Score>) {
         let number = self.stamp();
-        let turn = TurnRecord { stage, number, line, score, is_collected: false };
+        let turn = TurnRecord { stage, number, line, score, is_collected: false, lacks_item: false };
         self.note_reservation();
         self.data.visitors.turns.insert(id, turn);
         self.data.visitors.networks.remove(&id);

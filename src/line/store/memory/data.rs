@@ -44,6 +44,9 @@ pub(super) struct TurnRecord {
     pub score: Option<Score>,
     /// Its visitor has been told of it.
     pub is_collected: bool,
+    /// The store heard of it when every item was sold or reserved.
+    #[serde(default)]
+    pub lacks_item: bool,
 }
 
 impl TurnRecord {

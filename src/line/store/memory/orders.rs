@@ -61,9 +61,21 @@ impl Step<'_> {
         if !may_begin && holder.is_none() {
             return over;
         }
+        if holder.is_none() && self.lacks_item(id) {
+            return CheckoutStanding::NoItem;
+        }
         self.open_order(order);
         self.lock(id, attempt);
         CheckoutStanding::Granted
+    }
+
+    /// A turn that was taken on a node that was cut off may have lapsed here, and its item have gone to another.
+    fn lacks_item(&self, id: VisitorId) -> bool {
+        let visitors = &self.data.visitors;
+        let is_reserved = visitors.turns.get(&id).is_some_and(|turn| !turn.lacks_item);
+        let own = [&visitors.active, &visitors.cooling].iter().filter(|set| set.score(id).is_some()).count();
+        let of_others = visitors.active.len() + visitors.cooling.len() - own as u64;
+        !is_reserved && self.rules.unsold(visitors.sold).is_some_and(|unsold| of_others >= unsold)
     }
 }
 

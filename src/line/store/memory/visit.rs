@@ -116,6 +116,7 @@ impl Step<'_> {
             line: LineId::ORDINARY,
             score: None,
             is_collected: true,
+            lacks_item: !extension.restored && self.free_items() == Some(0),
         }
     }
 

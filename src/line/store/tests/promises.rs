@@ -180,3 +180,21 @@ async fn a_repeated_report_ends_neither_a_later_place_nor_a_later_turn(mut store
     let figures = store.figures().await;
     assert_eq!((figures.active, figures.waiting), (1, 1));
 }
+
+async fn a_turn_whose_item_has_gone_to_another_checks_out_only_once_one_is_free(mut store: Subject) {
+    store.rules = Rules { stock: Some(1), ..cap(9) };
+    store.join(0).await;
+    let begin = async |store: &Subject| {
+        let attempt = crate::line::model::AttemptId(id(9).0);
+        let order = SentOrder { id: id(1), attempt, sent_at: store.now, user: None };
+        let checkout =
+            Checkout { order, number: Number::at(store.now), request: None, intent: Intent::Begin };
+        store.store().checkout(store.call(), &[checkout]).await.unwrap().remove(0)
+    };
+    // The checkout may come before the news of its turn, or after.
+    assert_eq!(begin(&store).await, CheckoutStanding::NoItem);
+    store.take(id(1)).await;
+    assert_eq!(begin(&store).await, CheckoutStanding::NoItem);
+    store.rules.stock = Some(2);
+    assert_eq!(begin(&store).await, CheckoutStanding::Granted);
+}

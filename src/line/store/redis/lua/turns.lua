@@ -12,6 +12,7 @@ local rules = require("rules")
 ---@field score number? nil if the visitor never stood in line
 ---@field line number? nil for the ordinary one
 ---@field is_collected boolean? its visitor has been told of it
+---@field lacks_item boolean? the store heard of it when every item was sold or reserved
 ---@field taken_at number?
 ---@field ticket number? the number of the token that took it
 ---@field tokens_up_to number? a token with a higher number is from after this turn

@@ -5,11 +5,29 @@
 local buyers = require("buyers")
 local checkouts = require("checkouts")
 local json = require("json")
+local keys = require("keys")
+local limits = require("limits")
 local orders = require("orders")
 local step = require("step")
 local tokens = require("tokens")
+local turns = require("turns")
 
 local GRANTED, OVER = '"granted"', '{"over":{}}'
+
+-- A turn that was taken on a node that was cut off may have lapsed here, and its item have gone to another.
+---@param id string
+local function lacks_item(id)
+  local unsold = limits.unsold()
+  local turn = unsold and turns.read(id)
+  if not unsold or (turn and not turn.lacks_item) then
+    return false
+  end
+  local of_others = 0
+  for _, key in ipairs({ keys.active, keys.cooling }) do
+    of_others = of_others + redis.call("ZCARD", key) - (redis.call("ZSCORE", key, id) and 1 or 0)
+  end
+  return of_others >= unsold
+end
 
 return step.run_for_each(function(checkout)
   local id, attempt = checkout.id, checkout.attempt
@@ -31,6 +49,8 @@ return step.run_for_each(function(checkout)
     return '"unknown"'
   elseif not may_begin and not record.attempt then
     return OVER
+  elseif not record.attempt and lacks_item(id) then
+    return '"no_item"'
   end
   orders.open(checkout)
   orders.lock(id, attempt)

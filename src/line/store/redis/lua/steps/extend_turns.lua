@@ -4,6 +4,7 @@
 
 local admission = require("admission")
 local keys = require("keys")
+local limits = require("limits")
 local lines = require("line")
 local log = require("log")
 local records = require("records")
@@ -35,7 +36,8 @@ local function adopt_turn(extension)
     records.count("offered", extension.line)
     admission.count_wait(extension.line, score, extension.number, extension.taken_at)
   end
-  return { stage = "entered", number = extension.number }
+  local lacks_item = not extension.restored and limits.free_items() == 0
+  return { stage = "entered", number = extension.number, lacks_item = lacks_item or nil }
 end
 
 ---@param extension table
