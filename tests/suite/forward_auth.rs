@@ -41,7 +41,7 @@ async fn the_recipe_works(proxy: &str) {
     assert!(names[2..].iter().all(|name| seen[name].is_null()), "{seen}");
     let cookie = answer.header("set-cookie").split(';').next().unwrap().to_owned();
     assert!(cookie.starts_with("ropeline_shop="));
-    assert_eq!(answer.header("cache-control").contains("private"), proxy != "Traefik");
+    assert_eq!(answer.header("cache-control").contains("no-store"), proxy != "Traefik");
     assert_eq!(seen["ropeline-rooms"], json!(["shop"]));
     let visitor = seen["ropeline-visitor"][0].clone();
     let keep_inside = async || {

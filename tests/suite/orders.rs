@@ -18,7 +18,7 @@ async fn unknown_orders(gateway: &Gateway) -> Vec<Value> {
 async fn send_checkout(till: &Till, gateway: &Gateway, visitor: &Visitor) -> tokio::net::TcpStream {
     till.is_open.send_replace(false);
     let (before, token) = (till.payments(), visitor.token.as_ref().unwrap());
-    let head = format!("POST /pay HTTP/1.1\r\nHost: a\r\nRopeline-Token: {token}\r\n\r\n");
+    let head = format!("POST /pay HTTP/1.1\r\nHost: 127.0.0.1\r\nRopeline-Token: {token}\r\n\r\n");
     let connection = connect(gateway.port, head).await;
     eventually("the checkout is with the shop", async || till.payments() > before).await;
     connection
@@ -289,5 +289,34 @@ async fn a_removed_room_still_takes_a_late_report_and_a_late_thank_you_page_once
             }
         }
         assert_eq!(orders(&gateway).await, ["A1", "A2", "A3"]);
+    }
+}
+
+#[tokio::test]
+async fn a_common_thank_you_page_counts_only_in_the_room_whose_checkout_it_follows() {
+    let pay = async |axum::extract::Path(to): axum::extract::Path<String>| {
+        let location = if to == "bank" { "https://bank.test/" } else { "/order/A1" };
+        ([("ropeline-room", "e1")], axum::response::Redirect::to(location))
+    };
+    let routes = axum::Router::new().route("/pay/{to}", axum::routing::post(pay)).fallback(async || "A page");
+    let shop = Shop::serving(routes).await;
+    for checkout in ["/pay/bank", "/pay/here"] {
+        let room = |name| format!("[rooms.{name}]\nmax_active = 9\npaths = ['/{name}']\n{BY_PAGE}");
+        let gateway = Gateway::start(&shop.url, &(room("e1") + &room("e2"))).await;
+        let buyer = Jar::new(&gateway.url());
+        for page in ["/e1", "/e2"] {
+            buyer.open(page).await;
+        }
+        for target in ["/pay", checkout] {
+            buyer.submit(target).await;
+        }
+        for _ in 0..2 {
+            buyer.open("/order/A1").await;
+            eventually("e1 has the sale", async || gateway.report("e1").await["sold"] == 1).await;
+        }
+        let last = json!({ "order": "last", "items": 2 });
+        gateway.admin(Method::POST, "/api/rooms/e2/sales", last).await;
+        let other = gateway.report("e2").await;
+        assert_eq!([&other["sold"], &other["active"]], [2, 1]);
     }
 }

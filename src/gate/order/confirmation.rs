@@ -127,5 +127,11 @@ fn url_hash(method: &Method, uri: &Uri) -> Id {
 /// The same for a request and its true repeat. None if its body is not known.
 pub fn fingerprint(request: &RequestContext<'_>) -> Option<RequestHash> {
     let url = url_hash(&request.head.method, &request.head.uri);
-    Some(request.site.keys.request_hash(&[url.as_str().as_bytes(), &request.body_fingerprint()?].concat()))
+    let host = request.hosts().last().unwrap_or_default().to_ascii_lowercase();
+    Some(
+        request
+            .site
+            .keys
+            .request_hash(&[url.as_str().as_bytes(), host.as_bytes(), &request.body_fingerprint()?].concat()),
+    )
 }

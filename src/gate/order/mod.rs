@@ -19,16 +19,17 @@
 //! | Placed | If it is a true repeat, gets the first one's confirmation | Are spent |
 //! | Cancelled | Is a new order | Are free |
 //!
-//! `attribution` says whose order it is, `sale` what the shop's answer makes of it, and `repeat` what a second
-//! click is told. The states are kept by the store, in `line/store/orders.rs`.
+//! `attribution` and `credit` say whose order it is, `sale` what the shop's answer makes of it, and `repeat` what a
+//! second click is told. The states are kept by the store, in `line/store/orders.rs`.
 
 mod attribution;
 mod confirmation;
+mod credit;
 mod repeat;
 mod reported;
 mod sale;
 
 pub use attribution::{Attribution, Candidates};
+pub use credit::record_answer;
 pub use repeat::{after_turn, join_as_newcomer, may_be_repeat, take_locks};
 pub use reported::Reported;
-pub use sale::record_answer;

@@ -72,7 +72,7 @@ pub async fn take_locks(
         match compare(session, token.id, token.number, earlier) {
             Likeness::Answered(reply) => return Err(reply),
             // The request needs no turn, so the end of one does not stop it.
-            Likeness::Different | Likeness::Unknown if !room.has_pass => {}
+            Likeness::Different | Likeness::Unknown if !room.has_pass => room.has_turn = false,
             _ => return Err(refuse(session, &State::Done.into())),
         }
     }

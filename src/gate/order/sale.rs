@@ -1,12 +1,10 @@
-//! What the shop's answer makes of an order, and whose sale it is.
-
-use std::sync::Arc;
+//! What the shop's answer makes of an order in one room.
 
 use http::header::LOCATION;
 use http::{Method, Request, Response, StatusCode};
 use url::{Position, Url};
 
-use super::attribution::{Attribution, Candidates};
+use super::attribution::Attribution;
 use super::confirmation::{CheckoutResult, Confirmation};
 use super::reported::Reported;
 use crate::gate::request::urls::{local_path, path_and_query};
@@ -16,11 +14,10 @@ use crate::line::model::Receipt;
 use crate::line::room::Conclusion;
 use crate::line::store::{AttemptOutcome, Order, Purchase, ThankYouPage};
 use crate::line::token::{Stage, Token};
-use crate::node::{Node, RoomHandle};
 
 /// How a sale has come to be known.
 #[derive(Clone, Copy, PartialEq)]
-enum Evidence {
+pub(super) enum Evidence {
     /// The shop said so, in `Ropeline-Done`.
     Reported,
     /// A `done_when` rule fits the answer to a request that may change things.
@@ -31,80 +28,19 @@ enum Evidence {
     Page,
 }
 
-/// A room that may take the answer for its sale.
-struct Claimant<'a> {
-    room: &'a mut Attribution,
-    token: Option<Token>,
-    sale: Option<(Sale, Evidence)>,
-}
-
-/// Ends the turn and records the sale, if the answer is one. `pass` is that of the request's own room.
-/// With `node`, the shop can name a room that is no candidate.
-pub fn record_answer<B>(
-    mut candidates: Candidates,
-    pass: Option<&Token>,
-    node: Option<&Node>,
-    reported: &Reported,
-    answer: &Response<B>,
-) {
-    if reported.items.is_none() && !candidates.iter_mut().any(|room| room.fits_a_rule()) {
-        return;
-    }
-    let mut claimants = Vec::from_iter(candidates.iter_mut().map(|room| {
-        let token = room.token(pass).cloned();
-        Claimant { sale: room.judge(token.as_ref(), reported, answer), token, room }
-    }));
-    let is_named =
-        |claimant: &Claimant<'_>| reported.room.as_ref() == Some(&claimant.room.handle.config.name);
-    let named_outsider = reported.room.as_deref().filter(|_| !claimants.iter().any(is_named));
-    let outsider = named_outsider.and_then(|name| node?.site.load().handle(name).cloned());
-    if outsider.is_some() || claimants.iter().any(is_named) {
-        claimants.iter_mut().filter(|claimant| !is_named(claimant)).for_each(|claimant| claimant.sale = None);
-    }
-    match outsider {
-        Some(handle) => record_for_no_visitor(&handle, reported),
-        None if claimants.is_empty() => reported.warn_of_unrecorded(),
-        None => {}
-    }
-
-    // A room whose rule fits comes first, and then one in which the visitor has a turn.
-    let rank = |Claimant { room, token, sale }: &Claimant<'_>| {
-        sale.is_some().then(|| (room.fits_a_rule(), room.has_turn, token.is_some()))
-    };
-    let best = claimants.iter().filter_map(rank).max();
-    let is_tie = claimants.iter().filter(|claimant| best.is_some() && rank(claimant) == best).count() > 1;
-    if is_tie {
-        tracing::warn!(
-            "a sale is not recorded, since it may belong to several rooms. Have the shop name one in `Ropeline-Room`"
-        );
-    }
-    for claimant in claimants {
-        let is_best = rank(&claimant) == best;
-        let Claimant { room, token, sale } = claimant;
-        let outcome = match sale {
-            Some(_) if is_best && is_tie => AttemptOutcome::Unknown,
-            Some((sale, evidence)) if is_best => {
-                room.record_sale(token.as_ref(), sale, evidence, answer);
-                AttemptOutcome::Settled
-            }
-            _ if best.is_some() => AttemptOutcome::Settled,
-            _ => room.note_no_sale(token.as_ref(), answer),
-        };
-        room.set_outcome(outcome);
-    }
-}
-
-fn record_for_no_visitor(handle: &Arc<RoomHandle>, Reported { items, order, .. }: &Reported) {
-    if let Some(items @ 1..) = *items {
-        let receipt = order.as_deref().map_or_else(Receipt::unique, Receipt::of_order);
-        let order = order.clone().map(|name| Order::new(name, false, false));
-        handle.room.sales.record_sale(Purchase::new(receipt, items), order);
-    }
+/// Whether a thank-you page fits the rules of several of the visitor's rooms.
+#[derive(Clone, Copy)]
+pub(super) enum Sharing {
+    Alone,
+    /// The shop has said whose it is.
+    Named,
+    /// It belongs to the room whose checkout it follows.
+    Unnamed,
 }
 
 impl Attribution {
     /// The sale that the answer would be, if it is this room's.
-    fn judge<B>(
+    pub(super) fn judge<B>(
         &self,
         token: Option<&Token>,
         reported: &Reported,
@@ -169,8 +105,15 @@ impl Attribution {
         }
     }
 
-    fn record_sale<B>(&self, token: Option<&Token>, sale: Sale, evidence: Evidence, answer: &Response<B>) {
-        let purchase = (sale.items > 0).then(|| self.purchase(token, &sale, evidence));
+    pub(super) fn record_sale<B>(
+        &self,
+        token: Option<&Token>,
+        sale: Sale,
+        evidence: Evidence,
+        sharing: Sharing,
+        answer: &Response<B>,
+    ) {
+        let purchase = (sale.items > 0).then(|| self.purchase(token, &sale, evidence, sharing));
         let order = sale.order.map(|name| {
             // A request that names its order, such as a payment's retry, is about one that exists.
             let is_in_url = path_and_query(&self.uri).split(['/', '?', '&', '=']).any(|part| part == name);
@@ -197,7 +140,7 @@ impl Attribution {
     }
 
     /// Reports with one receipt are one sale.
-    fn purchase(&self, token: Option<&Token>, sale: &Sale, evidence: Evidence) -> Purchase {
+    fn purchase(&self, token: Option<&Token>, sale: &Sale, evidence: Evidence, sharing: Sharing) -> Purchase {
         let receipt = match (&sale.order, token, evidence) {
             (Some(name), ..) => Receipt::of_order(name),
             (None, Some(token), Evidence::Page | Evidence::Redirect) => {
@@ -208,10 +151,19 @@ impl Attribution {
             }
             _ => Receipt::unique(),
         };
-        let page = token.filter(|_| evidence == Evidence::Page).map(|token| ThankYouPage {
-            turn_receipt: Receipt::of_turn(token.id, token.number),
-            needs_checkout: !self.handle.config.checkout.is_empty() && !self.is_checkout,
-            turn_began_at: token.taken_at().unwrap_or(token.number.time()),
+        let page = token.filter(|_| evidence == Evidence::Page).map(|token| {
+            let began_at = token.taken_at().unwrap_or(token.number.time());
+            let (needs_checkout, turn_began_at) = match sharing {
+                Sharing::Alone => (!self.handle.config.checkout.is_empty() && !self.is_checkout, began_at),
+                Sharing::Named => (false, began_at),
+                // Not even a fault of the store may let the page count in two rooms.
+                Sharing::Unnamed => (true, self.handle.room.now()),
+            };
+            ThankYouPage {
+                turn_receipt: Receipt::of_turn(token.id, token.number),
+                needs_checkout,
+                turn_began_at,
+            }
         });
         Purchase {
             page,
@@ -220,12 +172,16 @@ impl Attribution {
         }
     }
 
+    pub(super) fn is_unanswered<B>(&self, answer: &Response<B>) -> bool {
+        answer.extensions().get::<Unanswered>().is_some()
+            || answer.status() == StatusCode::GATEWAY_TIMEOUT
+            || self.rules.cannot_judge(answer)
+    }
+
     /// A checkout that is no sale may be no failure either.
-    fn note_no_sale<B>(&self, token: Option<&Token>, answer: &Response<B>) -> AttemptOutcome {
+    pub(super) fn note_no_sale<B>(&self, token: Option<&Token>, answer: &Response<B>) -> AttemptOutcome {
         let Some(token) = token.filter(|_| self.is_checkout) else { return AttemptOutcome::Settled };
-        let is_unanswered = answer.extensions().get::<Unanswered>().is_some()
-            || answer.status() == StatusCode::GATEWAY_TIMEOUT;
-        if is_unanswered || self.rules.cannot_judge(answer) {
+        if self.is_unanswered(answer) {
             return AttemptOutcome::Unknown;
         }
         let (config, room) = (&self.handle.config, &self.handle.room);

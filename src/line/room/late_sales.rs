@@ -17,7 +17,8 @@ pub async fn record_late_sales(store: &dyn Store, mut finishes: Vec<Finish>) -> 
             let is_page = finish.sale.as_ref().is_some_and(|sale| sale.page.is_some());
             let is_one_per_buyer = is_page || (finish.by_api.is_some() && finish.order.is_none());
             let is_listed = finish.order.as_ref().is_some_and(|order| orders.contains(order.name.as_str()));
-            !is_listed && !(is_one_per_buyer && buyers.contains(finish.id.as_str()))
+            let has_bought = is_one_per_buyer && buyers.contains(finish.id.as_str());
+            !is_listed && !has_bought
         });
         after = last;
     }

@@ -5,7 +5,7 @@
 use foldhash::{HashMap, HashSet};
 
 use crate::line::model::{Id, Number, Receipt, VisitorId};
-use crate::line::store::{Fact, Finish, PlacedOrder, Sale, SentOrder};
+use crate::line::store::{Cancellation, Fact, Finish, PlacedOrder, Sale, SentOrder};
 
 pub const MAX_REVOKED: usize = 100_000;
 /// Of each other kind. Past this, only the store knows of further ones.
@@ -42,7 +42,7 @@ impl Ledger {
         let Some(buyer) = VisitorId::parse(&sale.visitor) else { return };
         let claim_id = sale.claim_id.as_deref().and_then(Id::parse);
         if sale.items < 0 {
-            self.forget_buyer(buyer);
+            self.sale.buyers.remove(&buyer);
         } else if claim_id.is_some() || is_lasting(buyer) {
             self.note_buyer(buyer, claim_id);
         }
@@ -55,8 +55,17 @@ impl Ledger {
         self.sale.unknown_orders = orders;
     }
 
-    pub fn forget_buyer(&mut self, id: VisitorId) {
-        self.sale.buyers.remove(&id);
+    /// The feed tells of it only a moment later, and the store may be lost in between.
+    pub fn note_cancelled(&mut self, cancellation: &Cancellation, buyer: VisitorId, items: u64) {
+        match cancellation {
+            Cancellation::Placed { receipts, .. } => {
+                self.sale.buyers.remove(&buyer);
+                self.sale.orders.insert(*receipts, PlacedOrder { buyer, items: -items.cast_signed() });
+            }
+            Cancellation::Unknown { attempt, .. } => {
+                self.sale.unknown_orders.retain(|order| order.attempt != *attempt)
+            }
+        }
     }
 
     pub fn note_buyer(&mut self, id: VisitorId, claim_id: Option<Id>) {

@@ -111,8 +111,8 @@ impl Sales {
         let _ = tokio::time::timeout(STORE_WAIT, self.link.outbox.until_finishes_are_sent()).await;
         let cancel = |view: Arc<View>| async move { self.link.store.cancel(view.call(), cancellation).await };
         let cancelled = self.link.step(cancel).await?;
-        if let Cancelled::Done { buyer, is_repeat: false, .. } = cancelled {
-            self.cache.ledger.write().forget_buyer(buyer);
+        if let Cancelled::Done { buyer, items, is_repeat: false } = cancelled {
+            self.cache.ledger.write().note_cancelled(cancellation, buyer, items);
             let cancelled_at = self.link.now();
             self.link.until_figures(|figures| figures.now > cancelled_at).await;
         }

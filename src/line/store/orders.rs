@@ -68,6 +68,8 @@ pub enum AttemptOutcome {
     Settled,
     /// The answer showed neither a sale nor a failure. A thank-you page may follow.
     Answered,
+    /// It was another room's, or may have been. No thank-you page counts here for it, or for an earlier one.
+    Elsewhere,
     Unknown,
 }
 

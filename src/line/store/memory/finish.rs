@@ -29,7 +29,8 @@ impl Step<'_> {
         if is_purchase || (is_first && (sale.is_some() || denies_order)) {
             self.settle_order(id);
         }
-        if !is_purchase && !(is_first && self.may_end_turn(finish)) {
+        let is_news = is_purchase || (is_first && self.may_end_turn(finish));
+        if !is_news {
             return;
         }
         if is_purchase && self.rules.is_lasting(id) {
@@ -117,13 +118,13 @@ impl Step<'_> {
         }
         let (order, items) =
             (finish.order.as_ref().map(|order| order.name.clone()), sale.items.cast_signed());
-        if order.is_some() {
-            visitors.placed.insert(sale.receipt, PlacedOrder { buyer: id, items });
-        }
         let line = visitors.turns.get(&id).map(|turn| turn.line);
         let user = sale.user.clone().or_else(|| visitors.orders.get(&id)?.user.clone());
         if sale.unnamed.is_some_and(|unnamed| self.is_counted_already(finish, unnamed)) {
             return false;
+        }
+        if order.is_some() {
+            self.data.visitors.placed.insert(sale.receipt, PlacedOrder { buyer: id, items });
         }
         self.record_sale(id, Sale { items, user, order, ..Sale::default() }, line);
         self.data.visitors.cooling.remove(id);

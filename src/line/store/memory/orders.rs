@@ -176,6 +176,7 @@ impl Step<'_> {
             AttemptOutcome::Answered if is_own || is_news => {
                 (order.may_be_placed, order.request) = (true, request)
             }
+            AttemptOutcome::Elsewhere if is_own => order.may_be_placed = false,
             AttemptOutcome::Settled if is_own => {}
             _ => return,
         }

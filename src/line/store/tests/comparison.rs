@@ -116,7 +116,7 @@ async fn order_steps(subject: &Subject, random: &mut StdRng, places: &[Place]) -
             }
             5..8 => {
                 use AttemptOutcome::*;
-                let outcome = *[Settled, Answered, Unknown].choose(random).unwrap();
+                let outcome = *[Settled, Answered, Elsewhere, Unknown].choose(random).unwrap();
                 let fact = maybe(random, 0.2, |random| Fact::Sent { order, is_with_shop: random.random() });
                 let attempt_end = maybe(random, 0.9, |_| AttemptEnd { attempt, outcome, request });
                 format!(

@@ -4,6 +4,8 @@ use super::*;
 use crate::line::model::{Id, Lane, MINUTE, NetworkHash};
 
 on_both_stores! {
+    a_turn_whose_item_has_gone_to_another_checks_out_only_once_one_is_free,
+    an_order_that_was_counted_without_its_name_returns_no_items,
     turns_that_are_collected_late_and_at_once_keep_to_the_rate_and_the_order,
     a_member_who_keeps_joining_has_a_few_turns_and_then_waits_like_anyone_else,
     newcomers_wait_behind_those_who_have_yet_to_hear_of_their_turns,
@@ -197,4 +199,13 @@ async fn a_turn_whose_item_has_gone_to_another_checks_out_only_once_one_is_free(
     assert_eq!(begin(&store).await, CheckoutStanding::NoItem);
     store.rules.stock = Some(2);
     assert_eq!(begin(&store).await, CheckoutStanding::Granted);
+}
+
+async fn an_order_that_was_counted_without_its_name_returns_no_items(mut store: Subject) {
+    store.rules = cap(9);
+    for (visitor, order, items) in [(0, None, 1), (1, None, 1), (1, Some("A"), 2)] {
+        finish(&store, reported(&store, visitor, order, items)).await;
+    }
+    assert_eq!(store.store().cancel(store.call(), &Cancellation::of("A")).await, Ok(Cancelled::NoSuchOrder));
+    assert_eq!(store.figures().await.sold, 2);
 }

@@ -116,6 +116,8 @@ function orders.end_attempt(id, ended)
     order.may_be_placed, order.request = true, json.given(ended.request)
   elseif not is_own then
     return
+  elseif ended.outcome == "elsewhere" then
+    order.may_be_placed = false
   end
   release(id)
   order.attempt = nil

@@ -52,11 +52,11 @@ local function count_sale(finish, sale)
   if turn_receipt then
     redis.call("SADD", keys.receipts, turn_receipt)
   end
-  if finish.order then
-    ledger.write_placed(sale.receipt, id, sale.items)
-  end
   if sale.unnamed and is_counted_already(finish, sale.unnamed) then
     return false
+  end
+  if finish.order then
+    ledger.write_placed(sale.receipt, id, sale.items)
   end
   local details = { user = sale.user or orders.read(id).user, order = finish.order and finish.order.name }
   ledger.record_sale(id, sale.items, details, turns.read(id))

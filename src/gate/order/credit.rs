@@ -1,0 +1,102 @@
+//! Which room's order an answer is about. No room is credited on a guess.
+
+use std::sync::Arc;
+
+use http::Response;
+
+use super::attribution::{Attribution, Candidates};
+use super::reported::Reported;
+use super::sale::{Evidence, Sharing};
+use crate::http::rule::Sale;
+use crate::line::model::Receipt;
+use crate::line::store::{AttemptOutcome, Order, Purchase};
+use crate::line::token::Token;
+use crate::node::{Node, RoomHandle};
+
+/// A room that may take the answer for its own.
+struct Claimant<'a> {
+    room: &'a mut Attribution,
+    token: Option<Token>,
+    sale: Option<(Sale, Evidence)>,
+}
+
+impl Claimant<'_> {
+    /// A sale comes first, then a rule that fits, and then a turn. A page may also be that of a finished turn.
+    fn rank(&self) -> [bool; 4] {
+        let Self { room, token, sale } = self;
+        let was_finished = || token.as_ref().is_some_and(|token| room.handle.room.visits.was_finished(token));
+        let has_turn = room.has_turn || (room.only_reads() && !room.is_checkout && was_finished());
+        [sale.is_some(), room.fits_a_rule(), has_turn, token.is_some()]
+    }
+}
+
+/// Ends the turn and records the sale, if the answer is one. `pass` is that of the request's own room.
+/// With `node`, the shop can name a room that is no candidate.
+pub fn record_answer<B>(
+    mut candidates: Candidates,
+    pass: Option<&Token>,
+    node: Option<&Node>,
+    reported: &Reported,
+    answer: &Response<B>,
+) {
+    if reported.items.is_none() && !candidates.iter_mut().any(|room| room.fits_a_rule()) {
+        return;
+    }
+    let claimants = Vec::from_iter(candidates.iter_mut().map(|room| {
+        let token = room.token(pass).cloned();
+        Claimant { sale: room.judge(token.as_ref(), reported, answer), token, room }
+    }));
+    let is_named =
+        |claimant: &Claimant<'_>| reported.room.as_ref() == Some(&claimant.room.handle.config.name);
+    let named_outsider = reported.room.as_deref().filter(|_| !claimants.iter().any(is_named));
+    let outsider = named_outsider.and_then(|name| node?.site.load().handle(name).cloned());
+    let has_name = outsider.is_some() || claimants.iter().any(is_named);
+    match outsider {
+        Some(handle) => record_for_no_visitor(&handle, reported),
+        None if claimants.is_empty() => reported.warn_of_unrecorded(),
+        None => {}
+    }
+
+    let fits_page = |claimant: &&Claimant<'_>| claimant.token.is_some() && !claimant.room.rules.is_empty();
+    let sharing = match claimants.iter().filter(fits_page).count() {
+        0 | 1 => Sharing::Alone,
+        _ if has_name => Sharing::Named,
+        _ => Sharing::Unnamed,
+    };
+    let best = claimants.iter().map(Claimant::rank).max();
+    let is_best =
+        |claimant: &Claimant<'_>| if has_name { is_named(claimant) } else { Some(claimant.rank()) == best };
+    let chosen: Vec<bool> = claimants.iter().map(is_best).collect();
+    let is_tie = chosen.iter().filter(|is_chosen| **is_chosen).count() > 1;
+    for (Claimant { room, token, sale }, is_chosen) in claimants.into_iter().zip(chosen) {
+        // Each room's store knows whether such a page follows its checkout.
+        let is_left_to_store =
+            matches!((&sale, sharing), (Some((Sale { items: 1.., .. }, Evidence::Page)), Sharing::Unnamed));
+        let outcome = match sale {
+            Some((sale, evidence)) if is_left_to_store || (is_chosen && !is_tie) => {
+                room.record_sale(token.as_ref(), sale, evidence, sharing, answer);
+                AttemptOutcome::Settled
+            }
+            Some(_) if is_chosen => {
+                tracing::warn!(
+                    room = room.handle.config.name,
+                    "a sale is not recorded, since it may belong to several rooms. Have the shop name one in `Ropeline-Room`"
+                );
+                AttemptOutcome::Unknown
+            }
+            None if is_chosen && !is_tie => room.note_no_sale(token.as_ref(), answer),
+            None if !has_name && room.is_unanswered(answer) => AttemptOutcome::Unknown,
+            None if answer.status().as_u16() >= 400 => AttemptOutcome::Settled,
+            _ => AttemptOutcome::Elsewhere,
+        };
+        room.set_outcome(outcome);
+    }
+}
+
+fn record_for_no_visitor(handle: &Arc<RoomHandle>, Reported { items, order, .. }: &Reported) {
+    if let Some(items @ 1..) = *items {
+        let receipt = order.as_deref().map_or_else(Receipt::unique, Receipt::of_order);
+        let order = order.clone().map(|name| Order::new(name, false, false));
+        handle.room.sales.record_sale(Purchase::new(receipt, items), order);
+    }
+}
