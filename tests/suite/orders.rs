@@ -320,3 +320,17 @@ async fn a_common_thank_you_page_counts_only_in_the_room_whose_checkout_it_follo
         assert_eq!([&other["sold"], &other["active"]], [2, 1]);
     }
 }
+
+#[tokio::test]
+async fn a_thank_you_page_just_before_a_checkout_is_no_sale() {
+    let till = Till::start().await;
+    let gateway = Gateway::start(&till.shop.url, &format!("{OPEN_ROOM}{BY_PAGE}")).await;
+    for number in 0..10 {
+        let buyer = shopper(&gateway).await;
+        buyer.submit("/pay?declined").await;
+        buyer.open(&format!("/order/made-up-{number}")).await;
+        buyer.submit("/pay").await;
+    }
+    until_all_is_counted(&gateway, 10).await;
+    assert!(orders(&gateway).await.iter().all(|order| !order.to_string().contains("made-up")));
+}

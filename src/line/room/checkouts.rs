@@ -136,7 +136,9 @@ impl Checkouts {
         let (id, give_up_at) = (lock.checkout.order.id, Instant::now() + WAIT_FOR_STORE);
         while Instant::now() < give_up_at {
             let is_up = self.link.view().outage.is_none();
-            if !self.is_store_incomplete(id) && (is_up || !self.needs_store(id)) {
+            // The store would take a thank-you page that came before this checkout for one that follows it.
+            let has_unsent_page = is_up && self.link.outbox.finishes_of(id).iter().any(Finish::is_only_shown);
+            if !has_unsent_page && !self.is_store_incomplete(id) && (is_up || !self.needs_store(id)) {
                 lock.is_in_store |= is_up;
                 match self.ask_until_free(&lock.checkout, overlapped).await {
                     None if self.needs_store(id) || self.is_store_incomplete(id) => {}
