@@ -58,7 +58,9 @@ const EXCUSES: &[Excuse] = &[
     // Its checkouts go on too, and two nodes that each get one of a double click cannot tell each other.
     (&[OnePurchase], |ledger, finding| {
         let is_one_turn = finding.stays[0] == finding.stays[1] && ledger.plan.nodes > 1;
-        is_one_turn && !ledger.settings().is_disputed() && is_near_partition(ledger, finding)
+        let was_plain =
+            ledger.settings_in(Period::at(finding.period.from)).any(|settings| !settings.is_disputed());
+        is_one_turn && was_plain && is_near_partition(ledger, finding)
     }),
     // Passes must work and polls be answered through a partition, and a node cannot hear what was spent on another.
     (&[NoSecondTurn], |ledger, finding| {
