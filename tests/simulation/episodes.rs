@@ -9,7 +9,7 @@ use super::{START, sleep};
 use crate::gate::answer::poll_after;
 use crate::line::model::recovery::Phase;
 use crate::line::model::{
-    Change, MILLISECOND, MINUTE, Overrides, Receipt, Rules, SECOND, Score, Span, VisitorId,
+    Change, LineId, MILLISECOND, MINUTE, Overrides, Receipt, Rules, SECOND, Score, Span, VisitorId,
 };
 use crate::line::room::{Limit, Newcomer, OpenRequest, Outcome, Purpose, Room, State};
 use crate::line::store::Purchase;
@@ -189,6 +189,23 @@ async fn a_lot_that_was_drawn_in_an_outage_wins_with_no_further_poll() {
     world.server.set_down(false);
     sleep(10 * SECOND).await;
     assert_eq!([poll(node, &loser).await, poll(node, &winner).await], [State::Waiting, State::Admitted]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_last_lane_does_not_pass_a_newcomer_who_is_held_back_after_a_loss() {
+    let world = world(Rules { lines: vec![LineId::ORDINARY, LineId::LAST], ..cap(1) }).await;
+    let node = &world.nodes[0];
+    let pass = enter(node, &join(node, 0).await).await;
+    let last = node.arrivals.join(Newcomer { line: LineId::LAST, ..newcomer(1) }).await.token.unwrap();
+    sleep(2 * SECOND).await;
+    world.server.store.wipe();
+    sleep(SECOND).await;
+    let ordinary = join(node, 2).await;
+    node.sales.finish(&pass, None);
+    while poll(node, &ordinary).await != State::Admitted {
+        assert_eq!(poll(node, &last).await, State::Waiting);
+        sleep(SECOND / 4).await;
+    }
 }
 
 #[tokio::test(start_paused = true)]

@@ -133,10 +133,11 @@ impl Step<'_> {
     }
 
     /// The last lane may be one scalper, so it never has more than half of the unsold items reserved.
+    /// Nor is it served while those ahead of it are held back, or have yet to return.
     pub(super) fn allowance_in(&self, line: LineId) -> u64 {
         match self.free_items().zip(self.rules.unsold(self.data.visitors.sold)) {
             _ if line != LineId::LAST => u64::MAX,
-            _ if self.rules.holds_last => 0,
+            _ if self.rules.holds_last || self.data.recovery.is_rebuilding(self.now) => 0,
             Some((free, unsold)) => free.saturating_sub(unsold / 2),
             None => u64::MAX,
         }

@@ -55,11 +55,12 @@ function limits.allowance()
 end
 
 -- The last lane may be one scalper, so it never has more than half of the unsold items reserved.
+-- Nor is it served while those ahead of it are held back, or have yet to return.
 ---@param line Line
 function limits.allowance_in(line)
   if line.id ~= constants.LAST then
     return math.huge
-  elseif rules.holds_last then
+  elseif rules.holds_last or recovery.is_rebuilding() then
     return 0
   end
   return rules.stock and max(limits.free_items() - math.floor(limits.unsold() / 2), 0) or math.huge
