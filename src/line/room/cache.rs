@@ -73,22 +73,20 @@ impl VisitorCache {
         }
         let now = self.link.now();
         let up_to = Number::at(now).max(token.number);
-        if let Some(taken_at) = token.taken_at() {
-            // The node that saw the turn taken may be slower, and the store would give it back to the rate as unused.
-            let Token { id, line, number, expires_at: until, .. } = *token;
-            self.link.outbox.extend_turn(TurnExtension {
-                id,
-                line,
-                number,
-                taken_at,
-                until,
-                restored: false,
-            });
-        }
+        self.report_taken(token);
         self.turns.write().end(token.id, up_to, false, now);
         let ending = Ending { number: token.number, up_to, graced: false, restored: false };
         self.link.usage.note();
         self.link.outbox.finish(Finish { ending: Some(ending), ..Finish::of(token.id) });
+    }
+
+    /// Before a turn's end is reported. The node that saw it taken may be slower, and the store would count it as unused.
+    pub fn report_taken(&self, token: &Token) {
+        if let Some(taken_at) = token.taken_at() {
+            let Token { id, line, number, expires_at: until, .. } = *token;
+            let extension = TurnExtension { id, line, number, taken_at, until, restored: false };
+            self.link.outbox.extend_turn(extension);
+        }
     }
 
     pub fn has_ended(&self, token: &Token) -> bool {

@@ -10,7 +10,7 @@ use super::outcome::{Outcome, Purpose, State};
 use super::sending::send_turns;
 use super::visits::Visits;
 use crate::line::model::{Id, Number, VisitorId, Window};
-use crate::line::store::{Claim, Claimed, TurnExtension};
+use crate::line::store::{Claim, Claimed};
 use crate::line::token::{Stage, Token};
 
 #[derive(Debug, PartialEq)]
@@ -137,16 +137,8 @@ impl Claims {
 
     /// Only the store can count a claim, and it may have yet to hear of a turn that a node has just given.
     async fn tell_store_of(&self, pass: &Token) {
-        if let Some(taken_at) = pass.taken_at() {
-            let Token { id, line, number, expires_at: until, .. } = *pass;
-            self.link.outbox.extend_turn(TurnExtension {
-                id,
-                line,
-                number,
-                taken_at,
-                until,
-                restored: false,
-            });
+        if pass.taken_at().is_some() {
+            self.cache.report_taken(pass);
             // If this fails so does the claim, which is then tried again.
             let _ = send_turns(&self.link).await;
         }

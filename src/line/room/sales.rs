@@ -85,6 +85,9 @@ impl Sales {
         let up_to = Number::at(now).max(token.number);
         // A turn that is over already starts no new grace.
         let ends_turn = ends_turn && !self.cache.has_ended(token);
+        if ends_turn {
+            self.cache.report_taken(token);
+        }
         let ending =
             ends_turn.then_some(Ending { number: token.number, up_to, graced: true, restored: false });
         let until = now + self.link.view().rules.done_grace.max(SECOND_CLICK_WITHIN);
