@@ -23,6 +23,10 @@ const EXCUSES: &[Excuse] = &[
         let next_poll = Period::at(finding.period.until).widened(0.0, 1.5);
         ledger.troubles(Trouble::is_partition).any(|partition| next_poll.contains(partition.from))
     }),
+    // Or of one that was offered just before the closing, which then seems to come after it.
+    (&[Entry], |ledger, finding| {
+        finding.text.contains("after the closing") && is_near_partition(ledger, finding)
+    }),
     // A room may hold while it cannot know or record, and no line moves while nobody can reach it.
     (&[Progress], |ledger, finding| is_near(ledger, |_| true, finding.period, 2.0 * RECOVERY)),
     // After a loss of data, the line is whole only once everyone in it has asked again, however late.

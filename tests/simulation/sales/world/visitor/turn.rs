@@ -102,6 +102,8 @@ async fn claim(session: &mut Session) -> Option<()> {
     session.end_stay(End::Bought);
     names.dedup();
     let (stay, purchases) = (session.stay?, &mut session.ledger.lock().purchases);
+    // A repeat of a claim is given the same item.
+    names.retain(|name| purchases.iter().all(|purchase| purchase.name != *name));
     purchases.extend(names.into_iter().map(|name| Purchase {
         period: Period::new(asked_at, now()),
         stay,
